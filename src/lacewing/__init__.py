@@ -1,0 +1,1 @@
+"""Bayesian inference for BUGS, JAGS and Stan models."""

@@ -1,0 +1,1 @@
+"""From kernels and IR to native code. Knows no statistics."""

@@ -1,0 +1,61 @@
+"""Faults in a user's model or data, and how they are shown."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+WIDEST_EXCERPT = 160
+
+
+@dataclass(frozen=True)
+class Source:
+    """The text of a model or data file, and the name to show for it."""
+
+    name: str
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Location:
+    """A place in a source. Lines and columns count from 1."""
+
+    source: Source
+    line: int
+    column: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.source.name}:{self.line}:{self.column}"
+
+    def excerpt(self) -> str:
+        """The source line above a caret."""
+        lines = self.source.text.split("\n")
+        text = lines[min(self.line, len(lines)) - 1].replace("\t", " ").rstrip()
+        start = max(0, self.column - WIDEST_EXCERPT // 2) if len(text) > WIDEST_EXCERPT else 0
+        shown = "".join(c if c.isprintable() else " " for c in text[start : start + WIDEST_EXCERPT])
+        return f"    {shown}\n    {' ' * (self.column - 1 - start)}^"
+
+
+class LacewingError(Exception):
+    """A fault in a model, its data or the options: the cause, where it lies, and the likely mend."""
+
+    def __init__(self, cause: str, location: Location | None = None, mend: str | None = None) -> None:
+        super().__init__(cause, location, mend)
+        self.cause = cause
+        self.location = location
+        self.mend = mend
+
+    def __str__(self) -> str:
+        lines = [f"{self.location}: {self.cause}", self.location.excerpt()] if self.location else [self.cause]
+        return "\n".join([*lines, self.mend] if self.mend else lines)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str | None:
+    """A question that offers the nearest known name, where one is near."""
+    by_folded = {candidate.lower(): candidate for candidate in known if candidate != name}
+    matches = get_close_matches(name.lower(), by_folded, n=1, cutoff=0.7)
+    return f"Did you mean {by_folded[matches[0]]}?" if matches else None
+
+
+def element_label(name: str, index: Sequence[int]) -> str:
+    """How users write the element at a zero-based index: y[3], S[1,2]."""
+    return f"{name}[{','.join(str(i + 1) for i in index)}]" if len(index) else name

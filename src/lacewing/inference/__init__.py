@@ -1,0 +1,1 @@
+"""Samplers, their adaptation, and the run that drives them to convergence."""

@@ -1,0 +1,1 @@
+"""Front ends: model text to checked models. They know nothing of samplers."""

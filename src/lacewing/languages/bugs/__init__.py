@@ -1,0 +1,1 @@
+"""The BUGS language, in its JAGS and OpenBUGS dialects."""

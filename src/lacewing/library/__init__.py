@@ -1,0 +1,1 @@
+"""Distributions, transforms and functions, written once for every language."""

@@ -1,0 +1,6 @@
+"""Sizes past which input is refused. docs/limits.md states them for users."""
+
+MODEL_CHARACTERS = 1_000_000
+NESTING = 100  # brackets, blocks and calls inside one another
+ARRAY_ELEMENTS = 100_000_000  # of one array, and iterations of one loop nest
+DRAW_BYTES = 4 * 2**30  # of stored draws, over all chains

@@ -1,0 +1,1 @@
+"""Models independent of language: variables, statements and rewrites of them."""

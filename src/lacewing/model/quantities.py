@@ -1,0 +1,26 @@
+"""The named arrays that a model can report."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lacewing.errors import element_label
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """A variable, or some elements of one. Arrays can have gaps and can mix data, unknowns and derived values."""
+
+    name: str
+    shape: tuple[int, ...]
+    elements: NDArray[np.int64]  # flat row-major positions, ascending
+    discrete: NDArray[np.bool_]  # by element: a discrete unknown
+    unknown: NDArray[np.bool_]  # by element: sampled, as opposed to derived or fixed
+    named: bool = False  # asked for in `monitor`
+
+    def labels(self) -> list[str]:
+        if not self.shape:
+            return [self.name]
+        indices = np.column_stack(np.unravel_index(self.elements, self.shape)).tolist()
+        return [element_label(self.name, index) for index in indices]
