@@ -1,0 +1,194 @@
+"""What the front ends share in parsing: cached LALR parsers, and syntax errors in plain words."""
+
+import contextlib
+import functools
+import hashlib
+import io
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import lark
+from lark import Lark, Token, Tree
+from lark.exceptions import UnexpectedCharacters, UnexpectedToken
+from lark.parsers.lalr_interactive_parser import InteractiveParser
+
+from lacewing import limits
+from lacewing.compiler.cache import cache_folder
+from lacewing.errors import LacewingError, Location, Source, suggestion
+
+CLOSERS = {"(": ")", "[": "]", "{": "}"}
+END = "$END"
+OPERATOR = re.compile(r"[-+*/\\^%<>=!&|.?']+|%\*%")
+ASSIGNMENTS = ("=", "<-")
+MOST_ALTERNATIVES = 8
+LOOKALIKES = {"“": '"', "”": '"', "‘": "'", "’": "'", "−": "-", "–": "-", "—": "-", "∼": "~", "˜": "~", "×": "*"}
+
+
+@functools.cache
+def load_parser(grammar_path: Path | str) -> Lark:
+    """The LALR parser of a grammar whose first rule is `start`. Building one takes far longer than loading it."""
+    grammar = Path(grammar_path).read_text(encoding="utf-8")
+    key = hashlib.sha256(f"{grammar}{lark.__version__}{sys.version_info[:2]}".encode()).hexdigest()[:32]
+    folder = cache_folder()
+    stored = folder / f"parser-{key}.lark" if folder else None
+    if stored and (parser := _read_parser(stored)):
+        return parser
+    parser = Lark(grammar, parser="lalr", propagate_positions=True)
+    if stored:
+        with contextlib.suppress(OSError):
+            _write_parser(parser, stored)
+    return parser
+
+
+def _read_parser(path: Path) -> Lark | None:
+    try:
+        checksum, _, pickled = path.read_bytes().partition(b"\n")
+    except OSError:
+        return None
+    return Lark.load(io.BytesIO(pickled)) if checksum == _checksum(pickled) else None
+
+
+def _write_parser(parser: Lark, path: Path) -> None:
+    pickled = io.BytesIO()
+    parser.save(pickled)
+    handle, temporary = tempfile.mkstemp(dir=path.parent, suffix=".partial")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(_checksum(pickled.getvalue()) + b"\n" + pickled.getvalue())
+        os.replace(temporary, path)  # concurrent runs see the whole file or none
+    finally:
+        Path(temporary).unlink(missing_ok=True)
+
+
+def _checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
+
+
+def parse_text(parser: Lark, source: Source) -> Tree:
+    """The parse tree of a model.
+
+    Brackets nest no deeper than limits.NESTING, but a chain such as `a + b + ...` can still make a deep tree.
+    Messages call a terminal that is a pattern by its name in lower case, so name them for users: NAME, NUMBER.
+    """
+    if len(source.text) > limits.MODEL_CHARACTERS:
+        raise LacewingError(
+            f"{source.name} has {len(source.text):,} characters, and the limit is {limits.MODEL_CHARACTERS:,}.",
+            mend="Put data in a data file, and write repeated statements as a loop.",
+        )
+    state = parser.parse_interactive(source.text)
+    open_brackets: list[Token] = []
+    previous = None
+    try:
+        for token in state.lexer_thread.lex(state.parser_state):
+            state.feed_token(token)
+            previous = token
+            if token in CLOSERS:
+                open_brackets.append(token)
+                if len(open_brackets) > limits.NESTING:
+                    raise LacewingError(
+                        f"Brackets are nested more than {limits.NESTING} deep.",
+                        _start_of(token, source),
+                        "Give names to the inner parts.",
+                    )
+            elif open_brackets and token == CLOSERS[open_brackets[-1]]:
+                open_brackets.pop()
+        return state.feed_eof(previous)
+    except UnexpectedCharacters as error:
+        raise _stray_character(error.char, Location(source, error.line, error.column)) from None
+    except UnexpectedToken as error:
+        expected = _acceptable(parser, state)
+        raise _misplaced_token(error.token, previous, expected, open_brackets, source) from None
+
+
+def _start_of(token: Token, source: Source) -> Location:
+    return Location(source, token.line or 1, token.column or 1)
+
+
+def _end_of(token: Token | None, source: Source) -> Location:
+    return Location(source, token.end_line or 1, token.end_column or 1) if token else Location(source, 1)
+
+
+def _stray_character(character: str, location: Location) -> LacewingError:
+    if character == '"':
+        return LacewingError("This quotation mark is not closed on its line, or has no place here.", location)
+    shown = f"'{character}'" if character.isprintable() else f"U+{ord(character):04X}"
+    mend = None
+    if character in LOOKALIKES:
+        mend = f"Type {LOOKALIKES[character]} in its place: word processors and PDF files change such characters."
+    elif not character.isascii():
+        mend = "Outside comments, use only ASCII letters, digits and punctuation."
+    return LacewingError(f"The character {shown} has no meaning here.", location, mend)
+
+
+def _acceptable(parser: Lark, state: InteractiveParser) -> set[str]:
+    """What could come next, as users would write it. LALR's own lookahead sets hold too much."""
+    words = set()
+    for name in state.choices():
+        if not name.isupper():
+            continue
+        trial = state.copy(deepcopy_values=False)
+        trial.parser_state.parse_conf = type(trial.parser_state.parse_conf)(
+            trial.parser_state.parse_conf.parse_table, {}, trial.parser_state.parse_conf.start
+        )  # with no callbacks, which would alter the trees that the copy shares
+        try:
+            trial.feed_token(Token(name, ""))
+        except UnexpectedToken:
+            continue
+        words.add(_wording(parser, name))
+    return words
+
+
+def _wording(parser: Lark, terminal: str) -> str:
+    if terminal == END:
+        return "the end of the model"
+    pattern = parser.get_terminal(terminal).pattern
+    if pattern.type == "str":
+        return f"'{pattern.value}'"
+    words = terminal.strip("_").lower().replace("_", " ")
+    return f"{'an' if words[0] in 'aeiou' else 'a'} {words}"
+
+
+def _alternatives(expected: set[str]) -> str:
+    """A short list of what was expected, with operators, operands and keywords each told once."""
+    literals = {word: word[1:-1] for word in expected if word.startswith("'")}
+    operators = {word for word, text in literals.items() if OPERATOR.fullmatch(text) and text not in ASSIGNMENTS}
+    keywords = {word for word, text in literals.items() if text.isidentifier()}
+    if {"a name", "'('", "'-'"} <= expected:
+        operand = {word for word in expected if word not in literals} | operators | {"'('", "'['", "'{'"}
+        expected = expected - operand - keywords | {"a statement" if "'for'" in keywords else "an expression"}
+    elif len(operators) > 3:
+        expected = expected - operators - {"'('", "'['"} | {"an operator"}
+    if len(expected) > MOST_ALTERNATIVES and len(expected & keywords) > 3:
+        examples = sorted(expected & keywords, key=lambda word: (len(word), word))[:3]
+        expected = expected - keywords | {f"a keyword such as {', '.join(examples)}"}
+    *others, last = sorted(expected) or ["something else"]
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def _misplaced_token(
+    token: Token, previous: Token | None, expected: set[str], open_brackets: list[Token], source: Source
+) -> LacewingError:
+    innermost = open_brackets[-1] if open_brackets else None
+    closer = CLOSERS[innermost] if innermost else None
+    if token.type == END:
+        if innermost:
+            return LacewingError(
+                f"This '{innermost}' is never closed.", _start_of(innermost, source), f"Add '{closer}'."
+            )
+        return LacewingError(f"The model ends where {_alternatives(expected)} was expected.", _end_of(previous, source))
+
+    cause = f"Found '{token[:40]}' where {_alternatives(expected)} was expected."
+    location = _start_of(token, source)
+    starts_line = previous is not None and previous.end_line != token.line
+    closes = token in CLOSERS.values()
+    if closes and not innermost:
+        return LacewingError(f"This '{token}' closes nothing.", location, "Remove it, or add the opening bracket.")
+    if "';'" in expected and "a name" not in expected and (starts_line or token == "}"):
+        return LacewingError(cause, _end_of(previous, source), "Is a ';' missing here?")
+    if innermost and token != closer and f"'{closer}'" in expected and (closes or starts_line or token in (";", "{")):
+        mend = f"The '{innermost}' at line {innermost.line}, column {innermost.column} is still open."
+        return LacewingError(cause, location, mend)
+    return LacewingError(cause, location, suggestion(token, (word[1:-1] for word in expected if word.startswith("'"))))
