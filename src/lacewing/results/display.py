@@ -1,0 +1,153 @@
+"""A fit in words and rounded numbers, for the terminal, the notebook and the report."""
+
+from dataclasses import dataclass
+from math import floor, isfinite, isnan, log10
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lacewing.inference.convergence import format_r_hat, listing
+from lacewing.results.summary import summarise
+
+if TYPE_CHECKING:
+    from lacewing.results.fit import Fit
+
+SHOWN_ROWS = 30
+FAILING, RARE = "!", "~"
+LEGEND = {
+    FAILING: "has not converged",
+    RARE: "changes rarely, so it is judged by the Monte Carlo error of its probabilities, which is small enough",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    cells: list[str]
+    mark: str  # a key of LEGEND, or empty
+
+
+@dataclass(frozen=True)
+class Overview:
+    """All that is said of a fit, ready for any medium."""
+
+    title: str
+    converged: bool
+    headline: str
+    reasons: list[str]
+    advice: list[str]
+    notes: list[str]
+    headings: list[str]
+    rows: list[Row]
+    omitted: int  # rows
+
+    @property
+    def legend(self) -> list[str]:
+        marks = {row.mark for row in self.rows}
+        return [f"{mark} {meaning}" for mark, meaning in LEGEND.items() if mark in marks]
+
+
+def overview(fit: "Fit", most_rows: int | None = SHOWN_ROWS) -> Overview:
+    """Where rows must be left out, the worst stay, and only those that stay are summarised."""
+    table, verdict = fit.table, fit.verdict
+    failing = table.columns_of(verdict.failing)
+    marks = dict.fromkeys(table.columns_of(verdict.rare), RARE) | dict.fromkeys(failing, FAILING)
+    if most_rows is None or table.width <= most_rows:
+        columns, statistics = list(range(table.width)), fit.statistics
+    else:
+        columns = table.leading(most_rows, failing)
+        statistics = summarise(table.take(columns).draws)
+    numbers = np.column_stack(list(statistics.values())).tolist()
+    rows = [
+        Row(table.labels[column], _cells(dict(zip(statistics, row, strict=True))), marks.get(column, ""))
+        for column, row in zip(columns, numbers, strict=True)
+    ]
+    chains, length, _ = table.draws.values.shape
+    return Overview(
+        title=f"{fit.run.model_name}: {counted(chains, 'chain')} of {counted(length, 'draw')}, seed {fit.run.seed}",
+        converged=verdict.converged,
+        headline=_headline(fit),
+        reasons=[table.with_level_names(reason) for reason in verdict.reasons],
+        advice=[str(finding) for finding in fit.diagnosis],
+        notes=[table.with_level_names(note) for note in _notes(fit)],
+        headings=list(statistics),
+        rows=rows,
+        omitted=table.width - len(rows),
+    )
+
+
+def as_text(view: Overview) -> str:
+    """The table, and below it, where the eye rests in a terminal, the verdict."""
+    grid = [["", *view.headings, ""], *([row.label, *row.cells, row.mark] for row in view.rows)]
+    widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+    lines = [view.title, ""]
+    for label, *cells in grid:
+        padded = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
+        lines.append("  ".join([label.ljust(widths[0]), *padded]).rstrip())
+    if view.omitted:
+        lines.append(f"... and {counted(view.omitted, 'more row')}")
+    lines += [*view.legend, "", view.headline, *(f"- {reason}" for reason in view.reasons)]
+    for paragraph in view.advice:
+        lines += ["", paragraph]
+    if view.notes:
+        lines += ["", *(f"Note: {line}" for note in view.notes for line in [" ".join(note.split())])]
+    # Labels come from data files, and must not steer the terminal.
+    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _headline(fit: "Fit") -> str:
+    verdict = fit.verdict
+    if not verdict.converged:
+        return "Not converged: do not rely on these numbers."
+    if not isfinite(verdict.worst_r_hat + verdict.least_ess):
+        return "Converged."
+    return (
+        f"Converged: R-hat is at most {format_r_hat(verdict.worst_r_hat)}, "
+        f"and the effective sample size is at least {int(verdict.least_ess):,}."
+    )
+
+
+def _notes(fit: "Fit") -> list[str]:
+    verdict, run = fit.verdict, fit.run
+    notes = ["The run was interrupted; these are the draws taken until then."] if run.interrupted else []
+    if verdict.divergences and not verdict.too_many_divergences:
+        notes.append(f"{counted(verdict.divergences, 'draw')} diverged, which is within the rate allowed.")
+    if verdict.wall_hits:
+        notes.append(f"In {counted(verdict.wall_hits, 'draw')} the sampler hit a wall of the support and turned back.")
+    if verdict.undefined:
+        notes.append(f"Not judged, being NaN or infinite in some draws: {listing(verdict.undefined)}.")
+    if run.acceptance:
+        rates = [f"{label} {rate:.0%}" for label, rate in run.acceptance.items()]
+        notes.append(f"Metropolis acceptance rates: {listing(rates, 8)}.")
+    return notes + list(run.notices)
+
+
+def _cells(row: dict[str, float]) -> list[str]:
+    """Estimates are rounded alike, to the third digit of their sd."""
+    cells = []
+    for name, value in row.items():
+        if isnan(value):
+            cells.append("-")
+        elif name.startswith("r_hat"):
+            cells.append(format_r_hat(value))
+        elif name.startswith("ess"):
+            cells.append(str(int(value)))  # rounding up would hide a failure
+        elif name == "mcse_mean":
+            cells.append(f"{value:.0f}" if 10 <= value < 1e6 else f"{value:.2g}")
+        else:
+            cells.append(_rounded(value, row["sd"]))
+    return cells
+
+
+def _rounded(value: float, sd: float) -> str:
+    if not (isfinite(value) and isfinite(sd) and sd > 1e-12 * abs(value)):
+        return f"{value:.6g}"
+    decimals = 2 - floor(log10(sd))
+    if -4 <= decimals <= 6 and abs(value) < 1e9:
+        return f"{value:z.{max(0, decimals)}f}"
+    digits = decimals + floor(log10(abs(value))) + 1 if value else 1
+    return f"{value:.{max(3, digits)}g}"

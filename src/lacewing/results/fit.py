@@ -1,0 +1,190 @@
+"""The result of a run. xarray, pandas, ArviZ and Matplotlib are imported only by the methods that need them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import isfinite
+from os import PathLike
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from lacewing.errors import LacewingError
+from lacewing.inference.convergence import Verdict, judge
+from lacewing.inference.draws import Draws
+from lacewing.inference.mixing import Floats
+from lacewing.results import display
+from lacewing.results.record import RunRecord
+from lacewing.results.summary import summarise
+from lacewing.results.table import NotRecorded, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+# Quantities to work on: "beta", "r[1:5]", an array computed from the fit, arrays by name, or a list of these.
+Names: TypeAlias = "str | xr.DataArray | Mapping[str, xr.DataArray] | Sequence[Names]"
+Path: TypeAlias = str | PathLike[str]
+
+
+class Fit:
+    """Posterior draws, the record of their run, and what can be concluded from them."""
+
+    def __init__(self, draws: Draws, run: RunRecord, model: Any = None, verdict: Verdict | None = None) -> None:
+        self.draws = draws
+        self.run = run
+        self.model = model
+        self.table = Table(draws, run.labels)
+        self._verdict = verdict
+
+    @property
+    def verdict(self) -> Verdict:
+        if self._verdict is None:
+            self._verdict = judge(self.draws, self.run.min_ess)
+        return self._verdict
+
+    @property
+    def converged(self) -> bool:
+        return self.verdict.converged
+
+    @cached_property
+    def diagnosis(self) -> list[Any]:
+        """Likely causes of a failure to converge, each with what to try. Empty when converged."""
+        return []
+
+    @property
+    def names(self) -> list[str]:
+        """The recorded variables."""
+        return list(self.table.variables)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __contains__(self, key: object) -> bool:
+        try:
+            self.table.pick(str(key))
+        except NotRecorded:
+            return False
+        return True
+
+    def __getitem__(self, key: str) -> xr.DataArray:
+        """Draws of "beta", "beta[1]", "S[1,2]", "S[1,]" or "r[1:5]", with dims (chain, draw, ...)."""
+        from lacewing.results.arrays import to_array
+
+        if not isinstance(key, str):
+            raise NotRecorded(f'A fit is indexed by a name, such as "beta" or "beta[1]", not by {key!r}.')
+        pick = self.table.pick(key)
+        return to_array(self.table, pick).copy().rename(key.strip() if pick.single_axes else pick.quantity.name)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self.names
+
+    @cached_property
+    def statistics(self) -> dict[str, Floats]:
+        """The columns of the default summary, as plain arrays."""
+        return summarise(self.draws)
+
+    def summary(
+        self, names: Names | None = None, *, level: float = 0.95, interval: str = "eti", classic_r_hat: bool = False
+    ) -> pd.DataFrame:
+        """A row for each scalar.
+
+        `interval` is "eti" (equal-tailed) or "hdi" (highest density), and holds `level` of the draws.
+        `classic_r_hat` adds Gelman and Rubin's statistic of unsplit chains beside the rank-normalised one.
+        """
+        import pandas as pd
+
+        labels, statistics = self._summarise(names, level, interval, classic_r_hat)
+        return pd.DataFrame(statistics, index=labels, copy=True)
+
+    def to_json(
+        self, names: Names | None = None, *, level: float = 0.95, interval: str = "eti", classic_r_hat: bool = False
+    ) -> dict[str, Any]:
+        """The verdict and the summary as a dictionary that is strict JSON: what is not finite is None."""
+        labels, statistics = self._summarise(names, level, interval, classic_r_hat)
+        rows = zip(
+            *([x if isfinite(x) else None for x in column.tolist()] for column in statistics.values()), strict=True
+        )
+        chains, length, _ = self.draws.values.shape
+        return {
+            "converged": self.converged,
+            "reasons": [self.table.with_level_names(reason) for reason in self.verdict.reasons],
+            "diagnosis": [str(finding) for finding in self.diagnosis],
+            "notices": list(self.run.notices),
+            "seed": int(self.run.seed),
+            "chains": chains,
+            "draws": length,
+            "divergences": self.verdict.divergences,
+            "interrupted": bool(self.run.interrupted),
+            "summary": {
+                label: dict(zip(statistics, row, strict=True)) for label, row in zip(labels, rows, strict=True)
+            },
+        }
+
+    def to_arviz(self) -> xr.DataTree:
+        """Posterior, sample statistics, data and any kept warm-up. The draws in it are read-only."""
+        return self._tree.copy()
+
+    def derive(self, arrays: Mapping[str, xr.DataArray] | None = None, /, **named: xr.DataArray) -> Fit:
+        """A fit with further quantities, judged like the rest: `fit.derive(variance=fit["sigma"] ** 2)`."""
+        from lacewing.results.derived import extended
+
+        table = extended(self.table, {**(arrays or {}), **named})
+        return Fit(table.draws, replace(self.run, labels=table.levels), self.model)
+
+    def save(self, path: Path, *, force: bool = False) -> None:
+        """Write a netCDF file that `load` and ArviZ read. An existing file is replaced only with `force`."""
+        from lacewing.results.storage import write
+
+        write(path, self.draws, self.run, self.verdict, force)
+
+    def to_text(self, rows: int | None = display.SHOWN_ROWS) -> str:
+        """The summary, cut to `rows` unless that is None, and the verdict."""
+        return display.as_text(display.overview(self, rows))
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    @cached_property
+    def _tree(self) -> xr.DataTree:
+        from lacewing.results.arrays import to_tree
+
+        return to_tree(self.table, self.run)
+
+    def _summarise(
+        self, names: Names | None, level: float, interval: str, classic: bool
+    ) -> tuple[list[str], dict[str, Floats]]:
+        if names is None and (level, interval, classic) == (0.95, "eti", False):
+            return self.table.labels, self.statistics
+        table = self._select(names)
+        return table.labels, summarise(table.draws, level, interval, classic)
+
+    def _select(self, names: Names | None) -> Table:
+        if names is None:
+            return self.table
+        items = list(_flattened(names))
+        chosen = self.table.take([c for item in items if isinstance(item, str) for c in self.table.pick(item).columns])
+        for item in items:
+            if not isinstance(item, str):
+                from lacewing.results.derived import with_computed
+
+                chosen = with_computed(chosen, item, self.table)
+        if not chosen.width:
+            raise LacewingError("No quantities were chosen.")
+        return chosen
+
+
+def _flattened(names: Any) -> Iterator[Any]:
+    if isinstance(names, str | Mapping) or hasattr(names, "dims") or not hasattr(names, "__iter__"):
+        yield names
+    else:
+        for item in names:
+            yield from _flattened(item)
+
+
+def load(path: Path) -> Fit:
+    """Read a fit that `Fit.save` wrote."""
+    from lacewing.results.storage import read
+
+    draws, run, verdict = read(path)
+    return Fit(draws, run, verdict=verdict)

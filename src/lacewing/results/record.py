@@ -1,0 +1,38 @@
+"""What a fit remembers of the run that made it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lacewing.inference.draws import Draws
+
+DEFAULT_MIN_ESS = 400
+
+Levels = dict[str, list[list[str] | None]]  # variable -> for each axis, the names of its levels, or None for numbers
+
+
+@dataclass
+class RunRecord:
+    """Everything but the draws that is needed to read, report and repeat a run."""
+
+    model_name: str
+    model_text: str
+    language: str
+    data: dict[str, NDArray[np.float64]]
+    observed: list[str]  # names in `data` that have a distribution
+    seed: int
+    plan: str
+    options: dict[str, Any]  # JSON-able, with min_ess, chains, thin and warmup
+    notices: list[str]
+    seconds: float
+    acceptance: dict[str, float] = field(default_factory=dict)  # label -> rate, of Metropolis updates
+    warmup: Draws | None = None
+    labels: Levels = field(default_factory=dict)
+    interrupted: bool = False
+
+    @property
+    def min_ess(self) -> int:
+        wanted = self.options.get("min_ess")
+        return DEFAULT_MIN_ESS if wanted is None else wanted

@@ -1,0 +1,134 @@
+"""A fit as a netCDF file: ArviZ's groups, and a `lacewing` group with all else that rebuilds it."""
+
+import json
+import os
+import platform
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from importlib import metadata
+from math import prod
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from lacewing.errors import LacewingError
+from lacewing.inference.convergence import Verdict, flags
+from lacewing.inference.draws import Draws
+from lacewing.model.quantities import Quantity
+from lacewing.results.arrays import Grid, to_tree, tree_names
+from lacewing.results.files import atomically
+from lacewing.results.record import RunRecord
+from lacewing.results.table import Table
+
+FORMAT = 1
+FORMAT_ATTRIBUTE = "lacewing_format"
+PACKAGES = ("lacewing", "llvmlite", "numpy", "scipy", "xarray", "arviz-stats")
+WARMUP = "warmup_"
+
+# Opening netCDF, and HDF5 beneath it, fails in all these ways on a damaged file.
+DAMAGE = (OSError, RuntimeError, ValueError, LookupError, TypeError, AttributeError, OverflowError, MemoryError)
+
+
+def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: Verdict, force: bool) -> None:
+    with atomically(path, force) as scratch:
+        tree = to_tree(Table(draws, run.labels), run)
+        tree.attrs = {FORMAT_ATTRIBUTE: FORMAT, "versions": json.dumps(versions())}
+        record = {
+            "run": {item.name: getattr(run, item.name) for item in fields(run) if item.name not in ("data", "warmup")},
+            "verdict": asdict(verdict),
+            "data": list(run.data),
+        }
+        arrays = {}
+        for prefix, part in [("", draws), (WARMUP, run.warmup)]:
+            if part is not None:
+                record[f"{prefix}quantities"] = [[q.name, q.shape, len(q.elements), q.named] for q in part.quantities]
+                arrays |= _element_arrays(part, prefix)
+        # As bytes, unlike an attribute, the record has no limit on its size and gets a checksum.
+        arrays["record"] = ("record_byte", np.frombuffer(json.dumps(record, default=_plain).encode(), np.uint8))
+        tree["lacewing"] = xr.Dataset(arrays)
+        checksums = {
+            node.path: {
+                name: {"fletcher32": True} for name, array in node.data_vars.items() if array.ndim and array.size
+            }
+            for node in tree.children.values()
+        }
+        tree.to_netcdf(scratch, engine="h5netcdf", encoding=checksums)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[Draws, RunRecord, Verdict]:
+    file = os.path.abspath(os.path.expanduser(path))
+    if not os.path.isfile(file):
+        raise LacewingError(f"Cannot read {path}: {'it is not a file' if os.path.exists(file) else 'no such file'}.")
+    try:
+        with xr.open_datatree(file, engine="h5netcdf", cache=False) as tree:
+            if FORMAT_ATTRIBUTE not in tree.attrs:
+                raise LacewingError(f"{path} is not a fit that lacewing saved.")
+            if (found := int(tree.attrs[FORMAT_ATTRIBUTE])) > FORMAT:
+                raise LacewingError(
+                    f"{path} has format {found}, and this version of lacewing reads formats up to {FORMAT}.",
+                    mend="Upgrade lacewing.",
+                )
+            return _rebuild(tree)
+    except PermissionError as error:
+        raise LacewingError(f"Cannot read {path}: permission denied.") from error
+    except DAMAGE as error:
+        raise LacewingError(f"{path} is damaged, or is not a fit that lacewing saved.") from error
+
+
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for package in PACKAGES:
+        try:
+            found[package] = metadata.version(package)
+        except metadata.PackageNotFoundError:  # run from a source folder
+            found[package] = "unknown"
+    return found
+
+
+def _plain(value: Any) -> Any:
+    """What JSON can hold of the NumPy values, sets and paths that stray into a record."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    return sorted(value) if isinstance(value, set | frozenset) else str(value)
+
+
+def _element_arrays(draws: Draws, prefix: str) -> dict[str, tuple[str, np.ndarray]]:
+    arrays = {
+        "elements": np.concatenate([np.zeros(0, np.int64), *(quantity.elements for quantity in draws.quantities)]),
+        "discrete": flags(draws, "discrete"),
+        "unknown": flags(draws, "unknown"),
+    }
+    return {prefix + name: (f"{prefix}column", values) for name, values in arrays.items()}
+
+
+def _rebuild(tree: xr.DataTree) -> tuple[Draws, RunRecord, Verdict]:
+    record = json.loads(tree["lacewing/record"].values.tobytes())
+    data = {
+        name: tree["observed_data" if name in record["run"]["observed"] else "constant_data"][stored].values
+        for name, stored in tree_names(record["data"]).items()
+    }
+    warmup = _rebuild_draws(tree, record, WARMUP) if f"{WARMUP}quantities" in record else None
+    run = RunRecord(**record["run"], data=data, warmup=warmup)
+    return _rebuild_draws(tree, record, ""), run, Verdict(**record["verdict"])
+
+
+def _rebuild_draws(tree: xr.DataTree, record: dict[str, Any], prefix: str) -> Draws:
+    posterior, described = tree[f"{prefix}posterior"], record[f"{prefix}quantities"]
+    elements, discrete, unknown = (tree[f"lacewing/{prefix}{x}"].values for x in ("elements", "discrete", "unknown"))
+    stored = tree_names(name for name, *_ in described)
+    chains, length = posterior.sizes["chain"], posterior.sizes["draw"]
+    values = np.empty((chains, length, len(elements)))
+    quantities, start = [], 0
+    for name, shape, count, named in described:
+        columns = slice(start, start + count)
+        quantity = Quantity(name, tuple(shape), elements[columns], discrete[columns], unknown[columns], named)
+        grid = Grid.of(quantity)
+        cells = posterior[stored[name]].values.reshape(chains, length, prod(grid.shape))
+        values[:, :, columns] = cells if count == cells.shape[2] else cells[:, :, grid.cells]
+        quantities.append(quantity)
+        start += count
+    stats = {str(name): array.values for name, array in tree[f"{prefix}sample_stats"].data_vars.items()}
+    return Draws(quantities, values, stats)
