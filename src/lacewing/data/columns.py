@@ -1,0 +1,158 @@
+"""The columns of a table as numbers or text, and the table as a dataset or a data frame."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lacewing.data.dataset import Collector, Dataset
+from lacewing.data.grid import Column, Grid, find_columns, reach
+from lacewing.data.numerals import MISSING_MARKS, is_missing, is_numeral, local_number, plain_numbers
+from lacewing.data.text import quoted
+from lacewing.errors import LacewingError
+
+_MISSING_TEXT = {"", "NA", "#N/A", "<NA>", "NaN"}  # fewer than among numbers: "null" or "-" may be a category
+
+
+@dataclass(frozen=True)
+class _NotNumbers:
+    error: LacewingError
+    is_text: bool  # as against numbers with a fault in them
+
+
+class Table:
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self.columns = find_columns(grid)
+        self.plain = {column.position: plain_numbers(column.cells) for column in self.columns}
+        self.values: dict[str, np.ndarray | _NotNumbers] = {}
+        first_cells: dict[str, list[str]] = {}
+        for column in self.columns:
+            if first_cells.setdefault(column.name, column.cells) == column.cells:
+                self.values.setdefault(column.name, self._read(column))
+            else:
+                cause = f"two different columns are named {column.name}"
+                error = grid.fault(cause, column.rows[0], column.position, "Rename one of them.")
+                self.values[column.name] = _NotNumbers(error, is_text=False)
+
+    def dataset(self) -> Dataset:
+        collector = Collector(self.grid.origin)
+        for notice in self.grid.notices:
+            collector.notice(notice)
+        for column in self.columns:
+            name, values, length = column.name, self.values[column.name], reach(column.cells)
+            if isinstance(values, _NotNumbers):
+                collector.refuse(name, values.error)
+            elif length == 1 and len(values) > 2:
+                collector.add(name, values[0])
+                collector.notice(f"{name} has a value in its first row only, and is read as a single number.")
+            else:
+                collector.add(name, values)
+                if length < len(values):
+                    collector.notice(f"{name} ends after {length} of {len(values)} rows. The rest are read as missing.")
+        return collector.dataset
+
+    def frame(self, used: Collection[str] | None) -> Any:
+        """A data frame. A faulty column of numbers is an error if it is used, and else is kept as text."""
+        import pandas as pd
+
+        series = {}
+        for column in self.columns:
+            values = self.values[column.name]
+            if not isinstance(values, _NotNumbers):
+                whole = (np.abs(values) < 2**53).all() and (values == np.floor(values)).all()
+                series[column.name] = pd.Series(values.astype(np.int64) if whole else values)
+            elif values.is_text or (used is not None and column.name not in used):
+                series[column.name] = pd.Series([None if cell in _MISSING_TEXT else cell for cell in column.cells])
+            else:
+                raise values.error
+        return pd.DataFrame(series)
+
+    @cached_property
+    def _marks_in_file(self) -> set[str]:
+        """The decimal marks that the columns of numbers prove."""
+        marks: set[str] = set()
+        for column in self.columns:
+            if self.plain[column.position] is not None or not _is_text(column):
+                marks |= _proven_marks(column).keys()
+        return marks
+
+    @cached_property
+    def _may_use_commas(self) -> bool:
+        return self.grid.delimiter == ";" or any(
+            "," in _proven_marks(column)
+            for column in self.columns
+            if self.plain[column.position] is None and not _is_text(column)
+        )
+
+    def _read(self, column: Column) -> np.ndarray | _NotNumbers:
+        plain = self.plain[column.position]
+        if plain is not None and not (self._may_use_commas and "." in "".join(column.cells)):
+            return plain
+        distinct = dict.fromkeys(column.cells)
+        for cell in distinct:
+            if local_number(cell, ".") is None and local_number(cell, ",") is None:
+                return self._word(column, cell)
+        mark = self._decimal_mark(column)
+        if isinstance(mark, _NotNumbers):
+            return mark
+        if marks := sorted(MISSING_MARKS & distinct.keys()):
+            self.grid.notices.append(f"{quoted(marks[0])} in {column.name} is read as a missing value.")
+        numbers = {cell: local_number(cell, mark) for cell in distinct}
+        return np.array([numbers[cell] for cell in column.cells], dtype=np.float64)
+
+    def _word(self, column: Column, cell: str) -> _NotNumbers:
+        if _is_text(column):
+            cause = f"{column.name} is a column of text, such as {quoted(cell)}, not of numbers"
+            return self._fault(column, cell, cause, "Number its categories from 1.", is_text=True)
+        cause = f"{column.name}[{column.cells.index(cell) + 1}] is {quoted(cell)}, which is not a number"
+        return self._fault(column, cell, cause, "Write a plain number, or NA for a missing value.")
+
+    def _decimal_mark(self, column: Column) -> str | _NotNumbers:
+        """The column decides; where it has only numbers such as 1,234, the rest of the file does."""
+        proven = _proven_marks(column)
+        if len(proven) == 2:
+            first, second = proven.values()
+            cause = f"{column.name} has both decimal points and decimal commas: {quoted(first)} and {quoted(second)}"
+            return self._fault(column, second, cause, "Use one decimal mark throughout.")
+        if proven:
+            return next(iter(proven))
+        doubtful = next((cell for cell in column.cells if is_numeral(cell) and ("," in cell or "." in cell)), None)
+        if doubtful is None or not (self._may_use_commas or "," in "".join(column.cells)):
+            return "."
+        as_point, as_comma = local_number(doubtful, ".") or 0, local_number(doubtful, ",") or 0
+        if len(self._marks_in_file) == 1:
+            (mark,) = self._marks_in_file
+            if mark not in doubtful:
+                value = as_point if mark == "." else as_comma
+                self.grid.notices.append(
+                    f"{doubtful} in {column.name} is read as {value:g}, with its thousands grouped."
+                )
+            return mark
+        cause = f"{quoted(doubtful)} in {column.name} may mean {as_point:g} or {as_comma:g}"
+        mend = "Save the numbers without thousands separators, or with a fourth decimal place."
+        return self._fault(column, doubtful, cause, mend)
+
+    def _fault(self, column: Column, cell: str, cause: str, mend: str, is_text: bool = False) -> _NotNumbers:
+        row = column.rows[column.cells.index(cell)]
+        return _NotNumbers(self.grid.fault(cause, row, column.position, mend), is_text)
+
+
+def _is_text(column: Column) -> bool:
+    """Whether words outnumber numbers."""
+    counts = Counter(column.cells)
+    return sum(-count if is_numeral(cell) else count for cell, count in counts.items() if not is_missing(cell)) > 0
+
+
+def _proven_marks(column: Column) -> dict[str, str]:
+    """The decimal marks for which the column has a cell that can be read in no other way, with such a cell."""
+    proven: dict[str, str] = {}
+    for cell in dict.fromkeys(column.cells):
+        if "," in cell or ("." in cell and "." not in proven) or cell.count(".") > 1:
+            marks = [mark for mark in ".," if local_number(cell, mark) is not None]
+            if len(marks) == 1:
+                proven.setdefault(marks[0], cell)
+    return proven

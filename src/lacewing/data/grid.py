@@ -1,0 +1,163 @@
+"""Finding the table in a grid of cells: its header, its rows, and what stands above and below them."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from lacewing import limits
+from lacewing.data.numerals import is_missing, is_numeral
+from lacewing.data.text import quoted
+from lacewing.errors import LacewingError
+
+SAMPLE_ROWS = 200
+_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|mean|average", re.IGNORECASE)
+
+
+@dataclass
+class Grid:
+    """Cells as stripped text. `fault(cause, row, column, mend)` makes an error that points at a cell."""
+
+    origin: str
+    rows: list[list[str]]
+    fault: Callable[[str, int, int, str | None], LacewingError]
+    delimiter: str | None = None
+    notices: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    cells: list[str]
+    position: int
+    rows: list[int]  # of each cell in the grid
+
+
+def reach(row: Sequence[str]) -> int:
+    """The number of cells up to the last that holds something."""
+    end = len(row)
+    while end and not row[end - 1]:
+        end -= 1
+    return end
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _has_values(row: Sequence[str]) -> bool:
+    return any(is_numeral(cell) or cell == "NA" for cell in row)
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> int | None:
+    """The fullest row of words above the first full row with numbers. Titles are shorter, or are set apart."""
+    sample = [(index, row) for index, row in enumerate(rows[:SAMPLE_ROWS]) if any(row)]
+    if not sample:
+        return None
+    counts = Counter(_filled(row) for _, row in sample if _has_values(row))
+    usual = max(counts, key=lambda count: (counts[count], count), default=0)
+    body = next((index for index, row in sample if _filled(row) >= usual and _has_values(row)), None)
+    above = [(index, row) for index, row in sample if (body is None or index < body) and not _has_values(row)]
+    fullest = max((_filled(row) for _, row in above), default=0)
+    if body is not None and 2 * fullest < usual:
+        # Some headings are numbers, such as years.
+        return None if is_numeral(first := next(filter(None, rows[body]))) or is_missing(first) else body
+    candidates = [index for index, row in above if _filled(row) == fullest]
+    if body is not None:
+        gap = max((index for index in range(candidates[-1]) if not any(rows[index])), default=-1)
+        candidates = [index for index in candidates if index > gap]
+    return candidates[0]
+
+
+def find_columns(grid: Grid) -> list[Column]:
+    header = find_header(grid.rows)
+    if header is None:
+        first = next((index for index, row in enumerate(grid.rows) if any(row)), None)
+        if first is None:
+            raise LacewingError(f"{grid.origin} holds no data")
+        raise grid.fault("the table has no header", first, 0, "Add a first row that names each column.")
+    if skipped := sum(map(any, grid.rows[:header])):
+        grid.notices.append(
+            f"{skipped} row{'s' * (skipped > 1)} above the header {'were' if skipped > 1 else 'was'} skipped."
+        )
+    names = grid.rows[header]
+    body = _body(grid, header)
+    if _has_row_names(grid, names, body):
+        names = ["", *names]
+    _verify_rows(grid, names, body)
+    if len(names) * len(body) > limits.ARRAY_ELEMENTS:
+        raise LacewingError(f"{grid.origin} has more than the limit of {limits.ARRAY_ELEMENTS:,} cells")
+
+    rows = [grid.rows[index] for index in body]
+    columns = []
+    for position, name in enumerate(names):
+        cells = [row[position] if position < len(row) else "" for row in rows]
+        if name:
+            columns.append(Column(name, cells, position, body))
+        elif position and any(cells):  # a first column without a name holds row names
+            grid.notices.append(f"column {position + 1} has no name, and was skipped.")
+    return columns
+
+
+def _body(grid: Grid, header: int) -> list[int]:
+    rows = grid.rows
+    one_column = _filled(rows[header]) == 1 and all(_filled(row) <= 1 for row in rows[header:])
+    # pandas writes a missing value in a lone column as "", which is a row with one empty cell.
+    body = [i for i in range(header + 1, len(rows)) if any(rows[i]) or (one_column and len(rows[i]) == 1)]
+    if not one_column:
+        body = _without_notes(grid, body)
+    if body and body[-1] - body[0] >= len(body):
+        blank = next(index for index, row in enumerate(body, body[0]) if index != row)
+        if one_column:
+            cause = "in a table of one column, a blank row may be a missing value or just a gap"
+            raise grid.fault(cause, blank, 0, "Write NA for a missing value, or delete the row.")
+        if any(rows[index] and not any(rows[index]) for index in range(blank, body[-1])):
+            grid.notices.append("rows of empty cells were skipped. Write NA in a row whose values are all missing.")
+    return body
+
+
+def _without_notes(grid: Grid, body: list[int]) -> list[int]:
+    """Drop lone cells of text at the foot, where a blank row sets them apart from the table."""
+    end = len(body)
+    while end and reach(row := grid.rows[body[end - 1]]) == 1 and not is_numeral(row[0]) and not is_missing(row[0]):
+        end -= 1
+    if 0 < end < len(body) and body[end] > body[end - 1] + 1:
+        grid.notices.append(f"the note {quoted(grid.rows[body[end]][0])} below the table was skipped.")
+        return body[:end]
+    return body
+
+
+def _has_row_names(grid: Grid, names: list[str], body: list[int]) -> bool:
+    """R's write.table() gives row names no heading, so that every row is one cell longer than the header."""
+    rows = [grid.rows[index] for index in body]
+    if not rows or any(len(row) != len(names) + 1 for row in rows) or not any(row[-1] for row in rows):
+        return False
+    labels = [row[0] for row in rows]
+    if grid.delimiter == "," and labels != [str(number) for number in range(1, len(rows) + 1)]:
+        return False  # an unquoted decimal comma also adds a cell to every row
+    return len(set(labels)) == len(labels)
+
+
+def _verify_rows(grid: Grid, names: list[str], body: list[int]) -> None:
+    width = reach(names)
+    shortest, shortest_index = width, 0
+    for index in body:
+        row = grid.rows[index]
+        if len(row) > len(names) and reach(row) > len(names):
+            mend = "Quote any cell that holds the separator, such as a number with a decimal comma."
+            raise grid.fault(
+                f"this row has {reach(row)} cells, but the header has {len(names)}", index, len(names), mend
+            )
+        # A row may stop early where the columns to its right have ended, but elsewhere a cell has been lost.
+        if shortest < width and reach(row) > shortest:
+            mend = "Write NA for a missing value."
+            raise grid.fault(f"this row has {shortest} of the header's {width} cells", shortest_index, 0, mend)
+        if len(row) < shortest:
+            shortest, shortest_index = len(row), index
+        if row == names:
+            raise grid.fault("the header appears again among the rows", index, 0, "Delete this row.")
+    if len(body) > 1:
+        label = next(filter(None, grid.rows[body[-1]]), "")
+        if _SUMMARY.fullmatch(label.rstrip(":")) and not any(label in grid.rows[index] for index in body[:-1]):
+            mend = "Delete the row, or change its label if it is an observation."
+            raise grid.fault(f"the last row, {quoted(label)}, looks like a summary of the others", body[-1], 0, mend)

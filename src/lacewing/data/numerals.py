@@ -1,0 +1,63 @@
+"""How numbers and missing values are spelled."""
+
+import math
+import re
+
+import numpy as np
+
+UNSIGNED = r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
+
+# Spellings that statistical programs write. Spreadsheets translate TRUE, FALSE and #N/A.
+MISSING = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "#nv", "#n/d", "\\n", "."})
+# Marks that people type for a missing value, but sometimes for zero, so reading them earns a notice.
+MISSING_MARKS = frozenset({"-", "--", "–", "—", "?"})
+
+_WORDS = {
+    **dict.fromkeys(["na", "nan"], math.nan),
+    **dict.fromkeys(["inf", "+inf", "infinity", "+infinity"], math.inf),
+    **dict.fromkeys(["-inf", "-infinity"], -math.inf),
+    **dict.fromkeys(["true", "wahr", "vrai", "verdadero"], 1.0),
+    **dict.fromkeys(["false", "falsch", "faux", "falso"], 0.0),
+}
+_PLAIN = re.compile(f"[-+]?{UNSIGNED}")
+_PLAIN_CHARACTERS = re.compile(r"[-+0-9.eE]*")
+
+
+def _with_decimal_mark(mark: str, other: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9][0-9]{{0,2}}(?P<gap>[{other} '’\u00a0\u202f\u2009])[0-9]{{3}}(?:(?P=gap)[0-9]{{3}})*+|[0-9]++)"
+    return re.compile(rf"[-+−]?(?:{whole}(?:[{mark}][0-9]*+)?|[{mark}][0-9]++)(?:[eE][-+−]?[0-9]++)?")
+
+
+_PATTERNS = {".": _with_decimal_mark(".", ","), ",": _with_decimal_mark(",", ".")}
+
+
+def plain_number(text: str) -> float | None:
+    """A number as programs write it, or None. Stricter than float(), which takes 1_000."""
+    return float(text) if _PLAIN.fullmatch(text) else _WORDS.get(text.lower())
+
+
+def plain_numbers(cells: list[str]) -> np.ndarray | None:
+    """All cells at once where each is a plain number, NA or empty; otherwise None."""
+    if not _PLAIN_CHARACTERS.fullmatch("".join(cells).replace("NA", "")):
+        return None
+    try:
+        return np.array([math.nan if cell in ("", "NA") else float(cell) for cell in cells], dtype=np.float64)
+    except ValueError:
+        return None
+
+
+def local_number(text: str, mark: str) -> float | None:
+    """A number with this decimal mark and perhaps its thousands grouped, or None."""
+    match = _PATTERNS[mark].fullmatch(text)
+    if not match:
+        return math.nan if is_missing(text) else _WORDS.get(text.lower())
+    return float(text.replace(match["gap"] or "_", "").replace(mark, ".").replace("−", "-"))
+
+
+def is_missing(text: str) -> bool:
+    return text.lower() in MISSING or text in MISSING_MARKS
+
+
+def is_numeral(text: str) -> bool:
+    """Whether the text is a number in digits, under either decimal mark."""
+    return any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
