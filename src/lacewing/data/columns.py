@@ -92,6 +92,8 @@ class Table:
         plain = self.plain[column.position]
         if plain is not None and not (self._may_use_commas and "." in "".join(column.cells)):
             return plain
+        if (with_commas := _with_decimal_commas(column)) is not None:
+            return with_commas
         distinct = dict.fromkeys(column.cells)
         for cell in distinct:
             if local_number(cell, ".") is None and local_number(cell, ",") is None:
@@ -139,6 +141,14 @@ class Table:
     def _fault(self, column: Column, cell: str, cause: str, mend: str, is_text: bool = False) -> _NotNumbers:
         row = column.rows[column.cells.index(cell)]
         return _NotNumbers(self.grid.fault(cause, row, column.position, mend), is_text)
+
+
+def _with_decimal_commas(column: Column) -> np.ndarray | None:
+    """The quick way through the usual European column, where an early cell shows that its commas are decimal."""
+    early = (cell for cell in column.cells[:100] if "," in cell)
+    if "." in "".join(column.cells) or all(local_number(cell, ".") is not None for cell in early):
+        return None
+    return plain_numbers([cell.replace(",", ".") for cell in column.cells])
 
 
 def _is_text(column: Column) -> bool:

@@ -34,26 +34,27 @@ def read_delimited(source: Source) -> Grid:
         line = first_lines[row]
         return LacewingError(cause, Location(source, line + 1, _cell_start(lines[line], rows[row], column) + 1), mend)
 
-    return Grid(source.name, rows, fault, delimiter)
+    last_line = next((line for line in reversed(lines) if line.strip()), "")
+    return Grid(source.name, rows, fault, delimiter, starts_quoted=last_line.startswith('"'))
 
 
 def _blank_leading_comments(lines: list[str]) -> None:
-    """Blank them rather than drop them, to keep the numbers of lines. A header may itself start with #."""
+    """Blank them rather than drop them, to keep the numbers of lines. NumPy writes its header as the last comment."""
     count = next((index for index, line in enumerate(lines) if line.strip() and line[0] != "#"), 0)
-    if count and not any(map(is_numeral, re.split(r"[\t;|, ]", lines[count]))):
-        lines[:count] = [""] * count
+    if count and any(map(is_numeral, re.split(r"[\t;|, ]", lines[count]))):
+        count -= 1
+        lines[count] = lines[count].removeprefix("# ")
+    lines[:count] = [""] * count
 
 
 def _split(lines: list[str], delimiter: str) -> Iterator[tuple[list[str], int]]:
     """Each row, with the index of the line after it."""
     if delimiter == " ":
         lines = [line.replace("\t", " ") for line in lines]
-    padding = " \t".replace(delimiter, "") if delimiter != " " else " "
+    padding = " " if delimiter == "\t" else " \t"
     ended = (line.strip(padding) + "\n" for line in lines)
-    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
     for row in reader:
-        if row and row[-1].endswith("\n") and reader.line_num == len(lines):
-            raise csv.Error("a quotation mark is never closed")
         yield [cell.strip() for cell in row], reader.line_num
 
 

@@ -30,7 +30,8 @@ def read_workbook(path: Path) -> Grid:
         )
 
     # A formula that no spreadsheet has computed reads as an empty cell, which would pass for a missing value.
-    for row, (formulas, values) in enumerate(zip(_sheets(path, computed=False)[title], rows, strict=False)):
+    written = _sheets(path, computed=False)[title] if any("" in row for row in rows) else []
+    for row, (formulas, values) in enumerate(zip(written, rows, strict=False)):
         for column, formula in enumerate(formulas):
             if formula.startswith("=") and '""' not in formula and not any(values[column : column + 1]):
                 raise fault("this formula has no saved result", row, column, "Open the file in Excel, and save it.")

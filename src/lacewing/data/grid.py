@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from lacewing import limits
-from lacewing.data.numerals import is_missing, is_numeral
+from lacewing.data.numerals import MISSING_MARKS, is_missing, is_numeral
 from lacewing.data.text import quoted
 from lacewing.errors import LacewingError
 
@@ -22,6 +22,7 @@ class Grid:
     rows: list[list[str]]
     fault: Callable[[str, int, int, str | None], LacewingError]
     delimiter: str | None = None
+    starts_quoted: bool = False  # whether the first cell of the last row was in quotation marks
     notices: list[str] = field(default_factory=list)
 
 
@@ -77,14 +78,15 @@ def find_columns(grid: Grid) -> list[Column]:
             raise LacewingError(f"{grid.origin} holds no data")
         raise grid.fault("the table has no header", first, 0, "Add a first row that names each column.")
     if skipped := sum(map(any, grid.rows[:header])):
-        grid.notices.append(
-            f"{skipped} row{'s' * (skipped > 1)} above the header {'were' if skipped > 1 else 'was'} skipped."
-        )
+        grid.notices.append(f"the header is taken from row {header + 1}, skipping {skipped} above it.")
     names = grid.rows[header]
     body = _body(grid, header)
     if _has_row_names(grid, names, body):
         names = ["", *names]
-    _verify_rows(grid, names, body)
+        grid.notices.append("the header is one cell short, so the first column is taken for R's row names.")
+    if body:
+        _verify_widths(grid, names, body)
+        _verify_observations(grid, names, body)
     if len(names) * len(body) > limits.ARRAY_ELEMENTS:
         raise LacewingError(f"{grid.origin} has more than the limit of {limits.ARRAY_ELEMENTS:,} cells")
 
@@ -133,12 +135,15 @@ def _has_row_names(grid: Grid, names: list[str], body: list[int]) -> bool:
     if not rows or any(len(row) != len(names) + 1 for row in rows) or not any(row[-1] for row in rows):
         return False
     labels = [row[0] for row in rows]
-    if grid.delimiter == "," and labels != [str(number) for number in range(1, len(rows) + 1)]:
-        return False  # an unquoted decimal comma also adds a cell to every row
+    if not grid.starts_quoted:
+        if grid.delimiter == ",":
+            return False  # an unquoted decimal comma also adds a cell to every row
+        if any(map(is_numeral, labels)):
+            return labels == [str(number) for number in range(1, len(rows) + 1)]
     return len(set(labels)) == len(labels)
 
 
-def _verify_rows(grid: Grid, names: list[str], body: list[int]) -> None:
+def _verify_widths(grid: Grid, names: list[str], body: list[int]) -> None:
     width = reach(names)
     shortest, shortest_index = width, 0
     for index in body:
@@ -149,15 +154,27 @@ def _verify_rows(grid: Grid, names: list[str], body: list[int]) -> None:
                 f"this row has {reach(row)} cells, but the header has {len(names)}", index, len(names), mend
             )
         # A row may stop early where the columns to its right have ended, but elsewhere a cell has been lost.
-        if shortest < width and reach(row) > shortest:
-            mend = "Write NA for a missing value."
-            raise grid.fault(f"this row has {shortest} of the header's {width} cells", shortest_index, 0, mend)
         if len(row) < shortest:
             shortest, shortest_index = len(row), index
-        if row == names:
-            raise grid.fault("the header appears again among the rows", index, 0, "Delete this row.")
-    if len(body) > 1:
-        label = next(filter(None, grid.rows[body[-1]]), "")
-        if _SUMMARY.fullmatch(label.rstrip(":")) and not any(label in grid.rows[index] for index in body[:-1]):
-            mend = "Delete the row, or change its label if it is an observation."
-            raise grid.fault(f"the last row, {quoted(label)}, looks like a summary of the others", body[-1], 0, mend)
+        if shortest < width and (reach(row) > shortest or index == body[0]):
+            mend = "Write NA for a missing value."
+            raise grid.fault(f"this row has {shortest} of the header's {width} cells", shortest_index, 0, mend)
+
+
+def _verify_observations(grid: Grid, names: list[str], body: list[int]) -> None:
+    """Refuse rows that are not observations, where the columns of numbers would not give them away."""
+    mend = "Delete the row. If it is an observation, write NA for each missing value."
+    first, last = grid.rows[body[0]], grid.rows[body[-1]]
+    if MISSING_MARKS.intersection(first) and all(is_missing(cell) for cell in first):
+        raise grid.fault("this row of dashes under the header may be units or a rule", body[0], 0, mend)
+    for index in body:
+        if grid.rows[index] == names:
+            raise grid.fault("the header appears again among the rows", index, 0, "Delete the row.")
+    if len(body) == 1:
+        return
+    label = next(filter(None, last), "")
+    if len(last) == 1 < reach(grid.rows[body[-2]]) and not is_numeral(label) and not is_missing(label):
+        raise grid.fault(f"the last row holds only the text {quoted(label)}", body[-1], 0, mend)
+    if _SUMMARY.fullmatch(label.rstrip(":")) and not any(label in grid.rows[index] for index in body[:-1]):
+        mend = "Delete the row. If it is an observation, change its label."
+        raise grid.fault(f"the last row, {quoted(label)}, looks like a summary of the others", body[-1], 0, mend)

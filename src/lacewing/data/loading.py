@@ -13,7 +13,7 @@ from lacewing.data.delimited import read_delimited
 from lacewing.data.excel import read_workbook
 from lacewing.data.json_text import read_json
 from lacewing.data.objects import add_values, is_pandas
-from lacewing.data.r_binary import read_r_binary, read_r_objects
+from lacewing.data.r_binary import read_r_binary, read_r_frame
 from lacewing.data.r_text import read_r_text
 from lacewing.data.text import read_source
 from lacewing.errors import LacewingError, Source, suggestion
@@ -25,26 +25,12 @@ IN_MEMORY = "the data"
 _GENERATOR_STATE = (".RNG.name", ".RNG.seed", ".RNG.state", ".Random.seed")
 _WORKBOOKS = (".xlsx", ".xlsm")
 _R_BINARIES = (".rds", ".rdata", ".rda")
-_FOREIGN = (
-    ".xls",
-    ".ods",
-    ".odc",
-    ".sav",
-    ".dta",
-    ".sas7bdat",
-    ".mat",
-    ".npy",
-    ".npz",
-    ".parquet",
-    ".pkl",
-    ".zip",
-    ".gz",
-)
+_FOREIGN = re.compile(r"\.(xls|ods|odc|sav|dta|sas7bdat|mat|np[yz]|parquet|pkl|zip|gz)")
 _JSON_OPENING = re.compile(r"\s*+[{\[]")
 _R_OPENING = re.compile(
     r"""(?:\s++|\#[^\n]*+)*+
     (?: (?:list|structure)\s*+\(
-      | (?:[\w.]++|"[^"\n]*+"|'[^'\n]*+'|`[^`\n]*+`) \s*+ (?:<-|=)
+      | (?:[\w.]++|"[^"\n]*+"|'[^'\n]*+'|`[^`\n]*+`) \s*+ (?:<-|=(?![;,|\t]\n))  # not the sep=; of Excel
       | [\w.]++[ \t]*+\[\ *+[,\]] )""",
     re.VERBOSE,
 )
@@ -79,10 +65,7 @@ def table_in(path: Path, used: Collection[str] | None) -> "pd.DataFrame | None":
     with _reading(path):
         kind, source = _identify(path)
         if kind == "r binary":
-            objects = list(read_r_objects(path).values())
-            return (
-                objects[0].reset_index(drop=True) if len(objects) == 1 and is_pandas(objects[0], "DataFrame") else None
-            )
+            return read_r_frame(path)
         return _table(path, source).frame(used) if kind == "table" else None
 
 
@@ -119,7 +102,7 @@ def _table(path: Path, source: Source | None) -> Table:
 def _identify(path: Path) -> tuple[str, Source | None]:
     """The format, and the text of a text file. Extensions such as .txt and .dat say nothing, so the text decides."""
     suffix = path.suffix.lower()
-    if suffix in _FOREIGN:
+    if _FOREIGN.fullmatch(suffix):
         raise LacewingError(f"{path}: {suffix} files cannot be read", mend="Save the data as CSV, xlsx, JSON or text.")
     if suffix in _WORKBOOKS:
         return "table", None

@@ -1,48 +1,138 @@
 """R's own files, RData and RDS, through rdata."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lacewing.data.dataset import Collector, Dataset
+from lacewing.data.dataset import Collector, Dataset, check_shape
 from lacewing.data.objects import add_values, is_pandas
 from lacewing.errors import LacewingError
 
 
-def read_r_objects(path: Path) -> dict[str, Any]:
-    """The objects in the file, by name. The one object of an RDS file takes the file's name."""
+def read_r_binary(path: Path) -> Dataset:
+    """Data frames and named lists give their entries, as if attached.
+
+    A workspace holds much that a model never uses, so what is wrong with one object refuses only its name.
+    """
+    collector = Collector(str(path))
+    for name, stored in _objects(path).items():
+        try:
+            value = _convert(stored, f"{name} in {path}", frames=False)
+        except LacewingError as error:
+            collector.refuse(name, error)
+            continue
+        for key, item in (value if isinstance(value, Mapping) else {name: value}).items():
+            try:
+                if item is not None:
+                    add_values(collector, [(key, _unboxed(item))])
+            except LacewingError as error:
+                collector.refuse(str(key), error)
+    return collector.dataset
+
+
+def read_r_frame(path: Path) -> Any:
+    """The data frame that is the file's only object, or None."""
+    objects = list(_objects(path).values())
+    value = _convert(objects[0], str(path), frames=True) if len(objects) == 1 else None
+    if value is None or not is_pandas(value, "DataFrame"):
+        return None
+    return value.reset_index(drop=True).rename(columns=str)
+
+
+def _objects(path: Path) -> dict[str, Any]:
+    """The unconverted objects by name. The one object of an RDS file takes the file's name."""
     try:
-        import rdata
+        from rdata import parser
     except ImportError:
         raise LacewingError(f"reading {path} needs rdata", mend="pip install 'lacewing[r]'") from None
 
     content = path.read_bytes()
-    with warnings.catch_warnings(action="ignore"):  # about classes that are read as their plain values
-        try:
-            parsed = rdata.parser.parse_data(content)
-            converted = rdata.conversion.convert(parsed)
-        except Exception as error:  # rdata has no error type of its own
-            mend = "Save just the data again in R, with saveRDS() or save()."
-            raise LacewingError(f"{path} is not a readable R data file ({error})", mend=mend) from None
-    is_workspace = parsed.object.info.type.name == "LIST"
-    return dict(converted) if is_workspace else {path.stem: converted}
+    expanders = dict(parser.DEFAULT_ALTREP_MAP)
+    for kind in (b"compact_intseq", b"compact_realseq"):
+        expanders[kind] = _within_limit(expanders[kind], path)
+    with _guarded(str(path)):
+        parsed = parser.parse_data(content, altrep_constructor_dict=expanders)
+        node = parsed.object
+        if node.info.type != parser.RObjectType.LIST:
+            return {path.stem: parsed}
+        objects = {}
+        while node.info.type == parser.RObjectType.LIST and node.tag:  # a workspace is a linked list
+            objects[_tag(node)] = parser.RData(parsed.versions, parsed.extra, node.value[0])
+            node = node.value[1]
+        return objects
 
 
-def read_r_binary(path: Path) -> Dataset:
-    """Data frames and named lists give their entries, as if attached."""
-    collector = Collector(str(path))
-    for name, value in read_r_objects(path).items():
-        if is_pandas(value, "DataFrame"):
-            add_values(collector, value.items())
-        else:
-            entries = value if isinstance(value, Mapping) else {name: value}
-            add_values(collector, ((key, _unboxed(item)) for key, item in entries.items() if item is not None))
-    return collector.dataset
+def _within_limit(expand: Callable[[Any], Any], path: Path) -> Callable[[Any], Any]:
+    """R stores 1:1e12 in a few bytes."""
+
+    def checked(state: Any) -> Any:
+        check_shape(f"a sequence in {path}", [int(state.value[0])])
+        return expand(state)
+
+    return checked
+
+
+def _convert(stored: Any, description: str, frames: bool) -> Any:
+    """Without `frames`, a data frame stays a dict, which unlike pandas can hold a matrix as a column."""
+    import pandas as pd
+    from rdata import conversion
+
+    classes: dict[Any, Any] = {
+        **{name: conversion.DEFAULT_CLASS_MAP[name] for name in ("factor", "ordered", *["data.frame"] * frames)},
+        "Date": lambda days, _: pd.to_datetime(_floats(days), unit="D").array,
+        "POSIXct": lambda seconds, _: pd.to_datetime(_floats(seconds), unit="s").array,
+        "integer64": lambda doubles, _: _from_integer64(doubles),
+    }
+    with _guarded(description):
+        _drop_dimnames(stored.object)
+        return conversion.convert(stored, classes)
+
+
+def _drop_dimnames(node: Any) -> None:
+    """Models have no use for them, and rdata fails on the blank ones of a table()."""
+    if node.info.type.name == "VEC":
+        for item in node.value:
+            _drop_dimnames(item)
+    link = node.attributes
+    while link is not None and link.tag is not None:
+        if _tag(link) == "dimnames":
+            link.value[0].info.type = type(link.info.type).NILVALUE
+        link = link.value[1]
+
+
+def _tag(link: Any) -> str:
+    symbol = link.tag.referenced_object or link.tag
+    return symbol.value.value.decode("utf-8", errors="backslashreplace")
+
+
+def _floats(values: Any) -> np.ndarray:
+    return np.ma.filled(values.astype(float), np.nan)
+
+
+def _from_integer64(doubles: Any) -> np.ndarray:
+    """bit64, and so data.table, keeps large integers in the bits of doubles."""
+    integers = np.asarray(doubles, dtype=np.float64).view(np.int64)
+    return np.where(integers == np.iinfo(np.int64).min, np.nan, integers)
 
 
 def _unboxed(value: Any) -> Any:
     """R's scalars are vectors of one."""
     return value.reshape(()) if isinstance(value, np.ndarray) and value.shape == (1,) else value
+
+
+@contextmanager
+def _guarded(description: str) -> Iterator[None]:
+    with warnings.catch_warnings(action="ignore"):  # about classes that are read as their plain values
+        try:
+            yield
+        except LacewingError:
+            raise
+        except Exception as error:  # rdata has no error type of its own
+            raise LacewingError(
+                f"{description} cannot be read as R data ({str(error) or type(error).__name__})",
+                mend="Save just the numbers and data frames again in R, with saveRDS() or save().",
+            ) from None

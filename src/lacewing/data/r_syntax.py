@@ -20,7 +20,7 @@ _NUMBER = re.compile(rf"(0[xX][0-9a-fA-F]{{1,16}}(?:\.[0-9a-fA-F]*+)?(?:[pP][-+]
 # WinBUGS lets a line break after the dot of .Dim and .Data, and published files do.
 _NAME = re.compile(r"\.\s++(?:Dim|Data)\b|(?:[^\W\d_]|\.(?![0-9]))[\w.]*+")
 _STRING = re.compile(r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|`[^`]*+`""", re.DOTALL)
-_RUN = re.compile(r"[-+.,\w\s]*+", re.ASCII)
+_RUN = re.compile(r"[-+.,\w\s]{0,8000}+", re.ASCII)  # short, as a run with a fault is read again word by word
 _NOT_FOR_FLOAT = re.compile(r"[_xXnN]")  # float() takes 1_0 and nan, which R does not
 
 

@@ -154,6 +154,8 @@ class Evaluator:
             return Opaque("a list with dimensions") if isinstance(data, Fields) and "dim" in attributes else data
         if isinstance(kind, Strings) and {"Date", "POSIXct"} & set(kind.items):
             return Opaque("dates")
+        if isinstance(kind, Strings) and "integer64" in kind.items:
+            return Opaque("the bit patterns of integer64")
         if attributes.get("dim") is not None:
             data = _shaped(data.ravel("F"), _counts(attributes["dim"], "the dimensions"), self.order_of(call))
         return Factor(data, [str(level) for level in levels.items]) if isinstance(levels, Strings) else data

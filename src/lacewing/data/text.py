@@ -13,6 +13,8 @@ def read_source(path: Path) -> Source:
             f"{path} is not UTF-8 text: it is UTF-16, or a binary file",
             mend="Save it as UTF-8 (in Excel, 'CSV UTF-8'), or give it its own extension: .xlsx, .rds or .RData.",
         )
+    if not text.strip():
+        raise LacewingError(f"{path} is empty")
     return Source(str(path), text)
 
 

@@ -1,0 +1,12 @@
+# Writes the binary files beside it: Rscript make.R
+frame <- data.frame(
+  y = c(1.5, NA), k = c(NA, 7L), g = factor(c("high", "low"), levels = c("low", "high")),
+  label = c("u", "v"), day = as.Date(c("2020-01-01", NA))
+)
+N <- 3L
+m <- matrix(c(1:3, NA, 5:6), 2, dimnames = list(c("a", "b"), NULL))
+helper <- function(x) x
+counts <- table(c(1, 1, 2), c(1, 2, 2))
+save(N, m, counts, frame, helper, file = "workspace.RData")
+saveRDS(frame, "frame.rds")
+saveRDS(1:1e12, "long_sequence.rds")
