@@ -1,0 +1,58 @@
+"""Object code on disk. The cache holds code that gets run, so it is used only where nobody else can write to it."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+MOST_BYTES = 200 * 2**20
+_DIGEST_BYTES = 32
+
+
+def cache_folder() -> Path | None:
+    """The user's private cache, or None where there can be none."""
+    folder = Path(os.environ.get("LACEWING_CACHE_DIR") or platformdirs.user_cache_dir("lacewing")) / "code"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except OSError:
+        return None
+    is_shared = hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o022)
+    return None if is_shared or not os.access(folder, os.W_OK) else folder
+
+
+def cached(key: str, make: Callable[[], bytes]) -> bytes:
+    """The bytes kept under a key. They are made again where they are missing or damaged."""
+    folder = cache_folder()
+    if folder is None:
+        return make()
+    path = folder / f"{hashlib.sha256(key.encode()).hexdigest()}.o"
+    with suppress(OSError):
+        kept = path.read_bytes()
+        if kept[:_DIGEST_BYTES] == _seal(path, kept[_DIGEST_BYTES:]):
+            path.touch()
+            return kept[_DIGEST_BYTES:]
+    content = make()
+    with suppress(OSError):
+        with tempfile.NamedTemporaryFile(dir=folder, suffix=".o", delete=False) as file:
+            file.write(_seal(path, content) + content)
+        os.replace(file.name, path)  # atomic, so that concurrent runs see all of a file or none
+        _evict(folder)
+    return content
+
+
+def _seal(path: Path, content: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + content).digest()
+
+
+def _evict(folder: Path) -> None:
+    """Drop the least recently used files beyond the size limit."""
+    total = 0
+    for status, path in sorted(((p.stat(), p) for p in folder.glob("*.o")), key=lambda pair: -pair[0].st_mtime):
+        total += status.st_size
+        if total > MOST_BYTES:
+            path.unlink(missing_ok=True)

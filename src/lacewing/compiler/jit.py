@@ -1,0 +1,90 @@
+"""From a module to functions that can be called."""
+
+import functools
+import itertools
+import threading
+from typing import Any
+
+import llvmlite
+import numpy as np
+
+from lacewing.compiler import linking
+from lacewing.compiler.builder import Module
+from lacewing.compiler.cache import cached
+from lacewing.compiler.llvm import Assembly
+from lacewing.compiler.passes import remove_dead_code, tabulate
+from lacewing.compiler.workspace import Workspace
+
+_lock = threading.Lock()
+_serial_numbers = itertools.count()
+
+
+@functools.cache
+def _backend() -> tuple[Any, Any, str]:
+    """LLVM's bindings, the linker, and what besides the text decides the object code."""
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    host = [llvmlite.__version__, llvm.get_process_triple(), llvm.get_host_cpu_name()]
+    return llvm, llvm.create_lljit_compiler(), " ".join([*host, llvm.get_host_cpu_features().flatten()])
+
+
+def _optimised(text: str, quick: bool) -> tuple[Any, Any]:
+    llvm = _backend()[0]
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), 0 if quick else 2, "pic", "small", jit=True
+    )
+    module = llvm.parse_assembly(text)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    tuning = llvm.create_pipeline_tuning_options(speed_level=0 if quick else 2)
+    tuning.loop_vectorization = True
+    passes = llvm.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(module, passes)
+    return machine, module
+
+
+def _object_code(text: str, quick: bool) -> bytes:
+    machine, module = _optimised(text, quick)
+    return bytes(machine.emit_object(module))
+
+
+class Compiled:
+    """A module as native code. `quick` skips optimisation, for code that runs only a few times."""
+
+    def __init__(self, module: Module, quick: bool = False) -> None:
+        for root in module.functions.values():
+            remove_dead_code(root, keep_derivatives=False)
+            tabulate(module, root)
+            remove_dead_code(root, keep_derivatives=False)
+        module.keep_only_used_constants()
+        assembly = Assembly(module)
+        self.module, self.text = module, assembly.text
+        with _lock:
+            llvm, linker, host = _backend()
+            library = llvm.JITLibraryBuilder().add_current_process()
+            library.add_object_img(cached(f"{host} {quick}\n{self.text}", lambda: _object_code(self.text, quick)))
+            for symbol in assembly.symbols:
+                if symbol.library != "libm":
+                    library.import_symbol(str(symbol), linking.find(symbol))
+            for name in module.functions:
+                library.export_symbol(name)
+            self._library = library.link(linker, f"lacewing{next(_serial_numbers)}")
+        self.addresses = {name: self._library[name] for name in module.functions}
+        self._functions = {name: linking.Signature(address) for name, address in self.addresses.items()}
+
+    def workspace(self, generator: np.random.Generator | None = None) -> Workspace:
+        return Workspace(self.module, generator)
+
+    def call(
+        self, name: str, workspace: Workspace, first: np.ndarray | None = None, second: np.ndarray | None = None
+    ) -> float:
+        """Run a function. NaN may mean that it failed; the workspace then says why."""
+        pointers = (None if array is None else array.ctypes.data for array in (first, second))
+        return float(self._functions[name](workspace.address, *pointers))
+
+    def machine_assembly(self) -> str:
+        """For checking that a loop has vectorised."""
+        machine, module = _optimised(self.text, quick=False)
+        return str(machine.emit_assembly(module))

@@ -1,0 +1,137 @@
+"""Calling a kernel from Python as native code."""
+
+import functools
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import numpy as np
+
+from lacewing.compiler.algebra import convert
+from lacewing.compiler.arrays import Array, Record
+from lacewing.compiler.autodiff import differentiate
+from lacewing.compiler.builder import Builder, Module
+from lacewing.compiler.control import add_to_target
+from lacewing.compiler.intrinsics import RandomSource
+from lacewing.compiler.ir import Memory, is_scalar, type_of
+from lacewing.compiler.jit import Compiled
+
+_lock = threading.RLock()
+
+
+def _kind(value: Any) -> Hashable:
+    """What of an argument the code depends on."""
+    if isinstance(value, np.ndarray):
+        return "array", value.dtype, value.ndim
+    if isinstance(value, np.void):
+        return "record", value.dtype
+    if isinstance(value, tuple):
+        return "tuple", type(value), tuple(map(_kind, value))
+    if isinstance(value, np.random.Generator):
+        return ("generator",)
+    return ("scalar", type_of(value)) if is_scalar(value) else ("fixed", value)
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, tuple):
+        for item in value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+class _Specialisation:
+    """A kernel compiled for one kind of arguments. Scalars, and the lengths of arrays, come in two lists."""
+
+    def __init__(self, function: Callable[..., Any], kinds: Any) -> None:
+        module = Module()
+        self.lists = {"int": module.slot(np.dtype(np.int64)), "float": module.slot(np.dtype(np.float64))}
+        self.used = {"int": 0, "float": 0}
+        self.slots: list[Memory] = []
+        with module.function("main") as builder:
+            result = function(*self._stage(builder, kinds))
+            self.returns = None if result is None else {"float": float, "int": int, "bool": bool}[type_of(result)]
+            add_to_target(0.0 if result is None else result)
+        self.compiled = Compiled(module)
+
+    def _scalar(self, builder: Builder, type: str) -> Any:
+        self.used[type] += 1
+        return builder.load(builder.pointer(self.lists[type]), self.used[type] - 1)
+
+    def _memory(self, builder: Builder, dtype: np.dtype) -> Any:
+        self.slots.append(builder.module.slot(dtype))
+        return builder.pointer(self.slots[-1])
+
+    def _stage(self, builder: Builder, kind: Any) -> Any:
+        match kind:
+            case ("array", dtype, ndim):
+                return Array(self._memory(builder, dtype), tuple(self._scalar(builder, "int") for _ in range(ndim)))
+            case ("record", dtype):
+                return Record({name: Array(self._memory(builder, dtype[name]), ()) for name in dtype.names})
+            case ("tuple", container, kinds):
+                items = [self._stage(builder, inner) for inner in kinds]
+                return tuple(items) if container is tuple else container(*items)
+            case ("generator",):
+                return RandomSource()
+            case ("scalar", type):
+                return convert(self._scalar(builder, "float" if type == "float" else "int"), type)
+        return kind[1]
+
+    def __call__(self, args: tuple[Any, ...]) -> Any:
+        workspace = self.compiled.workspace()
+        slots = iter(self.slots)
+        ints: list[int] = []
+        floats: list[float] = []
+        for leaf in _leaves(args):
+            if isinstance(leaf, np.ndarray):
+                workspace.bind(next(slots), leaf)
+                ints += leaf.shape
+            elif isinstance(leaf, np.void):
+                words = np.asarray(leaf).reshape(1).view(np.int64)
+                for position in range(len(words)):
+                    workspace.bind(next(slots), words[position : position + 1])
+            elif isinstance(leaf, np.random.Generator):
+                workspace.use_generator(leaf)
+            elif is_scalar(leaf):
+                (floats if isinstance(leaf, float) else ints).append(leaf)  # type: ignore[arg-type]
+        workspace.bind(self.lists["int"], np.array(ints, np.int64))
+        workspace.bind(self.lists["float"], np.array(floats, np.float64))
+        result = self.compiled.call("main", workspace)
+        workspace.raise_failure()
+        return self.returns and self.returns(result)
+
+
+_specialise = functools.cache(_Specialisation)
+
+
+def native(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The kernel as native code, compiled on first use for each kind of arguments, and run without the GIL.
+
+    Arguments are numbers, contiguous arrays that do not overlap, NumPy records, tuples of these, and one generator.
+    Anything else, such as another kernel, is compiled in. The result is a number or None.
+    """
+
+    def call(*args: Any) -> Any:
+        with _lock:
+            specialisation = _specialise(function, _kind(args))
+        return specialisation(args)
+
+    return call
+
+
+def value_and_gradient(function: Callable[[Any], Any], size: int) -> Callable[[Any], tuple[float, np.ndarray]]:
+    """Compile a kernel that maps a vector of the given size to a number, with its gradient."""
+    module = Module()
+    with module.function("main") as builder:
+        point = builder.parameter(0, size)
+        add_to_target(function(Array(point, (size,))))
+        differentiate(builder, point, builder.parameter(1, size, writable=True))
+    compiled = Compiled(module)
+
+    def call(point: Any) -> tuple[float, np.ndarray]:
+        workspace, gradient = compiled.workspace(), np.zeros(size)
+        value = compiled.call("main", workspace, np.array(point, np.float64).reshape(size), gradient)
+        workspace.raise_failure()
+        return value, gradient
+
+    return call

@@ -1,0 +1,53 @@
+"""Values that follow from constant data alone, computed with NumPy over all iterations at once."""
+
+import math
+
+import numpy as np
+
+from lacewing.compiler.ir import Node, Scalar
+from lacewing.compiler.operations import IDENTITIES, OPERATIONS
+
+MOST_ITERATIONS = 20_000_000
+
+
+def loops_of(node: Node) -> list[Node]:
+    """The loops that a static value varies with, outermost first."""
+    return sorted(node.static or (), key=lambda loop: loop.block.depth)
+
+
+def is_affordable(node: Node) -> bool:
+    return node.static is not None and 0 < math.prod(loop.args[1] for loop in node.static) <= MOST_ITERATIONS
+
+
+def evaluate(node: Node) -> np.ndarray:
+    """The values of a static node, with an axis for each of its loops."""
+    loops = loops_of(node)
+    known: dict[Node, np.ndarray] = {}
+
+    def values(value: Scalar) -> np.ndarray:
+        if not isinstance(value, Node):
+            return np.asarray(value)
+        if value not in known:
+            known[value] = compute(value)
+        return known[value]
+
+    def compute(value: Node) -> np.ndarray:
+        if value.op == "for":
+            start, count = value.args
+            return np.arange(start, start + count).reshape([-1 if loop is value else 1 for loop in loops])
+        if value.op == "load":
+            # An index out of range belongs to an iteration that skips the load, or fails before it.
+            loaded = value.args[0].memory.data.take(values(value.args[1]), mode="clip")
+            return loaded.astype({"float": np.float64, "int": np.int64}[value.type or ""], copy=False)
+        if value.op == "table":
+            shape = [loop.args[1] if loop in value.args[1:] else 1 for loop in loops]
+            return value.args[0].memory.data.reshape(shape)
+        if value.op in IDENTITIES:
+            return values(value.args[0])
+        function = value.attr.compute if value.op == "external" else OPERATIONS[value.op].compute
+        return np.asarray(function(*map(values, value.args)))
+
+    with np.errstate(all="ignore"):
+        result = np.broadcast_to(values(node), [loop.args[1] for loop in loops])
+    known.clear()  # the closures above form a cycle, which would keep the arrays until a collection
+    return result

@@ -1,0 +1,63 @@
+"""What a model, in any language, gives to the samplers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lacewing.compiler.ir import Memory
+from lacewing.compiler.jit import Compiled
+from lacewing.compiler.workspace import Workspace
+from lacewing.errors import LacewingError
+from lacewing.model.plan import Plan, SamplerChoice
+from lacewing.model.quantities import Quantity
+
+Position = NDArray[np.float64]  # the unconstrained coordinates that NUTS moves
+Inits = Mapping[str, NDArray[np.float64]]  # NaN where the engine chooses
+
+
+@dataclass
+class Target:
+    """Compiled functions of a position. Whatever else a chain holds is in its workspace's state memories.
+
+    density(position, gradient)  The log density. Adds its derivatives to `gradient`. NaN or -inf rejects the point.
+    record(position, row)        Writes the recorded quantities. May draw from the workspace's generator.
+    update(position, adapting)   Optional: moves the unknowns that NUTS does not, and may rewrite the position.
+                                 It tunes itself while `adapting[0]` is not 0.
+    effects(position, table)     With `effects`: writes three rows, each effect's value, prior mean and prior sd.
+    """
+
+    compiled: Compiled
+    dimension: int
+    label: Callable[[int], str]  # the element that a coordinate stands for
+    # Complete a random position into a start: apply the inits, and set the state. The last argument counts the
+    # failed attempts so far, so that later ones can try other ways. The engine checks the density afterwards.
+    start: Callable[[Workspace, Position, Inits, int], None]
+    explain: Callable[[Workspace, Position], LacewingError]  # why the density at a position is not finite
+    effects: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # the centred coordinates
+    sites: Memory | None = None  # state, with two rows: precision and slope; see `library/centring.py`
+    # A wider target, where the draws so far have come near the end of a truncated sum; else None.
+    outgrown: Callable[[list[Workspace]], "Target | None"] = lambda workspaces: None
+    acceptance: Callable[[list[Workspace]], dict[str, float]] = lambda workspaces: {}  # of Metropolis updates
+
+    @property
+    def has_updates(self) -> bool:
+        return "update" in self.compiled.addresses
+
+
+class Program(Protocol):
+    """A checked model with its data."""
+
+    quantities: list[Quantity]  # all that can be recorded
+    observed: list[str]  # data that the model gives a distribution
+    notices: list[str]
+
+    def plan(self, sampler: SamplerChoice) -> Plan: ...
+
+    def target(self, recorded: list[Quantity], sampler: SamplerChoice) -> Target:
+        """Compile for sampling. A row holds the elements of `recorded`, in order."""
+
+    def as_written(self, recorded: list[Quantity]) -> Target:
+        """Compile the density as it is written, under Stan's transforms and in Stan's order, with no centring."""
