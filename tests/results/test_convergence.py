@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from results.synthetic import autoregressive, draws_of, fit_of, normal
 
 from lacewing.inference.convergence import judge
-from results.synthetic import autoregressive, draws_of, fit_of, normal
 
 APART = np.arange(4)[:, None]
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
+from results.synthetic import autoregressive, draws_of, normal
 
 from lacewing.inference.mixing import measure
 from lacewing.results.summary import summarise
-from results.synthetic import autoregressive, draws_of, normal
 
 
 def assorted(chains, length):

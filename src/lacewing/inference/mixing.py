@@ -199,7 +199,7 @@ def _autocorrelation_time(correlation: Floats) -> tuple[Floats, NDArray[np.bool_
     correlation[:, 0] = 1
     pairs = correlation[:, ::2] + correlation[:, 1::2]
     spent = ~(pairs > 0)
-    ended = spent.any(axis=1)
+    ended = np.asarray(spent.any(axis=1))
     last = np.where(ended, spent.argmax(axis=1), pairs.shape[1] - 1)
     total = np.sum(np.minimum.accumulate(pairs, axis=1), axis=1, where=np.arange(pairs.shape[1]) < last[:, None])
     even = correlation[rows, 2 * last]

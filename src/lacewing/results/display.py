@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lacewing.inference.convergence import format_r_hat, listing
+from lacewing.inference.mixing import Floats
 from lacewing.results.summary import summarise
+from lacewing.results.table import Table
 
 if TYPE_CHECKING:
     from lacewing.results.fit import Fit
@@ -22,9 +24,14 @@ LEGEND = {
 
 @dataclass(frozen=True)
 class Row:
+    column: int
     label: str
     cells: list[str]
     mark: str  # a key of LEGEND, or empty
+
+    @property
+    def failing(self) -> bool:
+        return self.mark == FAILING
 
 
 @dataclass(frozen=True)
@@ -59,8 +66,8 @@ def overview(fit: "Fit", most_rows: int | None = SHOWN_ROWS) -> Overview:
         statistics = summarise(table.take(columns).draws)
     numbers = np.column_stack(list(statistics.values())).tolist()
     rows = [
-        Row(table.labels[column], _cells(dict(zip(statistics, row, strict=True))), marks.get(column, ""))
-        for column, row in zip(columns, numbers, strict=True)
+        Row(column, table.labels[column], _cells(dict(zip(statistics, row, strict=True)), sd), marks.get(column, ""))
+        for column, row, sd in zip(columns, numbers, _common_sd(table, columns, statistics["sd"]), strict=True)
     ]
     chains, length, _ = table.draws.values.shape
     return Overview(
@@ -126,8 +133,19 @@ def _notes(fit: "Fit") -> list[str]:
     return notes + list(run.notices)
 
 
-def _cells(row: dict[str, float]) -> list[str]:
-    """Estimates are rounded alike, to the third digit of their sd."""
+def _common_sd(table: Table, columns: list[int], sd: Floats) -> list[float]:
+    """For rounding, elements of one variable share an sd where theirs are alike, so that their digits line up."""
+    owners = table.owners(columns)
+    common = sd.copy()
+    for owner in np.unique(owners):
+        if (own := (owners == owner) & (sd > 0) & np.isfinite(sd)).any():
+            typical = np.median(sd[own])
+            common[own & (sd > typical / 3) & (sd / 3 < typical)] = typical
+    return common.tolist()
+
+
+def _cells(row: dict[str, float], sd: float) -> list[str]:
+    """Estimates are rounded alike, to the third digit of `sd`."""
     cells = []
     for name, value in row.items():
         if isnan(value):
@@ -137,9 +155,9 @@ def _cells(row: dict[str, float]) -> list[str]:
         elif name.startswith("ess"):
             cells.append(str(int(value)))  # rounding up would hide a failure
         elif name == "mcse_mean":
-            cells.append(f"{value:.0f}" if 10 <= value < 1e6 else f"{value:.2g}")
+            cells.append(f"{value:.0f}" if 10 <= value < 1e6 else f"{value:#.2g}")
         else:
-            cells.append(_rounded(value, row["sd"]))
+            cells.append(_rounded(value, sd))
     return cells
 
 

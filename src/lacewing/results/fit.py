@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from math import isfinite
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from lacewing.errors import LacewingError
@@ -14,6 +15,7 @@ from lacewing.inference.convergence import Verdict, judge
 from lacewing.inference.draws import Draws
 from lacewing.inference.mixing import Floats
 from lacewing.results import display
+from lacewing.results.diagnosis import Finding, diagnose
 from lacewing.results.record import RunRecord
 from lacewing.results.summary import summarise
 from lacewing.results.table import NotRecorded, Table
@@ -22,9 +24,11 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+    from lacewing.results.plots import Plots
+
 # Quantities to work on: "beta", "r[1:5]", an array computed from the fit, arrays by name, or a list of these.
 Names: TypeAlias = "str | xr.DataArray | Mapping[str, xr.DataArray] | Sequence[Names]"
-Path: TypeAlias = str | PathLike[str]
+FileName: TypeAlias = str | PathLike[str]
 
 
 class Fit:
@@ -48,9 +52,9 @@ class Fit:
         return self.verdict.converged
 
     @cached_property
-    def diagnosis(self) -> list[Any]:
+    def diagnosis(self) -> list[Finding]:
         """Likely causes of a failure to converge, each with what to try. Empty when converged."""
-        return []
+        return diagnose(self.table, self.verdict)
 
     @property
     def names(self) -> list[str]:
@@ -78,6 +82,21 @@ class Fit:
 
     def _ipython_key_completions_(self) -> list[str]:
         return self.names
+
+    def select(self, names: Names | None) -> Table:
+        """The columns of these quantities, or of all."""
+        if names is None:
+            return self.table
+        items = list(_flattened(names))
+        chosen = self.table.take([c for item in items if isinstance(item, str) for c in self.table.pick(item).columns])
+        for item in items:
+            if not isinstance(item, str):
+                from lacewing.results.derived import with_computed
+
+                chosen = with_computed(chosen, item, self.table)
+        if not chosen.width:
+            raise LacewingError("No quantities were chosen.")
+        return chosen
 
     @cached_property
     def statistics(self) -> dict[str, Floats]:
@@ -132,7 +151,56 @@ class Fit:
         table = extended(self.table, {**(arrays or {}), **named})
         return Fit(table.draws, replace(self.run, labels=table.levels), self.model)
 
-    def save(self, path: Path, *, force: bool = False) -> None:
+    def ranks(self, name: str | xr.DataArray) -> xr.DataArray:
+        """The rank of each element of an array within each draw, from 1 for the smallest."""
+        from lacewing.results.derived import ranks
+
+        return ranks(self[name] if isinstance(name, str) else name)
+
+    def probability(self, statement: Names) -> pd.DataFrame:
+        """The probability of a statement such as `fit["beta"] > 0`, by element, with its Monte Carlo error."""
+        from lacewing.results.probabilities import of_statements
+
+        return of_statements(self.select(statement))
+
+    def probabilities(self, names: Names) -> pd.DataFrame:
+        """The distribution of a discrete quantity: a row for each element, and a column for each value."""
+        from lacewing.results.probabilities import of_values
+
+        return of_values(self.select(names))
+
+    @property
+    def plot(self) -> Plots:
+        """`trace`, `rank`, `autocorrelation`, `forest`, `pairs`, `bars` and `band`."""
+        from lacewing.results.plots import Plots
+
+        return Plots(self)
+
+    def to_dataframe(self, names: Names | None = None, *, stats: bool = False) -> pd.DataFrame:
+        """A row for each draw and a column for each scalar. `stats` adds the sampler's, such as `lp__`."""
+        from lacewing.results.export import to_frame
+
+        return to_frame(self.select(names), stats)
+
+    def to_csv(self, path: FileName, names: Names | None = None, *, stats: bool = False, force: bool = False) -> None:
+        """Write `to_dataframe`, with an apostrophe before any label that a spreadsheet would take for a formula."""
+        from lacewing.results.export import write_csv
+
+        write_csv(self.to_dataframe(names, stats=stats), path, force)
+
+    def to_stan_csv(self, path: FileName, *, force: bool = False) -> list[Path]:
+        """Write a file for each chain in CmdStan's layout, numbered before the suffix, and return their paths."""
+        from lacewing.results.export import write_stan_csv
+
+        return write_stan_csv(self.table, self.run, path, force)
+
+    def report(self, path: FileName, *, force: bool = False) -> None:
+        """Write one self-contained HTML page: verdict, table, plots, plan and model."""
+        from lacewing.results.report import write_page
+
+        write_page(self, path, force)
+
+    def save(self, path: FileName, *, force: bool = False) -> None:
         """Write a netCDF file that `load` and ArviZ read. An existing file is replaced only with `force`."""
         from lacewing.results.storage import write
 
@@ -145,6 +213,11 @@ class Fit:
     def __repr__(self) -> str:
         return self.to_text()
 
+    def _repr_html_(self) -> str:
+        from lacewing.results.report import fragment
+
+        return fragment(self)
+
     @cached_property
     def _tree(self) -> xr.DataTree:
         from lacewing.results.arrays import to_tree
@@ -156,22 +229,8 @@ class Fit:
     ) -> tuple[list[str], dict[str, Floats]]:
         if names is None and (level, interval, classic) == (0.95, "eti", False):
             return self.table.labels, self.statistics
-        table = self._select(names)
+        table = self.select(names)
         return table.labels, summarise(table.draws, level, interval, classic)
-
-    def _select(self, names: Names | None) -> Table:
-        if names is None:
-            return self.table
-        items = list(_flattened(names))
-        chosen = self.table.take([c for item in items if isinstance(item, str) for c in self.table.pick(item).columns])
-        for item in items:
-            if not isinstance(item, str):
-                from lacewing.results.derived import with_computed
-
-                chosen = with_computed(chosen, item, self.table)
-        if not chosen.width:
-            raise LacewingError("No quantities were chosen.")
-        return chosen
 
 
 def _flattened(names: Any) -> Iterator[Any]:
@@ -182,7 +241,7 @@ def _flattened(names: Any) -> Iterator[Any]:
             yield from _flattened(item)
 
 
-def load(path: Path) -> Fit:
+def load(path: FileName) -> Fit:
     """Read a fit that `Fit.save` wrote."""
     from lacewing.results.storage import read
 

@@ -34,12 +34,12 @@ def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: V
     with atomically(path, force) as scratch:
         tree = to_tree(Table(draws, run.labels), run)
         tree.attrs = {FORMAT_ATTRIBUTE: FORMAT, "versions": json.dumps(versions())}
-        record = {
+        record: dict[str, Any] = {
             "run": {item.name: getattr(run, item.name) for item in fields(run) if item.name not in ("data", "warmup")},
             "verdict": asdict(verdict),
             "data": list(run.data),
         }
-        arrays = {}
+        arrays: dict[str, tuple[str, np.ndarray]] = {}
         for prefix, part in [("", draws), (WARMUP, run.warmup)]:
             if part is not None:
                 record[f"{prefix}quantities"] = [[q.name, q.shape, len(q.elements), q.named] for q in part.quantities]
@@ -105,9 +105,9 @@ def _element_arrays(draws: Draws, prefix: str) -> dict[str, tuple[str, np.ndarra
 
 
 def _rebuild(tree: xr.DataTree) -> tuple[Draws, RunRecord, Verdict]:
-    record = json.loads(tree["lacewing/record"].values.tobytes())
+    record = json.loads(tree["lacewing"].dataset["record"].values.tobytes())
     data = {
-        name: tree["observed_data" if name in record["run"]["observed"] else "constant_data"][stored].values
+        name: tree["observed_data" if name in record["run"]["observed"] else "constant_data"].dataset[stored].values
         for name, stored in tree_names(record["data"]).items()
     }
     warmup = _rebuild_draws(tree, record, WARMUP) if f"{WARMUP}quantities" in record else None
@@ -116,8 +116,10 @@ def _rebuild(tree: xr.DataTree) -> tuple[Draws, RunRecord, Verdict]:
 
 
 def _rebuild_draws(tree: xr.DataTree, record: dict[str, Any], prefix: str) -> Draws:
-    posterior, described = tree[f"{prefix}posterior"], record[f"{prefix}quantities"]
-    elements, discrete, unknown = (tree[f"lacewing/{prefix}{x}"].values for x in ("elements", "discrete", "unknown"))
+    posterior, described = tree[f"{prefix}posterior"].dataset, record[f"{prefix}quantities"]
+    elements, discrete, unknown = (
+        tree["lacewing"].dataset[prefix + x].values for x in ("elements", "discrete", "unknown")
+    )
     stored = tree_names(name for name, *_ in described)
     chains, length = posterior.sizes["chain"], posterior.sizes["draw"]
     values = np.empty((chains, length, len(elements)))

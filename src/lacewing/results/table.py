@@ -66,6 +66,10 @@ class Table:
         return labels
 
     @cached_property
+    def _labelled(self) -> dict[str, int]:
+        return {label: column for column, label in enumerate(self.labels)}
+
+    @cached_property
     def numbered(self) -> dict[str, int]:
         """Columns by the labels that a verdict uses, which know nothing of levels."""
         labels = (label for quantity in self.draws.quantities for label in quantity.labels())
@@ -99,6 +103,10 @@ class Table:
         """Resolve beta, beta[1], S[1,2], r[1:5], S[1,] or effect[north]."""
         if key in self.variables:
             return self.variables[key]
+        if (column := self._labelled.get(key)) is not None:  # a level's name may hold a comma or a bracket
+            whole = list(self.variables.values())[self.owners([column])[0]]
+            every_axis = tuple(range(len(whole.quantity.shape)))
+            return Pick(_part(whole.quantity, whole.columns == column), np.array([column]), every_axis)
         match = SUBSCRIPTED.fullmatch(key)
         name = match[1] if match else key.strip()
         if name not in self.variables:
@@ -109,8 +117,6 @@ class Table:
             return whole
         quantity = whole.quantity
         rank = len(quantity.shape)
-        if name in self.levels and key in self.labels:  # a level's name may hold a comma or a colon
-            return Pick(quantity, np.array([self.labels.index(key)]), tuple(range(rank)))
         parts = [part.strip() for part in match[2].split(",")]
         if len(parts) != rank:
             raise NotRecorded(f"{name} has {rank} {'index' if rank == 1 else 'indices'}, but {key} gives {len(parts)}.")
@@ -126,13 +132,16 @@ class Table:
             raise NotRecorded(f"{key} was not recorded.", mend="It is data, undefined, or left out of `monitor`.")
         return Pick(_part(quantity, kept), whole.columns[kept], tuple(single_axes))
 
+    def owners(self, columns: Sequence[int] | Positions) -> Positions:
+        """For each column, the position of its quantity."""
+        return np.searchsorted(np.cumsum([len(q.elements) for q in self.draws.quantities]), columns, side="right")
+
     def take(self, columns: Sequence[int] | Positions) -> "Table":
         """A table of these columns, with variables in the order of their first mention."""
         wanted = np.asarray(columns, np.int64)
-        owners = np.searchsorted(np.cumsum([len(q.elements) for q in self.draws.quantities]), wanted, side="right")
         wholes = list(self.variables.values())
         quantities, taken = [], [np.zeros(0, np.int64)]
-        for owner in dict.fromkeys(owners.tolist()):
+        for owner in dict.fromkeys(self.owners(wanted).tolist()):
             kept = np.isin(wholes[owner].columns, wanted)
             quantities.append(_part(wholes[owner].quantity, kept))
             taken.append(wholes[owner].columns[kept])
@@ -145,7 +154,8 @@ class Table:
             yield from first[: most // 2]
             by_size = sorted((pick.columns for pick in self.variables.values()), key=len)
             for position in range(most):
-                yield from (int(columns[position]) for columns in by_size if position < len(columns))
+                by_size = [columns for columns in by_size if position < len(columns)]
+                yield from (int(columns[position]) for columns in by_size)
 
         chosen: set[int] = set()
         for column in in_turn():

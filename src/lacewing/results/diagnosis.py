@@ -1,0 +1,264 @@
+"""Why a run has not converged, and what to try. These are guesses from the draws, and are worded so."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from lacewing.inference.convergence import MAX_SHORTFALL, Verdict, divergent, flags, listing
+from lacewing.inference.mixing import FEWEST_DRAWS, Floats
+from lacewing.results import patterns
+from lacewing.results.table import Positions, Table, indices
+
+EXAMINED_SUSPECTS = 20
+EXAMINED_SCALES = 100
+EXAMINED_DRAWS = 2000  # a chain, evenly spaced
+FEWEST_FOR_PATTERNS = 40  # draws a chain
+MOST_COMPONENTS = 20  # of a mixture
+SATURATED_SHARE = 0.1  # of draws at the greatest tree depth
+SHOWN_FINDINGS = 4
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A likely cause: stuck, labels, warmup, funnel, modes, ridge, drift, discrete, divergences, depth or slow."""
+
+    cause: str
+    quantities: list[str]
+    evidence: str
+    advice: str
+
+    def __str__(self) -> str:
+        return f"{self.evidence} {self.advice}"
+
+
+def diagnose(table: Table, verdict: Verdict) -> list[Finding]:
+    """Findings, the most specific first. A quantity that one explains is not offered to the next."""
+    if verdict.converged or table.draws.values.shape[1] < FEWEST_DRAWS:
+        return []
+    case = _Case(table, verdict)
+    tests = [_stuck]
+    if table.draws.values.shape[1] >= FEWEST_FOR_PATTERNS:
+        tests += [_switched_labels, _short_warmup, _funnel, _separate_modes, _ridge, _drift, _rare_jumps]
+    with np.errstate(all="ignore"):
+        findings = [finding for test in [*tests, _divergences, _tree_depth] for finding in test(case)]
+    if verdict.failing and (case.suspects or not findings):
+        findings.append(_slow(case))
+    return findings[:SHOWN_FINDINGS]
+
+
+class _Case:
+    """The draws under examination, and the failing columns that nothing has explained yet."""
+
+    def __init__(self, table: Table, verdict: Verdict) -> None:
+        self.table, self.verdict = table, verdict
+        draws = table.draws
+        every = ceil(draws.values.shape[1] / EXAMINED_DRAWS)
+        self.values = draws.values[:, ::every]
+        self.log_density = draws.stats["lp"][:, ::every] if "lp" in draws.stats else np.zeros(self.values.shape[:2])
+        self.diverged = divergent(draws)
+        self.discrete = flags(draws, "discrete")
+        unknown = flags(draws, "unknown")
+        self.continuous = unknown & ~self.discrete
+        # Derived quantities only inherit their trouble, so they are examined where no unknown fails.
+        failing = table.columns_of(verdict.failing)
+        self.suspects = [column for column in failing if unknown[column]] or failing
+        self.divergences_explained = not verdict.too_many_divergences
+
+    def examined(self) -> list[int]:
+        return [c for c in self.suspects[:EXAMINED_SUSPECTS] if np.isfinite(self.values[:, :, c]).all()]
+
+    def explain(self, columns: list[int] | Positions) -> list[str]:
+        """Clear these columns of suspicion, and return their labels."""
+        cleared = set(columns)
+        self.suspects = [column for column in self.suspects if column not in cleared]
+        return [self.table.labels[column] for column in columns]
+
+    def arrays(self) -> Iterator[tuple[str, Positions]]:
+        """The continuous unknowns of each variable that has several."""
+        for name, pick in self.table.variables.items():
+            if len(columns := pick.columns[self.continuous[pick.columns]]) > 2:
+                yield name, columns
+
+    def scale_candidates(self) -> list[int]:
+        """Continuous unknowns, from the smallest variables first."""
+        leading = self.table.leading(EXAMINED_SCALES, self.examined())
+        return [column for column in leading if self.continuous[column]]
+
+    def fibres(self, column: int) -> Iterator[Positions]:
+        """The short rows, columns and so on of an array that pass through one element."""
+        pick = next(pick for pick in self.table.variables.values() if column in pick.columns)
+        same = [index == index[column - pick.columns[0]] for index in indices(pick.quantity)]
+        for axis in range(len(same)):
+            along = np.all([self.continuous[pick.columns], *same[:axis], *same[axis + 1 :]], axis=0)
+            if 2 <= along.sum() <= MOST_COMPONENTS:
+                yield pick.columns[along]
+
+
+def _stuck(case: _Case) -> Iterator[Finding]:
+    still = [c for c in case.suspects if case.continuous[c] and (case.values[:, :, c] == case.values[:, :1, c]).all()]
+    if names := case.explain(still):
+        yield Finding(
+            "stuck",
+            names,
+            f"Every chain stayed at one value of {listing(names)}, so all proposals were refused.",
+            "Look for a constraint that leaves no room to move, or a starting value on the edge of the support.",
+        )
+
+
+def _switched_labels(case: _Case) -> Iterator[Finding]:
+    names = []
+    for column in case.examined():
+        for fibre in case.fibres(column) if column in case.suspects else ():
+            if patterns.swap_places(case.values[:, :, fibre]):
+                names += case.explain(fibre)
+    if names:
+        case.suspects = []  # every other parameter of the components switches with them
+        yield Finding(
+            "labels",
+            names,
+            f"{listing(names)} trade places, but agree once they are sorted: the labels of the components switch.",
+            "Order the components in the model (`sort` in BUGS, `ordered` in Stan), "
+            "or report only what does not depend on their labels.",
+        )
+
+
+def _short_warmup(case: _Case) -> Iterator[Finding]:
+    if patterns.climbs_then_settles(case.log_density):
+        yield Finding(
+            "warmup",
+            case.explain(case.suspects),
+            "The log density was still climbing in the first draws, so a chain had not yet reached the posterior.",
+            "Give a longer `warmup`, or better `inits`.",
+        )
+
+
+def _funnel(case: _Case) -> Iterator[Finding]:
+    candidates = case.scale_candidates()
+    for name, effects in case.arrays():
+        scales = [column for column in candidates if column not in effects]
+        found = patterns.governing_scale(case.values[:, :, effects[:EXAMINED_SCALES]], case.values[:, :, scales])
+        if found is None:
+            continue
+        scale, neck = scales[found[0]], found[1]
+        gathered = patterns.gathering(case.table.draws.values[:, :, scale], case.diverged)
+        diverges_in_neck = gathered * neck > patterns.GATHERED
+        if diverges_in_neck or scale in case.suspects:
+            case.divergences_explained = True
+            case.explain(effects)
+            (label,) = case.explain([scale])
+            yield Finding(
+                "funnel",
+                [label, name],
+                f"The elements of {name} squeeze together where {label} is {'large' if neck > 0 else 'small'}"
+                f"{', and the divergences gather there' if diverges_in_neck else ''}: probably a funnel.",
+                f"Write {name} as its mean plus its sd times a standard normal, give {label} a prior that keeps it "
+                "from that extreme, or raise `target_accept`.",
+            )
+
+
+def _separate_modes(case: _Case) -> Iterator[Finding]:
+    apart = [c for c in case.examined() if not case.discrete[c] and patterns.settle_apart(case.values[:, :, c])]
+    if not (names := case.explain(apart)):
+        return
+    case.suspects = []  # all else differs between the modes too
+    places = listing([f"{place:.3g}" for place in np.median(case.values[:, :, apart[0]], axis=1)], 8)
+    evidence = f"Each chain is steady, but they settle in different places ({names[0]} near {places}): separate modes."
+    heights = np.median(case.log_density, axis=1)
+    if np.ptp(heights) > 3 * np.median(case.log_density.std(axis=1)):
+        evidence += f" The log density of chain {heights.argmin() + 1} is {np.ptp(heights):.1f} below the best."
+    yield Finding(
+        "modes",
+        names,
+        evidence,
+        "More draws will not weigh the modes. Rule out those that make no sense with a prior or a constraint, "
+        "such as a fixed sign, or study each by giving `inits`.",
+    )
+
+
+def _ridge(case: _Case) -> Iterator[Finding]:
+    suspects = [column for column in case.examined() if case.continuous[column]]
+    if not suspects:
+        return
+    # An intercept trades against the mean of a set of effects, more than against any one of them.
+    partners = [(case.table.labels[c], np.array([c])) for c in dict.fromkeys([*suspects, *case.scale_candidates()])]
+    partners += [(f"the mean of {name}", columns) for name, columns in case.arrays()]
+    series: Floats = np.stack([case.values[:, :, columns].mean(axis=2) for _, columns in partners], axis=2)
+    for column in suspects:
+        if column not in case.suspects:
+            continue
+        correlations = patterns.lockstep(case.values[:, :, column], series)
+        correlations[[column in columns for _, columns in partners]] = 0
+        best = int(np.abs(correlations).argmax())
+        if abs(correlations[best]) > patterns.RIDGE_CORRELATION:
+            partner, columns = partners[best]
+            label = case.explain([column, *columns])[0]
+            endless = patterns.wanders(case.values[:, :, column])
+            yield Finding(
+                "ridge",
+                [label, partner.removeprefix("the mean of ")],
+                f"{label} and {partner} move together (correlation {correlations[best]:.3f}): a ridge, "
+                "on which the data fix a combination of the two and hardly either one."
+                + (" The chains drift along it without settling, so the posterior may be improper." if endless else ""),
+                "Centre the covariates, drop or fix one of the two, or give one an informative prior.",
+            )
+
+
+def _drift(case: _Case) -> Iterator[Finding]:
+    drifting = [c for c in case.examined() if not case.discrete[c] and patterns.wanders(case.values[:, :, c])]
+    if names := case.explain(drifting):
+        values = case.values[:, :, drifting[0]]
+        yield Finding(
+            "drift",
+            names,
+            f"The draws of {listing(names)} drift without settling ({names[0]} ranges from {values.min():.3g} to "
+            f"{values.max():.3g}): the posterior may be improper, or nearly so.",
+            "Check that the data bear on it (a covariate that separates the outcomes does not bound its coefficient), "
+            "and give it a proper prior on a plausible scale.",
+        )
+
+
+def _rare_jumps(case: _Case) -> Iterator[Finding]:
+    if names := case.explain([column for column in case.suspects if case.discrete[column]]):
+        yield Finding(
+            "discrete",
+            names,
+            f"The chains move slowly between the values of {listing(names)}, which is discrete.",
+            "Take more draws. Where an indicator switches a parameter on, a vague prior on that parameter "
+            "makes switches rare, so narrow it.",
+        )
+
+
+def _divergences(case: _Case) -> Iterator[Finding]:
+    if case.divergences_explained:
+        return
+    gathered = {c: patterns.gathering(case.table.draws.values[:, :, c], case.diverged) for c in case.scale_candidates()}
+    column = max(gathered, key=lambda c: abs(gathered[c]), default=0)
+    names, evidence = [], "The divergences have no clear place: somewhere the posterior bends too sharply, or jumps."
+    if abs(gathered.get(column, 0)) > patterns.GATHERED:
+        names = [case.table.labels[column]]
+        side = "large" if gathered[column] > 0 else "small"
+        evidence = f"The divergences gather where {names[0]} is {side}: the posterior narrows there, as in a funnel."
+    advice = "Raise `target_accept` towards 0.99, tighten vague priors, and look at the pairs plot."
+    yield Finding("divergences", names, evidence, advice)
+
+
+def _tree_depth(case: _Case) -> Iterator[Finding]:
+    share = np.mean(case.table.draws.stats.get("reached_max_treedepth", 0))
+    if case.verdict.failing and share > SATURATED_SHARE:
+        evidence = f"In {share:.0%} of the draws the sampler stopped at its longest path."
+        yield Finding("depth", [], evidence, "Put the covariates on similar scales, or raise `max_depth`.")
+
+
+def _slow(case: _Case) -> Finding:
+    names = case.explain(case.suspects)
+    shortfall = case.verdict.shortfall
+    advice = "More draws are unlikely to be enough; look at the trace plot."
+    if shortfall < MAX_SHORTFALL:
+        wanted = float(f"{1.1 * shortfall * case.table.draws.values.shape[1]:.2g}")
+        advice = f"About {wanted:,.0f} draws a chain may be enough."
+    if not names:
+        evidence = "The log density fails though no monitored quantity does, so an unmonitored unknown may mix badly."
+        return Finding("slow", [], evidence, advice)
+    return Finding("slow", names, f"No particular cause shows for the slow mixing of {listing(names)}.", advice)

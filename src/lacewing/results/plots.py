@@ -1,0 +1,231 @@
+"""The figures of a fit.
+
+They are drawn with Matplotlib itself because arviz-plots 0.8, the last for Python 3.11, cannot be imported beside
+Matplotlib 3.11. `Fit.to_arviz` serves ArviZ's own plots where they are installed.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator
+from math import ceil
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike, NDArray
+
+from lacewing.errors import LacewingError, suggestion
+from lacewing.inference.convergence import divergent, flags
+from lacewing.inference.mixing import Floats
+from lacewing.results import panels
+from lacewing.results.arrays import is_whole
+from lacewing.results.panels import MAIN, literal, plottable
+from lacewing.results.summary import interval_names, summarise
+from lacewing.results.table import Table, indices
+
+if TYPE_CHECKING:
+    from lacewing.results.fit import Fit, Names
+
+WIDTH = 9.0  # inches
+# How many scalars a plot chooses by itself, and how many it shows at most when they are named.
+PANELS, FOREST_ROWS, PAIRS = (6, 36), (40, 200), (4, 8)
+
+
+def _pyplot_figure(**options: Any) -> Figure:
+    from matplotlib import pyplot
+
+    return pyplot.figure(**options)
+
+
+class Plots:
+    """`fit.plot`. Each method takes quantities as `Fit.summary` does, and returns a Matplotlib figure.
+
+    Given no names, a plot shows the worst quantities of a run that failed, and the first elements of each variable.
+    """
+
+    def __init__(self, fit: Fit, new_figure: Callable[..., Figure] = _pyplot_figure) -> None:
+        if not fit.draws.values.size:
+            raise LacewingError("The fit has no draws to plot.")
+        self._fit = fit
+        self._new_figure = new_figure
+
+    def trace(self, names: Names | None = None, *, warmup: bool = True) -> Figure:
+        """Each chain's path and density. Divergences are ticked, and any kept warm-up is shaded."""
+        table = self._choose(names, PANELS)
+        kept = Table(self._fit.run.warmup, self._fit.run.labels) if warmup and self._fit.run.warmup else None
+        early = {label: kept.draws.values[:, :, c] for c, label in enumerate(kept.labels)} if kept else {}
+        figure, grid = self._grid(table.width, 2, (WIDTH, 0.6 + 1.5 * table.width), width_ratios=[5, 2])
+        diverged = divergent(table.draws)
+        for (left, right), (label, series) in zip(grid, _series(table), strict=True):
+            panels.trace(left, series, diverged, early.get(label))
+            panels.distribution(right, series)
+            left.set_title(literal(label), loc="left", fontsize="medium")
+        grid[-1, 0].set_xlabel("draw (warm-up shaded)" if early.keys() & set(table.labels) else "draw")
+        self._legend(figure, chains=True, divergences=bool(diverged.any()))
+        return figure
+
+    def rank(self, names: Names | None = None) -> Figure:
+        """Histograms of each chain's ranks, which are flat where the chains agree."""
+        return self._small_multiples(self._choose(names, PANELS), panels.rank)
+
+    def autocorrelation(self, names: Names | None = None, *, lags: int = 50) -> Figure:
+        """Each chain's autocorrelation, over the band in which that of independent draws would lie."""
+        table = self._choose(names, PANELS)
+        figure = self._small_multiples(table, lambda axes, series: panels.autocorrelation(axes, series, lags))
+        self._legend(figure, chains=True)
+        return figure
+
+    def bars(self, names: Names | None = None) -> Figure:
+        """The probability of each value of discrete quantities; by default, of the discrete unknowns."""
+        if names is None:
+            table = self._fit.table.take(np.flatnonzero(flags(self._fit.draws, "discrete")))
+            if not table.width:
+                raise LacewingError("The fit has no discrete unknowns.", mend="Name a quantity with whole values.")
+            table = table.take(table.leading(PANELS[0]))
+        else:
+            table = self._choose(names, PANELS)
+        for label, series in _series(table):
+            if not is_whole(series):
+                raise LacewingError(f"{label} takes values that are not whole numbers, so it has no bars.")
+
+        def pooled(axes: Axes, series: Floats) -> None:
+            panels.bars(axes, series.reshape(1, -1))
+            axes.set_ylabel("probability")
+
+        return self._small_multiples(table, pooled)
+
+    def forest(self, names: Names | None = None, *, level: float = 0.95, interval: str = "eti") -> Figure:
+        """Medians, with 50% intervals thick and intervals at `level` thin."""
+        table = self._choose(names, FOREST_ROWS)
+        figure, grid = self._grid(1, 1, (0.75 * WIDTH, 1 + 0.22 * table.width))
+        axes, rows = grid[0, 0], np.arange(table.width)
+        for share, thickness in [(level, 1.0), (0.5, 3.0)]:
+            low, median, high = _interval(table, share, interval)
+            axes.hlines(rows, low, high, color=MAIN, linewidth=thickness)
+        axes.plot(median, rows, "o", color=MAIN, markerfacecolor="white", markersize=5)
+        axes.set_yticks(rows, [literal(label) for label in table.labels])
+        axes.set(ylim=(table.width - 0.4, -0.6), xlabel=f"median, with 50% and {100 * level:g}% intervals")
+        axes.grid(axis="x", alpha=0.3)
+        return figure
+
+    def pairs(self, names: Names | None = None) -> Figure:
+        """Each quantity against each other, with divergences in red."""
+        table = self._choose(names, PAIRS)
+        if table.width < 2:
+            raise LacewingError("A pairs plot needs at least two quantities.")
+        side = 1.5 + 1.7 * table.width
+        figure, grid = self._grid(table.width, table.width, (side, side), sharex="col")
+        values, diverged = table.draws.values, divergent(table.draws)
+        for (row, column), axes in np.ndenumerate(grid):
+            if column > row:
+                axes.remove()
+            elif column == row:
+                panels.distribution(axes, values[:, :, row].reshape(1, -1))
+            else:
+                panels.scatter(axes, values[:, :, column], values[:, :, row], diverged)
+                axes.tick_params(labelleft=column == 0)
+        for position, label in enumerate(table.labels):
+            grid[-1, position].set_xlabel(literal(label))
+            grid[position, 0].set_ylabel(literal(label) if position else "")
+        self._legend(figure, divergences=bool(diverged.any()))
+        return figure
+
+    def band(
+        self,
+        name: Names,
+        x: str | ArrayLike | None = None,
+        y: str | ArrayLike | None = None,
+        *,
+        level: float = 0.95,
+        interval: str = "eti",
+        axes: Axes | None = None,
+    ) -> Figure:
+        """A vector's median and intervals against `x` (by default its index), over the observations `y`.
+
+        `x` and `y` are arrays, or names in the data.
+        """
+        table = self._fit.select(name)
+        quantity = table.draws.quantities[0]
+        varying = [axis for axis, index in enumerate(indices(quantity)) if np.ptp(index) > 0]
+        if len(table.variables) != 1 or len(varying) != 1:
+            raise LacewingError("A band plot needs one vector.", mend='For a row of a matrix, write "mu[1,]".')
+        index, size = indices(quantity)[varying[0]], quantity.shape[varying[0]]
+        levels = table.axis_levels(quantity)[varying[0]]
+        along = self._along(x, index, size) if x is not None else np.array(levels)[index] if levels else index + 1
+        order = np.arange(len(along)) if along.dtype.kind in "US" else np.argsort(along, kind="stable")
+
+        axes = axes or self._grid(1, 1, (0.8 * WIDTH, 4))[1][0, 0]
+        for share, opacity in [(level, 0.18), (0.5, 0.35)]:
+            low, median, high = (bound[order] for bound in _interval(table, share, interval))
+            label = f"{100 * share:g}% interval"
+            axes.fill_between(along[order], low, high, color=MAIN, alpha=opacity, linewidth=0, label=label)
+        axes.plot(along[order], median, color=MAIN, label="median")
+        if y is not None:
+            label = literal(y) if isinstance(y, str) else "data"
+            axes.plot(along, self._along(y, index, size), "o", color="black", markersize=3, label=label)
+        axes.set_xlabel(literal(x) if isinstance(x, str) else "index" if x is None and not levels else "")
+        axes.set_ylabel(literal(name if isinstance(name, str) else quantity.name))
+        axes.legend(frameon=False, fontsize="small")
+        return axes.figure.figure
+
+    def _along(self, given: str | ArrayLike, index: NDArray[np.int64], size: int) -> NDArray:
+        """The values that go with the recorded elements of a vector."""
+        data = self._fit.run.data
+        if isinstance(given, str) and given not in data:
+            raise LacewingError(f"The data has nothing called {given}.", mend=suggestion(given, data))
+        values = np.asarray(data[given] if isinstance(given, str) else given)
+        if values.shape not in [(size,), index.shape]:
+            what = given if isinstance(given, str) else "An array to plot against"
+            raise LacewingError(f"{what} has shape {values.shape}, but the vector has {size} elements.")
+        return values[index] if len(values) == size else values
+
+    def _choose(self, names: Names | None, limits: tuple[int, int]) -> Table:
+        if names is None:
+            table = self._fit.table
+            return table.take(table.leading(limits[0], table.columns_of(self._fit.verdict.failing)))
+        table = self._fit.select(names)
+        if table.width <= limits[1]:
+            return table
+        warnings.warn(f"Showing {limits[1]} of {table.width:,} scalars; choose others as in r[41:50].", stacklevel=3)
+        return table.take(table.leading(limits[1]))
+
+    def _grid(self, rows: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Figure, NDArray]:
+        figure = self._new_figure(figsize=size, layout="constrained")
+        grid = figure.subplots(rows, columns, squeeze=False, **options)
+        for axes in grid.flat:
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.tick_params(labelsize="small")
+        return figure, grid
+
+    def _small_multiples(self, table: Table, draw: Callable[[Axes, Floats], None]) -> Figure:
+        columns = 2 if table.width == 4 else min(3, table.width)
+        rows = ceil(table.width / columns)
+        figure, grid = self._grid(rows, columns, (min(WIDTH, 1.5 + 3 * columns), 0.5 + 2.2 * rows))
+        for axes, (label, series) in zip(grid.flat, _series(table), strict=False):
+            draw(axes, series)
+            axes.set_title(literal(label), loc="left", fontsize="medium")
+        for axes in grid.flat[table.width :]:
+            axes.remove()
+        return figure
+
+    def _legend(self, figure: Figure, chains: bool = False, divergences: bool = False) -> None:
+        count = len(self._fit.draws.values)
+        shown = range(count if chains and 1 < count <= len(panels.CHAIN_COLOURS) else 0)
+        handles = [Line2D([], [], color=panels.chain_colour(chain), label=f"chain {chain + 1}") for chain in shown]
+        if divergences:
+            handles.append(Line2D([], [], color=panels.ALARM, marker=".", linestyle="", label="divergence"))
+        if handles:
+            figure.legend(handles=handles, loc="outside upper right", ncols=5, frameon=False, fontsize="small")
+
+
+def _series(table: Table) -> Iterator[tuple[str, Floats]]:
+    return zip(table.labels, table.draws.values.transpose(2, 0, 1), strict=True)
+
+
+def _interval(table: Table, level: float, interval: str) -> tuple[Floats, Floats, Floats]:
+    statistics = summarise(table.draws, level, interval)
+    low, high = interval_names(level, interval)
+    return plottable(statistics[low]), plottable(statistics["q50"]), plottable(statistics[high])
