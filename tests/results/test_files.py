@@ -1,5 +1,4 @@
 import csv
-import errno
 from dataclasses import asdict, replace
 
 import h5netcdf
@@ -84,12 +83,17 @@ def test_a_file_is_replaced_only_by_force(small, tmp_path, method):
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_a_full_disk_leaves_the_earlier_file(tmp_path):
+def test_a_full_disk_leaves_the_earlier_file(small, saved, tmp_path):
+    resource = pytest.importorskip("resource")
     path = tmp_path / "fit.nc"
     path.write_text("earlier")
-    with pytest.raises(LacewingError, match="Cannot write"), atomically(path, force=True) as scratch:
-        scratch.write_text("half")
-        raise OSError(errno.ENOSPC, "full")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(saved) // 2, limits[1]))
+    try:
+        with pytest.raises(LacewingError, match="Cannot write"):
+            small.save(path, force=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
 
 

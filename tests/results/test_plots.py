@@ -52,6 +52,12 @@ def test_pairs_marks_every_divergence(fit):
     np.testing.assert_array_equal(fit.plot.pairs(["a", "mu[1]"]).axes[1].lines[1].get_xdata(), A[A > 2])
 
 
+def test_pairs_shows_a_skewed_scale_as_its_log(fit):
+    panel = fit.plot.pairs([{"sd": np.exp(fit["a"])}, {"other": fit["mu[1]"]}]).axes[1]
+    assert panel.get_xlabel() == "log(sd)"
+    np.testing.assert_allclose(panel.lines[1].get_xdata(), A[A > 2])
+
+
 def test_bars_are_probabilities(fit):
     heights = [bar.get_height() for bar in fit.plot.bars().axes[0].patches]
     assert heights == pytest.approx([np.mean(A <= 0.5), np.mean(A > 0.5)])

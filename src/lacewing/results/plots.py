@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from lacewing.results.fit import Fit, Names
 
 WIDTH = 9.0  # inches
+SKEWED = 5  # ratio of the largest draw to the median
 # How many scalars a plot chooses by itself, and how many it shows at most when they are named.
 PANELS, FOREST_ROWS, PAIRS = (6, 36), (40, 200), (4, 8)
 
@@ -112,13 +113,17 @@ class Plots:
         return figure
 
     def pairs(self, names: Names | None = None) -> Figure:
-        """Each quantity against each other, with divergences in red."""
+        """Each quantity against each other, with divergences in red. Skewed positive ones are shown as logs."""
         table = self._choose(names, PAIRS)
         if table.width < 2:
             raise LacewingError("A pairs plot needs at least two quantities.")
         side = 1.5 + 1.7 * table.width
         figure, grid = self._grid(table.width, table.width, (side, side), sharex="col")
-        values, diverged = table.draws.values, divergent(table.draws)
+        values, labels, diverged = table.draws.values.copy(), list(table.labels), divergent(table.draws)
+        for position, (label, series) in enumerate(_series(table)):
+            # The neck of a funnel is too short to see on the scale of an sd.
+            if series.min() > 0 and series.max() / SKEWED > np.median(series) and not is_whole(series):
+                values[:, :, position], labels[position] = np.log(series), f"log({label})"
         for (row, column), axes in np.ndenumerate(grid):
             if column > row:
                 axes.remove()
@@ -127,7 +132,7 @@ class Plots:
             else:
                 panels.scatter(axes, values[:, :, column], values[:, :, row], diverged)
                 axes.tick_params(labelleft=column == 0)
-        for position, label in enumerate(table.labels):
+        for position, label in enumerate(labels):
             grid[-1, position].set_xlabel(literal(label))
             grid[position, 0].set_ylabel(literal(label) if position else "")
         self._legend(figure, divergences=bool(diverged.any()))
@@ -154,8 +159,11 @@ class Plots:
             raise LacewingError("A band plot needs one vector.", mend='For a row of a matrix, write "mu[1,]".')
         index, size = indices(quantity)[varying[0]], quantity.shape[varying[0]]
         levels = table.axis_levels(quantity)[varying[0]]
-        along = self._along(x, index, size) if x is not None else np.array(levels)[index] if levels else index + 1
-        order = np.arange(len(along)) if along.dtype.kind in "US" else np.argsort(along, kind="stable")
+        along = self._along(x if x is not None else levels or np.arange(1, size + 1), index, size)
+        if along.dtype.kind == "U":  # categories keep their order
+            along, order = np.char.replace(along, "$", r"\$"), np.arange(len(along))
+        else:
+            order = np.argsort(along, kind="stable")
 
         axes = axes or self._grid(1, 1, (0.8 * WIDTH, 4))[1][0, 0]
         for share, opacity in [(level, 0.18), (0.5, 0.35)]:

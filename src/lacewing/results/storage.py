@@ -6,9 +6,11 @@ import platform
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from importlib import metadata
+from io import BytesIO
 from math import prod
 from typing import Any
 
+import h5py
 import numpy as np
 import xarray as xr
 
@@ -53,7 +55,10 @@ def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: V
             }
             for node in tree.children.values()
         }
-        tree.to_netcdf(scratch, engine="h5netcdf", encoding=checksums)
+        # HDF5 crashes the process when its own write meets a full disk, so it writes to memory.
+        image = BytesIO()
+        tree.to_netcdf(image, engine="h5netcdf", encoding=checksums)
+        scratch.write_bytes(image.getbuffer())
 
 
 def read(path: str | os.PathLike[str]) -> tuple[Draws, RunRecord, Verdict]:
@@ -61,14 +66,17 @@ def read(path: str | os.PathLike[str]) -> tuple[Draws, RunRecord, Verdict]:
     if not os.path.isfile(file):
         raise LacewingError(f"Cannot read {path}: {'it is not a file' if os.path.exists(file) else 'no such file'}.")
     try:
+        # Asking h5py first also spares the user a traceback that h5netcdf prints when the root group is damaged.
+        with h5py.File(file, "r") as root:
+            found = dict(root.attrs).get(FORMAT_ATTRIBUTE)
+        if found is None:
+            raise LacewingError(f"{path} is not a fit that lacewing saved.")
+        if (version := np.asarray(found).item()) > FORMAT:
+            raise LacewingError(
+                f"{path} has format {version}, and this version of lacewing reads formats up to {FORMAT}.",
+                mend="Upgrade lacewing.",
+            )
         with xr.open_datatree(file, engine="h5netcdf", cache=False) as tree:
-            if FORMAT_ATTRIBUTE not in tree.attrs:
-                raise LacewingError(f"{path} is not a fit that lacewing saved.")
-            if (found := int(tree.attrs[FORMAT_ATTRIBUTE])) > FORMAT:
-                raise LacewingError(
-                    f"{path} has format {found}, and this version of lacewing reads formats up to {FORMAT}.",
-                    mend="Upgrade lacewing.",
-                )
             return _rebuild(tree)
     except PermissionError as error:
         raise LacewingError(f"Cannot read {path}: permission denied.") from error
