@@ -1,0 +1,115 @@
+"""The functions block. A function can call any other, wherever that is defined."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lacewing.errors import LacewingError
+from lacewing.languages.stan import syntax
+from lacewing.languages.stan.checker.overloads import argument_types
+from lacewing.languages.stan.checker.promotion import listed
+from lacewing.languages.stan.checker.scope import Scope, require_legal_name
+from lacewing.languages.stan.checker.statements import check_statements
+from lacewing.languages.stan.types import REAL, VOID
+
+
+def check_functions(parsed: list[syntax.Function], scope: Scope) -> None:
+    """Enters the checked functions in the scope."""
+    definitions = [function for function in parsed if not function.is_forward]
+    checked = [_enter(function, scope) for function in definitions]
+    for function in parsed:
+        if function.is_forward:
+            _require_definition(function, scope)
+    for function in checked:
+        inner = replace(scope.inner(), function=function)
+        for argument in function.arguments:
+            inner.declare(argument.name, argument.type, argument.location, "argument", argument.data_only)
+        function.body = check_statements(function.body, inner)
+        if function.returns != VOID and not _never_falls_through(function.body):
+            cause = f"{function.name} can reach its end without returning a value."
+            raise LacewingError(cause, function.location, "End every branch with return or reject.")
+
+
+def plain_jacobians(parsed: list[syntax.Function]) -> frozenset[str]:
+    """Names that end in _jacobian by chance, in programs from before the suffix had a meaning."""
+    named = [function for function in parsed if function.name.endswith("_jacobian")]
+    adding = {function.name for function in named if any(map(_adds_to_jacobian, syntax.walk(function)))}
+    return frozenset(function.name for function in named) - adding
+
+
+def _adds_to_jacobian(node: syntax.Node) -> bool:
+    match node:
+        case syntax.Assignment(target=syntax.Variable(name="jacobian"), operator="+"):
+            return True
+    return isinstance(node, syntax.Call) and node.name.endswith("_jacobian")
+
+
+def _enter(parsed: syntax.Function, scope: Scope) -> syntax.Function:
+    require_legal_name(parsed.name, parsed.location)
+    _require_suffix_kept(parsed)
+    if earlier := _same_overload(parsed, scope):
+        cause = f"{parsed.name}{listed(argument_types(parsed))} is already defined, at line {earlier.location.line}."
+        raise LacewingError(cause, parsed.location, "Overloads must differ in the types of their arguments.")
+    function = replace(parsed)
+    scope.functions.setdefault(function.name, []).append(function)
+    return function
+
+
+def _same_overload(function: syntax.Function, scope: Scope) -> syntax.Function | None:
+    overloads = scope.functions.get(function.name, [])
+    return next((other for other in overloads if argument_types(other) == argument_types(function)), None)
+
+
+def _require_definition(forward: syntax.Function, scope: Scope) -> None:
+    definition = _same_overload(forward, scope)
+    if definition is None:
+        cause = f"{forward.name}{listed(argument_types(forward))} is declared but never defined."
+        raise LacewingError(cause, forward.location, "Give it a body in Stan: C++ functions cannot be linked.")
+    qualifiers = [[argument.data_only for argument in function.arguments] for function in (forward, definition)]
+    if definition.returns != forward.returns or qualifiers[0] != qualifiers[1]:
+        cause = f"The definition of {forward.name} differs from its declaration at line {forward.location.line}."
+        raise LacewingError(cause, definition.location)
+
+
+def _require_suffix_kept(function: syntax.Function) -> None:
+    name, location = function.name, function.location
+    family, _, suffix = name.rpartition("_")
+    if not family:
+        return
+    if suffix in ("lupdf", "lupmf"):
+        mend = f"Define {family}_{suffix.replace('u', '')}, and {name} comes with it."
+        raise LacewingError(f"A function's name cannot end in _{suffix}.", location, mend)
+    if suffix in ("lpdf", "lpmf", "lcdf", "lccdf", "cdf"):
+        if function.returns != REAL:
+            raise LacewingError(f"A function whose name ends in _{suffix} must return a real.", location)
+        if not function.arguments:
+            raise LacewingError(
+                f"A function whose name ends in _{suffix} takes the outcome as its first argument.", location
+            )
+    if suffix in ("lpdf", "lpmf") and function.arguments[0].type.is_discrete != (suffix == "lpmf"):
+        other = "lpdf" if suffix == "lpmf" else "lpmf"
+        cause = f"The outcome of {name} has type {function.arguments[0].type}."
+        raise LacewingError(cause, location, f"Name it {family}_{other}: _lpmf is for integers, and _lpdf for reals.")
+
+
+def _never_falls_through(body: Sequence[syntax.Statement]) -> bool:
+    for statement in body:
+        match statement:
+            case syntax.Return() | syntax.Print(action="reject" | "fatal_error"):
+                return True
+            case syntax.Block() if _never_falls_through(statement.body):
+                return True
+            case syntax.If() if _never_falls_through(statement.then) and _never_falls_through(statement.otherwise):
+                return True
+            case syntax.While(condition=syntax.Literal(value=value)) if value and not _breaks(statement.body):
+                return True
+    return False
+
+
+def _breaks(body: Sequence[syntax.Statement]) -> bool:
+    """Whether a loop's body has a break of that loop."""
+    return any(
+        isinstance(statement, syntax.Break)
+        or (isinstance(statement, syntax.Block) and _breaks(statement.body))
+        or (isinstance(statement, syntax.If) and _breaks(statement.then + statement.otherwise))
+        for statement in body
+    )
