@@ -1,22 +1,19 @@
 """What the front ends share in parsing: cached LALR parsers, and syntax errors in plain words."""
 
-import contextlib
 import functools
-import hashlib
 import io
-import os
 import re
 import sys
-import tempfile
 from pathlib import Path
 
 import lark
 from lark import Lark, Token, Tree
 from lark.exceptions import UnexpectedCharacters, UnexpectedToken
 from lark.parsers.lalr_interactive_parser import InteractiveParser
+from lark.parsers.lalr_parser_state import ParseConf
 
 from lacewing import limits
-from lacewing.compiler.cache import cache_folder
+from lacewing.compiler.cache import cached
 from lacewing.errors import LacewingError, Location, Source, suggestion
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -31,40 +28,13 @@ LOOKALIKES = {"“": '"', "”": '"', "‘": "'", "’": "'", "−": "-", "–":
 def load_parser(grammar_path: Path | str) -> Lark:
     """The LALR parser of a grammar whose first rule is `start`. Building one takes far longer than loading it."""
     grammar = Path(grammar_path).read_text(encoding="utf-8")
-    key = hashlib.sha256(f"{grammar}{lark.__version__}{sys.version_info[:2]}".encode()).hexdigest()[:32]
-    folder = cache_folder()
-    stored = folder / f"parser-{key}.lark" if folder else None
-    if stored and (parser := _read_parser(stored)):
-        return parser
-    parser = Lark(grammar, parser="lalr", propagate_positions=True)
-    if stored:
-        with contextlib.suppress(OSError):
-            _write_parser(parser, stored)
-    return parser
 
+    def build() -> bytes:
+        saved = io.BytesIO()
+        Lark(grammar, parser="lalr", propagate_positions=True).save(saved)
+        return saved.getvalue()
 
-def _read_parser(path: Path) -> Lark | None:
-    try:
-        checksum, _, pickled = path.read_bytes().partition(b"\n")
-    except OSError:
-        return None
-    return Lark.load(io.BytesIO(pickled)) if checksum == _checksum(pickled) else None
-
-
-def _write_parser(parser: Lark, path: Path) -> None:
-    pickled = io.BytesIO()
-    parser.save(pickled)
-    handle, temporary = tempfile.mkstemp(dir=path.parent, suffix=".partial")
-    try:
-        with os.fdopen(handle, "wb") as file:
-            file.write(_checksum(pickled.getvalue()) + b"\n" + pickled.getvalue())
-        os.replace(temporary, path)  # concurrent runs see the whole file or none
-    finally:
-        Path(temporary).unlink(missing_ok=True)
-
-
-def _checksum(content: bytes) -> bytes:
-    return hashlib.sha256(content).hexdigest().encode()
+    return Lark.load(io.BytesIO(cached(f"parser {lark.__version__} {sys.version_info[:2]} {grammar}", build)))
 
 
 def parse_text(parser: Lark, source: Source) -> Tree:
@@ -126,13 +96,11 @@ def _stray_character(character: str, location: Location) -> LacewingError:
 def _acceptable(parser: Lark, state: InteractiveParser) -> set[str]:
     """What could come next, as users would write it. LALR's own lookahead sets hold too much."""
     words = set()
-    for name in state.choices():
-        if not name.isupper():
-            continue
+    table = state.parser_state.parse_conf
+    dry_run = ParseConf(table.parse_table, {}, table.start)  # callbacks would alter the trees that copies share
+    for name in filter(str.isupper, state.choices()):
         trial = state.copy(deepcopy_values=False)
-        trial.parser_state.parse_conf = type(trial.parser_state.parse_conf)(
-            trial.parser_state.parse_conf.parse_table, {}, trial.parser_state.parse_conf.start
-        )  # with no callbacks, which would alter the trees that the copy shares
+        trial.parser_state.parse_conf = dry_run
         try:
             trial.feed_token(Token(name, ""))
         except UnexpectedToken:

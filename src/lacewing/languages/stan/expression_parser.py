@@ -41,10 +41,6 @@ class ExpressionBuilder:
             cause = f"Operations and statements are nested more than {limits.NESTING} deep."
             raise self.error(cause, parsed, "Give names to the inner parts, or use a loop.")
 
-    def require_members(self, members: list[Any], parsed: Parsed) -> None:
-        if len(members) < 2:
-            raise self.error("A tuple needs at least two members.", parsed)
-
     def optional(self, parsed: Parsed | None) -> syntax.Expression | None:
         return None if parsed is None else self.expression(parsed)
 
@@ -83,7 +79,8 @@ class ExpressionBuilder:
 
     def compound(self, tree: Tree[Any]) -> syntax.Expression:
         location = self.locate(tree)
-        match tree.data, *tree.children:
+        parts: list[Any] = [tree.data, *tree.children]
+        match parts:
             case "index", base, *indexes:
                 return syntax.Index(location, self.expression(base), [self.index(i, location) for i in indexes])
             case "call", name, arguments:
@@ -108,7 +105,6 @@ class ExpressionBuilder:
             case "row", items:
                 return syntax.RowLiteral(location, self.expressions(items))
             case _:
-                self.require_members(tree.children, tree)
                 return syntax.TupleLiteral(location, self.expressions(tree))
 
     def index(self, parsed: Parsed | None, location: Location) -> syntax.Expression | syntax.Slice:

@@ -42,7 +42,7 @@ class _ProgramBuilder(ExpressionBuilder):
         program = syntax.Program(self.expansion.locate(1, 1))
         latest = -1
         for block in tree.children:
-            name = "functions" if block.data == "functions" else " ".join(block.children[0].children)
+            name = "functions" if block.data == "functions" else " ".join(map(str, block.children[0].children))
             if BLOCKS.index(name) <= latest:
                 fault = "appears twice" if name == BLOCKS[latest] else f"must come before the {BLOCKS[latest]} block"
                 raise self.error(f"The {name} block {fault}.", block, f"The order is: {', '.join(BLOCKS)}.")
@@ -74,7 +74,6 @@ class _ProgramBuilder(ExpressionBuilder):
         brackets = dimensions or old_dimensions
         count = len(brackets.children) - 1 if brackets else 0
         if isinstance(element, Tree):
-            self.require_members(element.children, element)
             return tuple_of(self.unsized(member) for member in element.children).array(count)
         kind = self.kind(element)
         if kind not in BASE_RANKS:
@@ -82,7 +81,7 @@ class _ProgramBuilder(ExpressionBuilder):
             raise self.error(f"A function cannot take or return the constrained type {kind}.", element, mend)
         return Type(kind, count)
 
-    def kind(self, word: Token) -> str:
+    def kind(self, word: Any) -> str:
         if word.startswith("complex"):
             raise complex_refusal(str(word), self.locate(word))
         if word == "void":
@@ -92,7 +91,6 @@ class _ProgramBuilder(ExpressionBuilder):
     def declared(self, tree: Tree[Any]) -> syntax.DeclaredType:
         location, array_sizes = self.locate(tree), self.expressions(tree.children[0])
         if tree.data == "declared_tuple":
-            self.require_members(tree.children[1:], tree)
             members = [self.declared(member) for member in tree.children[1:]]
             return syntax.DeclaredType(location, "tuple", array_sizes, [], members)
         _, word, constraints, written_sizes = tree.children
@@ -154,13 +152,12 @@ class _ProgramBuilder(ExpressionBuilder):
     def body(self, tree: Tree[Any] | None) -> list[syntax.Statement]:
         if tree is None:
             return []
-        if tree.data == "declaration":
-            raise self.error("A declaration cannot be the whole body of a loop or branch.", tree, "Put it in braces.")
         return self.statements(tree.children if tree.data == "block" else [tree])
 
     def statement(self, tree: Tree[Any]) -> syntax.Statement:
         location = self.locate(tree)
-        match tree.data, *tree.children:
+        parts: list[Any] = [tree.data, *tree.children]
+        match parts:
             case "assignment", target, assigner, value:
                 operator = assigner[:-1] or None
                 return syntax.Assignment(location, self.expression(target), self.expression(value), operator)
@@ -168,7 +165,8 @@ class _ProgramBuilder(ExpressionBuilder):
                 density = syntax.Call(
                     self.locate(name), str(name), [self.expression(outcome), *self.expressions(arguments)]
                 )
-                truncation = bounds and syntax.Truncation(self.locate(bounds), *map(self.optional, bounds.children))
+                lower, upper = map(self.optional, bounds.children) if bounds else (None, None)
+                truncation = syntax.Truncation(self.locate(bounds), lower, upper) if bounds else None
                 return syntax.Tilde(location, str(name), density, truncation)
             case "effect", expression:
                 return self.effect(self.expression(expression))

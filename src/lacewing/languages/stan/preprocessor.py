@@ -11,6 +11,7 @@ COMMENT_OR_STRING = r'//[^\n]*|/\*[\s\S]*?\*/|"[^"\n]*"|#[^\n]*'
 INCLUDE = r"""#include\b[ \t]*(?P<file>"[^"\n]*"|'[^'\n]*'|<[^>\n]*>|[^\s;]*)"""
 DIRECTIVES = re.compile(rf"{INCLUDE}|{COMMENT_OR_STRING}|(?P<unclosed>/\*)")
 ARROW_CONTEXT = re.compile(rf"{COMMENT_OR_STRING}|<-|[][();=~]|\breturn\b")
+LEAST_INCLUDE_COST = 500  # characters, so that the limit on size also bounds the number of files read
 
 
 @dataclass
@@ -55,7 +56,7 @@ def _expand_into(expansion: Expansion, source: Source, folder: Path, including: 
             raise LacewingError(f"{included.name} includes itself, directly or through other files.", location)
         if len(including) >= limits.NESTING:
             raise LacewingError(f"Includes are nested more than {limits.NESTING} deep.", location)
-        expansion.characters_read += len(included.text) + location.column + len(match[0])
+        expansion.characters_read += max(len(included.text) + location.column, LEAST_INCLUDE_COST)
         if expansion.characters_read > limits.MODEL_CHARACTERS:
             raise LacewingError(
                 f"The included files pass the limit of {limits.MODEL_CHARACTERS:,} characters.", location

@@ -4,7 +4,7 @@ The parser and the checker share these nodes. The comments describe the tree tha
 - every expression has its `type`, and every int that is used as a real has become a real Literal or a Promotion;
 - old syntax and old function names are gone;
 - no name hides another, so a name means one variable wherever it is in scope;
-- nodes lie at most limits.NESTING deep, so a pass may recurse. Long sums are regrouped to that end.
+- nodes lie about limits.NESTING deep at most, so a pass may recurse. Long sums are regrouped to that end.
 
 A node may be shared by two parents (the `x[i]` of `x[i] += 1`). Nodes compare and hash by identity.
 """
@@ -54,7 +54,8 @@ class Binary(Expression):
     """Also stands for the operators' named forms, such as `add` and `elt_multiply`.
 
     The operator is one of + - * / % \\ .* ./ ^ .^ == != < <= > >= && ||. Integer division, written `/` or `%/%`,
-    is `/` with type int; it rounds towards zero. `^` is always of two reals.
+    is `/` with type int; it rounds towards zero. `^` is always of two reals, and `/` never divides a scalar
+    by a container. `.*` has a container on both sides, and `./` and `.^` on at least one.
     """
 
     operator: str
@@ -276,7 +277,7 @@ class Argument(Node):
 
 @dataclass(eq=False)
 class Function(Node):
-    """One overload. Calls refer to this very object, so recursion makes a cycle."""
+    """One overload. Calls refer to this very object, so recursion makes a cycle. Only a void one reaches its end."""
 
     name: str
     arguments: list[Argument]

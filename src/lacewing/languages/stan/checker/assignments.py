@@ -1,7 +1,6 @@
 """Assignments, and additions to `target` and `jacobian`."""
 
 from collections.abc import Iterator
-from itertools import combinations
 
 from lacewing.errors import LacewingError
 from lacewing.languages.stan import syntax
@@ -10,6 +9,8 @@ from lacewing.languages.stan.checker.expressions import check_expression
 from lacewing.languages.stan.checker.placement import require_jacobian_access, require_target_access
 from lacewing.languages.stan.checker.promotion import convert, promote
 from lacewing.languages.stan.checker.scope import Scope
+
+Steps = tuple[str | int | None, ...]
 
 ACCUMULATORS = {"target": require_target_access, "jacobian": require_jacobian_access}
 
@@ -34,13 +35,13 @@ def check_assignment(node: syntax.Assignment, scope: Scope) -> syntax.Statement:
     places = list(_places(target))
     for place in places:
         _require_single_indexes_inside(place)
-    for first, second in combinations(places, 2):
-        if _overlap(first, second):
-            raise LacewingError(f"{_root(second).name} is assigned twice in one unpacking.", second.location)
+    if len(places) > 1:
+        _require_independent(places)
     if node.operator:
         value = operators.binary(node.operator, target, value, node.location)
-    what = f"The value for {'this part of ' if not isinstance(target, syntax.Variable) else ''}{_root(places[0]).name}"
-    return syntax.Assignment(node.location, target, convert(value, target.type, "The value" if places[1:] else what))
+    name = _root(places[0]).name
+    described = {syntax.Variable: name, syntax.TupleLiteral: "this unpacking"}.get(type(target), f"this part of {name}")
+    return syntax.Assignment(node.location, target, convert(value, target.type, f"The value for {described}"))
 
 
 def _places(target: syntax.Expression) -> Iterator[syntax.Expression]:
@@ -86,17 +87,30 @@ def _require_single_indexes_inside(place: syntax.Expression) -> None:
         place = place.base
 
 
-def _path(place: syntax.Expression) -> list[object]:
-    """The steps from a variable to a part of it. Equal steps surely mean the same part."""
+def _require_independent(places: list[syntax.Expression]) -> None:
+    """The result of an unpacking must not depend on the order of its assignments."""
+    assigned = {_root(place).name for place in places}
+    wholes: set[Steps] = set()
+    prefixes: set[Steps] = set()
+    for place in places:
+        root, steps = _root(place), _steps(place)
+        own_prefixes = {steps[:length] for length in range(1, len(steps) + 1)}
+        if steps in prefixes or own_prefixes & wholes:
+            raise LacewingError(f"One unpacking may assign to the same part of {root.name} twice.", place.location)
+        wholes.add(steps)
+        prefixes |= own_prefixes
+        for part in syntax.walk(place):
+            if isinstance(part, syntax.Variable) and part is not root and part.name in assigned:
+                raise LacewingError(
+                    f"{part.name} is both assigned and used as an index in one unpacking.", part.location
+                )
+
+
+def _steps(place: syntax.Expression) -> Steps:
+    """The way from a variable to a part of it. An index that is not a literal is None."""
     match place:
-        case syntax.Variable():
-            return [place.name]
         case syntax.Member():
-            return [*_path(place.base), place.position]
+            return (*_steps(place.base), place.position)
         case syntax.Index():
-            return [*_path(place.base), *(getattr(i, "value", getattr(i, "name", i)) for i in place.indexes)]
-    return [place]
-
-
-def _overlap(first: syntax.Expression, second: syntax.Expression) -> bool:
-    return all(a == b for a, b in zip(_path(first), _path(second), strict=False))
+            return (*_steps(place.base), *(getattr(index, "value", None) for index in place.indexes))
+    return (_root(place).name,)

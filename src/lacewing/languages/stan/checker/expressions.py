@@ -93,6 +93,9 @@ def _binary(node: syntax.Binary, scope: Scope) -> syntax.Binary:
     if node.operator == "/" and result.type == INT:
         text = "Dividing two ints drops the remainder. Write %/% if that is meant, or else multiply one by 1.0."
         scope.notices.append(syntax.Notice(node.location, text))
+    if node.operator == "^" and left.type == MATRIX:
+        text = "^ works element by element. Write .^ if that is meant, or else call matrix_power."
+        scope.notices.append(syntax.Notice(node.location, text))
     return result
 
 

@@ -9,7 +9,7 @@ from lacewing.languages.stan.checker.overloads import argument_types
 from lacewing.languages.stan.checker.promotion import listed
 from lacewing.languages.stan.checker.scope import Scope, require_legal_name
 from lacewing.languages.stan.checker.statements import check_statements
-from lacewing.languages.stan.types import REAL, VOID
+from lacewing.languages.stan.types import REAL, STRING, VOID
 
 
 def check_functions(parsed: list[syntax.Function], scope: Scope) -> None:
@@ -24,9 +24,8 @@ def check_functions(parsed: list[syntax.Function], scope: Scope) -> None:
         for argument in function.arguments:
             inner.declare(argument.name, argument.type, argument.location, "argument", argument.data_only)
         function.body = check_statements(function.body, inner)
-        if function.returns != VOID and not _never_falls_through(function.body):
-            cause = f"{function.name} can reach its end without returning a value."
-            raise LacewingError(cause, function.location, "End every branch with return or reject.")
+        if function.returns != VOID:
+            _require_result(function)
 
 
 def plain_jacobians(parsed: list[syntax.Function]) -> frozenset[str]:
@@ -91,17 +90,33 @@ def _require_suffix_kept(function: syntax.Function) -> None:
         raise LacewingError(cause, location, f"Name it {family}_{other}: _lpmf is for integers, and _lpdf for reals.")
 
 
-def _never_falls_through(body: Sequence[syntax.Statement]) -> bool:
-    for statement in body:
-        match statement:
-            case syntax.Return() | syntax.Print(action="reject" | "fatal_error"):
-                return True
-            case syntax.Block() if _never_falls_through(statement.body):
-                return True
-            case syntax.If() if _never_falls_through(statement.then) and _never_falls_through(statement.otherwise):
-                return True
-            case syntax.While(condition=syntax.Literal(value=value)) if value and not _breaks(statement.body):
-                return True
+def _require_result(function: syntax.Function) -> None:
+    if _always_exits(function.body, loops_run=False):
+        return
+    if not _always_exits(function.body, loops_run=True):
+        cause = f"{function.name} can reach its end without returning a value."
+        raise LacewingError(cause, function.location, "End every branch with return or reject.")
+    # Stan trusts a loop that returns, though it may have no iterations.
+    message = syntax.Literal(function.location, f"{function.name} ended without returning a value.", type=STRING)
+    function.body.append(syntax.Print(function.location, "fatal_error", [message]))
+
+
+def _always_exits(body: Sequence[syntax.Statement], loops_run: bool) -> bool:
+    return any(_exits(statement, loops_run) for statement in body)
+
+
+def _exits(statement: syntax.Statement, loops_run: bool) -> bool:
+    match statement:
+        case syntax.Return() | syntax.Print(action="reject" | "fatal_error"):
+            return True
+        case syntax.Block():
+            return _always_exits(statement.body, loops_run)
+        case syntax.If():
+            return _always_exits(statement.then, loops_run) and _always_exits(statement.otherwise, loops_run)
+        case syntax.While(condition=syntax.Literal(value=value)) if value:
+            return not _breaks(statement.body)
+        case syntax.For() | syntax.ForEach() | syntax.While():
+            return loops_run and not _breaks(statement.body) and _always_exits(statement.body, loops_run)
     return False
 
 

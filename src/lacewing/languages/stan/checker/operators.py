@@ -32,11 +32,15 @@ def binary(operator: str, left: syntax.Expression, right: syntax.Expression, loc
         raise LacewingError(cause, location, _mend(operator, left.type, right.type))
     if match.result.is_scalar:
         operator = SCALAR_FORMS.get(operator, operator)
+    elif operator == "^" or (operator == "/" and left.type.is_scalar):
+        operator = f".{operator}"
+    elif operator == ".*" and (left.type.is_scalar or right.type.is_scalar):
+        operator = "*"
     return syntax.Binary(location, operator, *promote_all([left, right], match.parameters), type=match.result)
 
 
 def _mend(operator: str, left: Type, right: Type) -> str | None:
-    if operator in ("*", "/", "^") and best_match(BINARY_OPERATORS[f".{operator}"], (left, right)):
+    if operator in ("*", "/") and best_match(BINARY_OPERATORS[f".{operator}"], (left, right)):
         return f"To work element by element, write .{operator}"
     if operator in ("%", "%/%"):
         return "It takes two ints. For reals, use / or fmod()."
@@ -46,7 +50,7 @@ def _mend(operator: str, left: Type, right: Type) -> str | None:
         return "Arrays have no arithmetic. Declare a vector or matrix, or convert with to_vector() or to_matrix()."
     if {left.base, right.base} == {"vector", "row_vector"}:
         return "Transpose one of them with '."
-    return "With a scalar, write *" if operator == ".*" and (left.is_scalar or right.is_scalar) else None
+    return None
 
 
 def condition(expression: syntax.Expression) -> syntax.Expression:

@@ -16,7 +16,7 @@ def require_permitted(function: str, location: Location, scope: Scope) -> None:
     elif function.endswith("_lp") or function == "target":
         _require(function, location, scope, ("transformed parameters", "model"), ("_lp",))
     elif function.endswith(("_lupdf", "_lupmf")):
-        _require(function, location, scope, ("model",), ("_lpdf", "_lpmf", "_lp"))
+        _require(function, location, scope, ("model",), ("_lpdf", "_lpmf"))
     elif changes_jacobian(function, scope):
         require_jacobian_access(function, location, scope)
 

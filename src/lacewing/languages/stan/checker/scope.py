@@ -48,10 +48,12 @@ class Scope:
 
     def declare(self, name: str, type: Type, location: Location, role: Role, data_only: bool = False) -> None:
         require_legal_name(name, location)
+        if name.endswith(("_lupdf", "_lupmf")):
+            raise LacewingError(f"A variable's name cannot end in {name[-6:]}.", location, "Choose another name.")
         if earlier := self.variables.get(name):
             cause = f"The name {name} is already in use, for the {earlier.role} at line {earlier.location.line}."
             raise LacewingError(cause, location, "Choose another name: in Stan one variable cannot hide another.")
-        if name in self.functions:
+        if name in self.functions and (self.function is None or self.function.name == name):
             raise LacewingError(f"The name {name} is already in use, for a function.", location, "Choose another name.")
         data_only = data_only or self.block in BLOCKS_WITHOUT_GRADIENTS
         self.variables[name] = Symbol(type, location, self.block, role, data_only)

@@ -54,7 +54,6 @@ OTHER_CONTINUOUS = {
     ),
     "multi_gp multi_gp_cholesky": ("matrix, matrix, vector", None),
     "gaussian_dlm_obs": ("matrix, matrix, matrix, matrix|vector, matrix, vector, matrix", None),
-    "matrix_normal_prec": ("matrix, matrix, matrix, matrix", "matrix, matrix, matrix -> matrix"),
     "dirichlet": ("vectors, vectors", "vector -> vector"),
     "lkj_corr lkj_corr_cholesky": ("matrix, real", "int, real -> matrix"),
     "lkj_cov": ("matrix, vector, vector, real", None),

@@ -14,22 +14,20 @@ def _by_name(*families: Mapping[str, str]) -> dict[str, str]:
 
 
 PAIRWISE = "R, R -> R; R, real -> R; real, R -> R"
-ELEMENTWISE = "S, S -> S; M, M -> M; M, real -> M; real, M -> M"
+SCALING = "S, S -> S; M, real -> M; real, M -> M"
 
 UNARY_OPERATORS = _by_name(
     {"- +": "N -> N", "!": "S -> int", "'": "vector -> row_vector; row_vector -> vector; matrix -> matrix"}
 )
 BINARY_OPERATORS = _by_name(
     {
-        "+ - ./": ELEMENTWISE,
-        ".*": "S, S -> S; M, M -> M",
-        "*": """S, S -> S; M, real -> M; real, M -> M; row_vector, vector -> real; vector, row_vector -> matrix;
+        "+ - .* ./": f"{SCALING}; M, M -> M",
+        "*": f"""{SCALING}; row_vector, vector -> real; vector, row_vector -> matrix;
                 matrix, vector -> vector; row_vector, matrix -> row_vector; matrix, matrix -> matrix""",
-        "/": "S, S -> S; M, real -> M; row_vector, matrix -> row_vector; matrix, matrix -> matrix",
+        "/": f"{SCALING}; row_vector, matrix -> row_vector; matrix, matrix -> matrix",
         "\\": "matrix, vector -> vector; matrix, matrix -> matrix",
         "% %/%": "int, int -> int",
-        "^": "real, real -> real",
-        ".^": PAIRWISE,
+        "^ .^": PAIRWISE,
         "== != < <= > >= && ||": "S, S -> int",
     }
 )
@@ -198,7 +196,7 @@ def _transforms() -> dict[str, str]:
     """The declared types' transforms, as functions: x_constrain, x_jacobian and x_unconstrain."""
 
     def over_arrays(given: str, result: str, sizes: str = "") -> str:
-        return "; ".join(f"{given}{'[]' * rank} {sizes} -> {result}{'[]' * rank}" for rank in range(4))
+        return "; ".join(f"{given}{'[]' * rank} {sizes} -> {result}{'[]' * rank}" for rank in range(8))
 
     families = {
         "lower_bound upper_bound": ("R, R|real -> R",) * 2,
@@ -238,6 +236,10 @@ UNSUPPORTED = _by_name(
         ),
         "dae dae_tol": "Differential-algebraic solvers",
         "ode_adjoint_tol_ctl": "Adjoint ODE solvers",
+        "wiener_lcdf_unnorm wiener_lccdf_unnorm": "The Wiener distribution's CDFs",
+        "student_t_qf": "Quantile functions other than the normal's",
+        """integrate_1d_double_exponential integrate_1d_double_exponential_tol integrate_1d_gauss_kronrod
+           integrate_1d_gauss_kronrod_tol""": "Integrators other than integrate_1d",
     }
 )
 LAPLACE_PREFIXES = ("laplace_marginal", "laplace_latent", "generate_laplace_options")
