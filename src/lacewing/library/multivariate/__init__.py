@@ -1,0 +1,39 @@
+"""Distributions of vectors and matrices.
+
+A matrix parameter is a lower Cholesky factor, so that a front end can factorise once for many observations.
+"""
+
+from lacewing.library.multivariate.correlations import lkj, lkj_cholesky
+from lacewing.library.multivariate.elliptical import (
+    multi_normal,
+    multi_normal_precision,
+    multi_student_t,
+    multi_student_t_precision,
+)
+from lacewing.library.multivariate.scatter import (
+    inverse_wishart,
+    inverse_wishart_cholesky,
+    wishart,
+    wishart_cholesky,
+    wishart_rate,
+)
+from lacewing.library.multivariate.shares import dirichlet, dirichlet_multinomial, multinomial
+from lacewing.library.multivariate.subsets import sample_without_replacement
+
+__all__ = [
+    "dirichlet",
+    "dirichlet_multinomial",
+    "inverse_wishart",
+    "inverse_wishart_cholesky",
+    "lkj",
+    "lkj_cholesky",
+    "multi_normal",
+    "multi_normal_precision",
+    "multi_student_t",
+    "multi_student_t_precision",
+    "multinomial",
+    "sample_without_replacement",
+    "wishart",
+    "wishart_cholesky",
+    "wishart_rate",
+]

@@ -1,0 +1,126 @@
+"""Dividing a whole among categories: the Dirichlet, the multinomial, and their compound."""
+
+import math
+
+from lacewing.compiler.intrinsics import Rng, Vector, computed, copy, lgamma, log, zeros
+from lacewing.compiler.kernels import kernel
+from lacewing.library.distribution import Distribution, unit_interval
+from lacewing.library.matrices.forms import spoil_unless
+from lacewing.library.multivariate.common import (
+    UNIT_TOLERANCE,
+    are_weights,
+    draw_log_gamma,
+    impossible_unless,
+    is_count,
+)
+from lacewing.library.special import log_factorial, xlogy
+from lacewing.library.staging import indices
+from lacewing.library.vectors import cumulative_sum, softmax, total
+
+MOST_TRIALS = 2.0**62
+
+
+@kernel
+def _dirichlet(x: Vector, alpha: Vector) -> float:
+    assert len(x) == len(alpha), "the sizes of the value and the concentrations do not match"
+    result = lgamma(total(alpha))
+    for k in indices(0, len(x), len(x)):
+        if alpha[k] == 0:
+            result += 0.0 if x[k] == 0 else -math.inf
+        else:
+            log_share = log(x[k])
+            is_flat_at_zero = alpha[k] == 1 and log_share == -math.inf
+            result += (0.0 if is_flat_at_zero else (alpha[k] - 1) * log_share) - lgamma(alpha[k])
+    return impossible_unless(are_weights(alpha) and abs(total(x) - 1) <= UNIT_TOLERANCE, result)
+
+
+@kernel
+def _draw_dirichlet(rng: Rng, alpha: Vector) -> Vector:
+    logs = zeros(len(alpha))
+    for k in range(len(alpha)):
+        logs[k] = -math.inf if alpha[k] == 0 else draw_log_gamma(rng, alpha[k])
+    return copy(softmax(logs))
+
+
+@kernel
+def _log_arrangements(x: Vector, trials: float) -> float:
+    """The log of the multinomial coefficient, or -inf unless x are counts that add up to the trials."""
+    result = log_factorial(trials)
+    for k in range(len(x)):
+        result -= log_factorial(x[k]) if is_count(x[k]) else math.inf
+    return result if total(x) == trials else -math.inf
+
+
+@kernel
+def _multinomial(x: Vector, weights: Vector, trials: float) -> float:
+    assert len(x) == len(weights), "the sizes of the counts and the weights do not match"
+    log_weight = total(computed(len(x), lambda k: xlogy(x[k], weights[k]))) - trials * log(total(weights))
+    return impossible_unless(are_weights(weights), _log_arrangements(x, trials) + log_weight)
+
+
+@kernel
+def _draw_multinomial(rng: Rng, weights: Vector, trials: float) -> Vector:
+    counts = zeros(len(weights))
+    valid = are_weights(weights) and is_count(trials) and trials < MOST_TRIALS
+    if valid:
+        # From the last category back, so that the first with any weight gets a share of exactly 1.
+        up_to = cumulative_sum(weights)
+        left = int(trials)
+        for k in range(len(weights) - 1, -1, -1):
+            if weights[k] > 0 and left > 0:
+                taken = rng.binomial(left, weights[k] / up_to[k])
+                counts[k] = taken
+                left -= taken
+    return spoil_unless(valid, counts)
+
+
+@kernel
+def _log_rising(alpha: float, count: float) -> float:
+    return 0.0 if count == 0 else lgamma(alpha + count) - lgamma(alpha)
+
+
+@kernel
+def _dirichlet_multinomial(x: Vector, alpha: Vector, trials: float) -> float:
+    assert len(x) == len(alpha), "the sizes of the counts and the concentrations do not match"
+    log_weight = total(computed(len(x), lambda k: _log_rising(alpha[k], x[k]))) - _log_rising(total(alpha), trials)
+    return impossible_unless(are_weights(alpha), _log_arrangements(x, trials) + log_weight)
+
+
+@kernel
+def _draw_dirichlet_multinomial(rng: Rng, alpha: Vector, trials: float) -> Vector:
+    return _draw_multinomial(rng, _draw_dirichlet(rng, alpha), trials)
+
+
+dirichlet = Distribution(
+    "dirichlet",
+    ("alpha",),
+    _dirichlet,
+    _draw_dirichlet,
+    support=unit_interval,
+    domain="concentrations that are not negative, and not all 0",
+    rank=1,
+    parameter_ranks=(1,),
+    constraint="simplex",
+)
+multinomial = Distribution(
+    "multinomial",
+    ("weights", "trials"),
+    _multinomial,
+    _draw_multinomial,
+    support=lambda weights, trials: (0.0, trials),
+    domain="weights that are not negative and not all 0, and a whole number of trials",
+    discrete=True,
+    rank=1,
+    parameter_ranks=(1, 0),
+)
+dirichlet_multinomial = Distribution(
+    "dirichlet_multinomial",
+    ("alpha", "trials"),
+    _dirichlet_multinomial,
+    _draw_dirichlet_multinomial,
+    support=lambda alpha, trials: (0.0, trials),
+    domain="concentrations that are not negative and not all 0, and a whole number of trials",
+    discrete=True,
+    rank=1,
+    parameter_ranks=(1, 0),
+)
