@@ -128,7 +128,10 @@ def _alternatives(expected: set[str]) -> str:
         operand = {word for word in expected if word not in literals} | operators | {"'('", "'['", "'{'"}
         expected = expected - operand - keywords | {"a statement" if "'for'" in keywords else "an expression"}
     elif len(operators) > 3:
-        expected = expected - operators - {"'('", "'['"} | {"an operator"}
+        if "'<'" not in operators:
+            operators.discard("'>'")  # it is a closing bracket here
+        continuations = operators | {"'('", "'['"} | {word for word in expected if word.endswith(" index")}
+        expected = expected - continuations | {"an operator"}
     if len(expected) > MOST_ALTERNATIVES and len(expected & keywords) > 3:
         examples = sorted(expected & keywords, key=lambda word: (len(word), word))[:3]
         expected = expected - keywords | {f"a keyword such as {', '.join(examples)}"}

@@ -11,6 +11,7 @@ from lacewing.languages.parsing import load_parser, parse_text
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.expression_parser import ExpressionBuilder, complex_refusal
 from lacewing.languages.stan.preprocessor import expand
+from lacewing.languages.stan.slips import likely_mend
 from lacewing.languages.stan.types import BASE_RANKS, DECLARED_BASES, VOID, Type, tuple_of
 
 GRAMMAR = Path(__file__).with_name("grammar.lark")
@@ -33,7 +34,7 @@ def parse(source: Source, folder: Path | None = None) -> syntax.Program:
         tree = parse_text(load_parser(GRAMMAR), Source(source.name, expansion.text()))
     except LacewingError as error:
         location = error.location and expansion.locate(error.location.line, error.location.column)
-        raise LacewingError(error.cause, location, error.mend) from None
+        raise LacewingError(error.cause, location, (location and likely_mend(location)) or error.mend) from None
     return _ProgramBuilder(expansion).program(tree)
 
 
