@@ -1,1 +1,34 @@
 """Bayesian inference for BUGS, JAGS and Stan models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lacewing.errors import LacewingError
+
+if TYPE_CHECKING:
+    from lacewing.api import Model, fit
+    from lacewing.compiler.kernels import kernel
+    from lacewing.library.distribution import Distribution
+    from lacewing.results import Fit, load
+
+__all__ = ["Distribution", "Fit", "LacewingError", "Model", "fit", "kernel", "load"]
+
+# Imported on first use, so that the command line starts at once.
+_HOMES = {
+    "Distribution": "library.distribution",
+    "Fit": "results",
+    "Model": "api",
+    "fit": "api",
+    "kernel": "compiler.kernels",
+    "load": "results",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lacewing' has no attribute {name!r}")
+    return getattr(import_module(f"lacewing.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

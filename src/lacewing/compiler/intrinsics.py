@@ -147,6 +147,11 @@ def call_function(function: Scalar, workspace: Scalar, first: Any, second: Any) 
     return np.float64(linking.Signature(function)(workspace, first.ctypes.data, second.ctypes.data))
 
 
+def call_sibling(name: str, *arrays: Array) -> Scalar:
+    """Call another function of the module being built, with up to two arrays. It is a constant to the differentiator."""
+    return current().effect("call", *(array.address() for array in arrays), attr=name, type="float")
+
+
 class RandomSource:
     """The workspace's generator. It has those methods of NumPy's `Generator` that C offers, and gives the same draws.
 

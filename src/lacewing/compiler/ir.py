@@ -46,6 +46,7 @@ class Memory:
     frozen: Block | None = None  # not written any more in this block, so loads are pure
     written_once: bool = False  # no element is written after it has been read
     zeroed: bool = False
+    poisoned: bool = False  # starts as NaN
     kept: bool = False  # outlives its block, for the reverse sweep
 
 

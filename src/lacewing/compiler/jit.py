@@ -12,7 +12,7 @@ from lacewing.compiler import linking
 from lacewing.compiler.builder import Module
 from lacewing.compiler.cache import cached
 from lacewing.compiler.llvm import Assembly
-from lacewing.compiler.passes import remove_dead_code, tabulate
+from lacewing.compiler.passes import estimate_cost, remove_dead_code, tabulate
 from lacewing.compiler.workspace import Workspace
 
 _lock = threading.Lock()
@@ -61,6 +61,7 @@ class Compiled:
         module.keep_only_used_constants()
         assembly = Assembly(module)
         self.module, self.text = module, assembly.text
+        self.costs = {name: estimate_cost(root) for name, root in module.functions.items()}
         with _lock:
             llvm, linker, host = _backend()
             library = llvm.JITLibraryBuilder().add_current_process()

@@ -127,8 +127,9 @@ class _Printer:
         self.in_vector_loop = False
 
     def function(self, name: str, root: Block) -> str:
-        self.set_field(Field.ARENA_USED, "i64 0")
+        self.lines.append(f"%mark = load i64, ptr {self.field(Field.ARENA_USED)}")
         self.block(root)
+        self.set_field(Field.ARENA_USED, "i64 %mark")
         result = self.emit("load double, ptr %target")
         return "\n".join([
             f"define double @{name}(ptr noalias %workspace, ptr %first, ptr %second) nounwind {{",
@@ -200,6 +201,9 @@ class _Printer:
         return self.call_symbol(node.attr, node, pure=True)
 
     def on_call(self, node: Node) -> str:
+        if isinstance(node.attr, str):
+            pointers = [*map(self.typed, node.args), "ptr null", "ptr null"][:2]
+            return self.emit(f"call double @{node.attr}(ptr %workspace, {', '.join(pointers)}) noinline")
         if node.attr is not None:
             return self.call_symbol(node.attr, node, pure=False)
         function, workspace = (self.emit(f"inttoptr {self.typed(arg)} to ptr") for arg in node.args[:2])
@@ -228,9 +232,9 @@ class _Printer:
         else:
             pointer = f"%{self.fresh()}"
             self.entry.append(f"{pointer} = alloca [{max(1, math.prod(node.args))} x i64], align 32")
-        if node.memory.zeroed:
-            length = self.emit(f"shl i64 {size}, 3")
-            self.lines.append(f"call void @llvm.memset.p0.i64(ptr {pointer}, i8 0, i64 {length}, i1 0)")
+        if node.memory.zeroed or node.memory.poisoned:
+            length, byte = self.emit(f"shl i64 {size}, 3"), -int(node.memory.poisoned)  # all bits set is a NaN
+            self.lines.append(f"call void @llvm.memset.p0.i64(ptr {pointer}, i8 {byte}, i64 {length}, i1 0)")
         return pointer
 
     def address(self, pointer: Node, index: str) -> str:
@@ -341,7 +345,9 @@ class _Printer:
         self.set_field(Field.FATAL, f"i64 {int(fatal)}")
         for position, detail in enumerate(details):
             self.set_field(Field.DETAILS + position, self.typed(detail))
-        self.lines += [f"br label %{label}.leave", f"{label}.leave:", f"ret double {literal(math.nan)}"]
+        self.lines += [f"br label %{label}.leave", f"{label}.leave:"]
+        self.set_field(Field.ARENA_USED, "i64 %mark")
+        self.lines.append(f"ret double {literal(math.nan)}")
 
     def give_up_if(self, condition: str, code: int) -> None:
         label = self.fresh()

@@ -7,9 +7,10 @@ import numpy as np
 from lacewing.compiler import static
 from lacewing.compiler.builder import Builder, Module
 from lacewing.compiler.ir import Block, Node
-from lacewing.compiler.operations import OPERATIONS
+from lacewing.compiler.operations import ELEMENTARY, OPERATIONS
 
 WRITES = ("store", "accumulate", "save")
+COST_OF_EXP, COST_OF_CALL, GUESSED_ITERATIONS = 25, 200, 10
 
 
 def remove_dead_code(root: Block, keep_derivatives: bool) -> None:
@@ -71,3 +72,17 @@ def tabulate(module: Module, root: Block) -> None:
         node.op, node.args, node.attr = "table", (pointer, *static.loops_of(node)), None
         node.bounds = pointer.memory.bounds
     root.body += rest
+
+
+def estimate_cost(block: Block) -> float:
+    """Roughly the arithmetic operations in one run of a block. Unlike a clock, it is the same on every run."""
+    cost = 0.0
+    for node in block.body:
+        inner = sum(map(estimate_cost, node.blocks))
+        if node.op in ("for", "while"):
+            is_counted = node.op == "for" and not isinstance(node.args[1], Node)
+            inner *= node.args[1] if is_counted else GUESSED_ITERATIONS
+        cost += inner + (
+            COST_OF_CALL if node.op in ("call", "external") else COST_OF_EXP if node.op in ELEMENTARY else 1
+        )
+    return cost

@@ -1,6 +1,7 @@
 """Values that follow from constant data alone, computed with NumPy over all iterations at once."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -19,10 +20,10 @@ def is_affordable(node: Node) -> bool:
     return node.static is not None and 0 < math.prod(loop.args[1] for loop in node.static) <= MOST_ITERATIONS
 
 
-def evaluate(node: Node) -> np.ndarray:
-    """The values of a static node, with an axis for each of its loops."""
-    loops = loops_of(node)
-    known: dict[Node, np.ndarray] = {}
+def evaluate(node: Node, fixed: Mapping[Node, int] | None = None) -> np.ndarray:
+    """The values of a static node, with an axis for each of its loops whose index is not `fixed`."""
+    known = {loop: np.asarray(index) for loop, index in (fixed or {}).items()}
+    loops = [loop for loop in loops_of(node) if loop not in known]
 
     def values(value: Scalar) -> np.ndarray:
         if not isinstance(value, Node):

@@ -10,14 +10,19 @@ METHODS = ("auto", "nuts", "gibbs", "slice", "metropolis")
 
 @dataclass(frozen=True)
 class SamplerChoice:
-    """The `sampler` option: a method for all unknowns, or by name. "metropolis:0.1" fixes the step."""
+    """The `sampler` option: a method for all unknowns, or by name with "*" for the rest.
+
+    "metropolis:0.1" fixes the step.
+    """
 
     by_name: tuple[tuple[str, str], ...] = ()
     default: str = "auto"
 
     @staticmethod
     def parse(option: str | Mapping[str, str]) -> "SamplerChoice":
-        choice = SamplerChoice((), option) if isinstance(option, str) else SamplerChoice(tuple(sorted(option.items())))
+        by_name = {"*": option} if isinstance(option, str) else dict(option)
+        default = by_name.pop("*", "auto")
+        choice = SamplerChoice(tuple(sorted(by_name.items())), default)
         for text in (choice.default, *dict(choice.by_name).values()):
             method, _, step = str(text).partition(":")
             if method not in METHODS:

@@ -18,6 +18,7 @@ class Quantity:
     discrete: NDArray[np.bool_]  # by element: a discrete unknown
     unknown: NDArray[np.bool_]  # by element: sampled, as opposed to derived or fixed
     named: bool = False  # asked for in `monitor`
+    fixed: NDArray[np.bool_] | None = None  # by element: follows from the data alone, so recorded only on request
 
     def labels(self) -> list[str]:
         if not self.shape:

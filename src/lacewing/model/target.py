@@ -38,6 +38,9 @@ class Target:
     explain: Callable[[Workspace, Position], LacewingError]  # why the density at a position is not finite
     effects: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # the centred coordinates
     sites: Memory | None = None  # state, with two rows: precision and slope; see `library/centring.py`
+    stepped: tuple[Memory, NDArray[np.int64]] | None = (
+        None  # where `update` keeps its unknowns; labelled from `dimension` on
+    )
     # A wider target, where the draws so far have come near the end of a truncated sum; else None.
     outgrown: Callable[[list[Workspace]], "Target | None"] = lambda workspaces: None
     acceptance: Callable[[list[Workspace]], dict[str, float]] = lambda workspaces: {}  # of Metropolis updates

@@ -1,0 +1,3 @@
+from lacewing.cli import app
+
+app(prog_name="lacewing")

@@ -1,0 +1,176 @@
+"""`Model` and `fit`: where languages, samplers and results meet."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lacewing.data import load_data
+from lacewing.errors import LacewingError, suggestion
+from lacewing.inference.run import Run
+from lacewing.inference.settings import Settings
+from lacewing.languages.loading import choose_language, load_program, read_model
+from lacewing.model.monitoring import choose_recorded
+from lacewing.model.plan import Plan, SamplerChoice
+from lacewing.model.quantities import Quantity
+from lacewing.model.target import Inits, Target
+from lacewing.results.fit import Fit
+from lacewing.results.record import RunRecord
+
+Sampler = str | Mapping[str, str]
+
+
+class Model:
+    """A model and its data, parsed and checked. Native code is made, or fetched from the cache, on first use.
+
+    `model` is a file or the model's text. `data` is a mapping, a data frame, a file, or a list of these.
+    `extensions` maps names that BUGS text can use to the user's own kernels and distributions.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str],
+        data: Any = None,
+        *,
+        language: str | None = None,
+        extensions: Mapping[str, object] | None = None,
+    ) -> None:
+        self._source = read_model(model)
+        self.language = choose_language(self._source, language)
+        self.data = load_data(data)
+        self.program = load_program(self._source, self.data, self.language, dict(extensions or {}))
+        self._targets: dict[Any, Target] = {}
+
+    @property
+    def source(self) -> str:
+        return self._source.text
+
+    @property
+    def notices(self) -> list[str]:
+        return [*self.data.notices, *self.program.notices]
+
+    def plan(self, sampler: Sampler = "auto") -> Plan:
+        """Each unknown, how it is sampled, and why."""
+        return self.program.plan(self._choice(sampler))
+
+    def sample(
+        self,
+        *,
+        monitor: str | Iterable[str] | None = None,
+        inits: Any = None,
+        sampler: Sampler = "auto",
+        **options: Any,
+    ) -> Fit:
+        """Draw from the posterior until converged. `options` are the fields of `Settings`; None is the default."""
+        began = time.perf_counter()
+        known = [*Settings.__dataclass_fields__, "monitor", "inits", "sampler"]
+        for name in options.keys() - known:
+            raise LacewingError(f"there is no option called {name}", mend=suggestion(name, known))
+        settings = Settings(**{name: value for name, value in options.items() if value is not None})
+        choice = self._choice(sampler)
+        recorded, notices = choose_recorded(self.program.quantities, monitor)
+        starts = self._read_inits(inits, settings.chains, notices)
+        run = Run(self._target(recorded, choice), recorded, settings, starts)
+        run.execute()
+        record = RunRecord(
+            model_name=self._source.name,
+            model_text=self.source,
+            language=self.language,
+            data=dict(self.data),
+            observed=self.program.observed,
+            seed=settings.seed,
+            plan=str(self.program.plan(choice)),
+            options=asdict(settings) | {"warmup": run.warmup_length, "target_accept": run.target_accept},
+            notices=[*self.notices, *notices, *run.notices],
+            seconds=time.perf_counter() - began,
+            acceptance=run.target.acceptance([chain.workspace for chain in run.chains]),
+            warmup=run.warmup_draws,
+            interrupted=run.interrupted,
+        )
+        for notice in record.notices:
+            print(f"Notice: {notice}", file=sys.stderr)
+        return Fit(run.draws, record, self, verdict=run.verdict)
+
+    def check(self, sampler: Sampler = "auto") -> None:
+        """Compile the model and find starting values, which raises whatever sampling would raise at its outset."""
+        from lacewing.inference.chain import Chain
+        from lacewing.inference.starts import find_start
+
+        target = self._target(choose_recorded(self.program.quantities, None)[0], self._choice(sampler))
+        find_start(Chain(target, np.random.SeedSequence(0), 1), {})
+
+    @property
+    def dimension(self) -> int:
+        """The length of the argument of `log_density`."""
+        return self._as_written.dimension
+
+    def log_density(self, x: ArrayLike) -> tuple[float, NDArray[np.float64]]:
+        """The value and gradient of the model as written, at a point that is unconstrained by Stan's transforms."""
+        target, point = self._as_written, np.array(x, np.float64, ndmin=1)
+        if point.shape != (target.dimension,):
+            raise LacewingError(f"the point must be a vector of {target.dimension} numbers, not of shape {point.shape}")
+        workspace, gradient = target.compiled.workspace(np.random.default_rng(0)), np.zeros(target.dimension)
+        value = target.compiled.call("density", workspace, point, gradient)
+        workspace.raise_failure(fatal_only=True)
+        return -np.inf if np.isnan(value) else value, gradient
+
+    @cached_property
+    def _as_written(self) -> Target:
+        return self.program.as_written([])
+
+    def _target(self, recorded: list[Quantity], choice: SamplerChoice) -> Target:
+        key = (choice, *((quantity.name, quantity.elements.tobytes()) for quantity in recorded))
+        if key not in self._targets:
+            self._targets[key] = self.program.target(recorded, choice)
+        return self._targets[key]
+
+    def _unknowns(self) -> list[str]:
+        return [quantity.name for quantity in self.program.quantities if quantity.unknown.any()]
+
+    def _choice(self, sampler: Sampler) -> SamplerChoice:
+        choice = SamplerChoice.parse(sampler)
+        for name in dict(choice.by_name).keys() - self._unknowns():
+            cause = f"a sampler is given for {name}, which is not an unknown of the model"
+            raise LacewingError(cause, mend=suggestion(name, self._unknowns()))
+        return choice
+
+    def _read_inits(self, inits: Any, chains: int, notices: list[str]) -> list[Inits]:
+        given = list(inits) if isinstance(inits, list | tuple) else [inits]
+        if len(given) not in (1, chains):
+            raise LacewingError(
+                f"there are {len(given)} sets of inits for {chains} chains", mend="Give one, or one each."
+            )
+        shapes = {quantity.name: quantity.shape for quantity in self.program.quantities if quantity.unknown.any()}
+        sets, unused = [], set[str]()
+        for values in map(load_data, given):
+            for name in values.unreadable.keys() & shapes:
+                raise values.unreadable[name]
+            unused |= values.keys() - shapes
+            sets.append({name: _shaped(name, values[name], shapes[name]) for name in values.keys() & shapes})
+        if unused:
+            notices.append(f"Inits are not used for what is not an unknown: {', '.join(sorted(unused))}.")
+        return [sets[k % len(sets)] for k in range(chains)]
+
+
+def _shaped(name: str, values: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.float64]:
+    if np.squeeze(values).shape != tuple(size for size in shape if size != 1):
+        raise LacewingError(f"the inits for {name} have shape {values.shape}, but {name} has shape {shape}")
+    return values.reshape(shape)
+
+
+def fit(
+    model: str | os.PathLike[str],
+    data: Any = None,
+    *,
+    language: str | None = None,
+    extensions: Mapping[str, object] | None = None,
+    **options: Any,
+) -> Fit:
+    """Sample a model's posterior: `Model(model, data).sample(**options)`."""
+    return Model(model, data, language=language, extensions=extensions).sample(**options)

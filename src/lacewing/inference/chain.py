@@ -1,0 +1,182 @@
+"""A chain: flat arrays that can be saved, advanced by native code that calls the model through pointers."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lacewing.compiler.intrinsics import Matrix, Rng, Vector, call_function, exp, is_finite, sqrt
+from lacewing.compiler.kernels import kernel
+from lacewing.compiler.native import native
+from lacewing.compiler.workspace import Field
+from lacewing.inference import nuts
+from lacewing.inference.metric import Floats, Metric
+from lacewing.model.target import Target
+
+STATS: dict[str, type] = {
+    "lp": float, "energy": float, "tree_depth": int, "n_steps": int, "acceptance_rate": float,
+    "diverging": bool, "hit_wall": bool, "reached_max_treedepth": bool, "step_size": float,
+}  # fmt: skip
+STEP_JITTER = 0.1  # so that no fixed trajectory length resonates with a nearly normal posterior
+
+_CONTROLS = np.dtype([
+    ("step", float), ("target_accept", float), ("max_depth", int),
+    ("adapted", int),  # draws since the step began to adapt, or -1 where it is fixed
+    ("done", int), ("stop", int),
+])  # fmt: skip
+
+
+class _Model(NamedTuple):
+    workspace: int
+    words: NDArray[np.int64]
+    density: int
+    update: int  # 0 where there is none
+    record: int
+    dimension: int
+
+
+class _Output(NamedTuple):
+    """A row for each draw. An array with no rows is not written."""
+
+    stats: Floats
+    values: Floats
+    positions: Floats
+
+
+class _Watch(NamedTuple):
+    """Running sums of every sampled unknown, about its first value, to notice bad mixing outside `monitor`."""
+
+    state: Floats
+    slots: NDArray[np.int64]
+    sums: Floats  # rows: count, origin, sum, sum of squares
+
+
+@kernel(checked=False)
+def _adapt_step(controls: Any, acceptance: float) -> None:
+    """Stochastic approximation on the log scale. The gain is large at first, when the step may be far off."""
+    controls.adapted += 1
+    gain = 2.5 / sqrt(controls.adapted + 1.0)
+    controls.step = min(max(controls.step * exp(gain * (acceptance - controls.target_accept)), 1e-12), 1e3)
+
+
+@kernel(checked=False)
+def _note(sums: Matrix, k: int, value: float) -> None:
+    sums[2, k] += value - sums[1, k]
+    sums[3, k] += (value - sums[1, k]) ** 2
+
+
+@kernel(checked=False)
+def _advance(
+    model: _Model,
+    metric: Metric,
+    tree: nuts.Tree,
+    controls: Any,
+    rng: Rng,
+    thin: int,
+    output: _Output,
+    watch: _Watch,
+    adapting: Vector,
+) -> None:
+    position, force = tree.positions[nuts.CANDIDATES], tree.forces[nuts.CANDIDATES]
+    density = lambda point, gradient: call_function(model.density, model.workspace, point, gradient)  # noqa: E731
+    log_density = math.nan
+    while controls.done < len(output.stats) and not controls.stop and not model.words[Field.FATAL]:
+        stats = output.stats[controls.done]
+        stats[:] = 0.0
+        for _ in range(thin):
+            if model.update:
+                call_function(model.update, model.workspace, position, adapting)
+            if model.update or not is_finite(log_density):
+                log_density = nuts.measure_force(density, metric, position, force, tree.work)
+            if model.dimension:
+                step = controls.step * (1.0 + STEP_JITTER * (2.0 * rng.random() - 1.0))
+                move = nuts.transition(
+                    density, metric, tree, rng, model.dimension, log_density, step, controls.max_depth
+                )
+                log_density = move.log_density
+                if controls.adapted >= 0:
+                    _adapt_step(controls, move.acceptance)
+                stats[1], stats[2], stats[4], stats[8] = move.energy, move.depth, move.acceptance, step
+                stats[3] += move.steps
+                for k, flag in ((5, move.diverged), (6, move.hit_wall), (7, move.at_max_depth)):
+                    stats[k] = max(stats[k], float(flag))
+        stats[0] = log_density
+        if len(output.positions):
+            output.positions[controls.done] = position[: model.dimension]
+        if len(output.values):
+            call_function(model.record, model.workspace, position, output.values[controls.done])
+        for k in range(model.dimension):
+            _note(watch.sums, k, position[k])
+        for k in range(len(watch.slots)):
+            _note(watch.sums, model.dimension + k, watch.state[watch.slots[k]])
+        controls.done += int(not model.words[Field.FATAL])
+
+
+@kernel(checked=False)
+def _evaluate_rows(function: int, workspace: int, points: Matrix, outputs: Matrix, results: Vector) -> None:
+    for k in range(len(points)):
+        results[k] = call_function(function, workspace, points[k], outputs[k])
+
+
+class Chain:
+    """How a run is cut into calls of `advance` has no bearing on its draws."""
+
+    def __init__(self, target: Target, seed: np.random.SeedSequence, max_depth: int) -> None:
+        self.target = target
+        # The model has a generator of its own, so that what is recorded does not steer NUTS.
+        self.generator, model_generator = map(np.random.default_rng, seed.spawn(2))
+        self.workspace = target.compiled.workspace(model_generator)
+        self.metric = Metric.padded(np.ones(target.dimension))
+        self.tree = nuts.Tree.allocate(len(self.metric.scales), max_depth)
+        self.position = self.tree.positions[nuts.CANDIDATES, : target.dimension]
+        self.controls = np.zeros(1, _CONTROLS).view(np.recarray)[0]
+        self.controls.step, self.controls.max_depth = 0.25, max_depth
+        memory, slots = target.stepped or (None, np.zeros(0, np.int64))
+        state = self.workspace.arrays[memory] if memory else np.zeros(0)
+        self.watch = _Watch(state, slots, np.zeros((4, target.dimension + len(slots))))
+
+    @property
+    def states(self) -> list[np.ndarray]:
+        """The model's own arrays that last from draw to draw."""
+        return [self.workspace.arrays[memory] for memory in self.target.compiled.module.initial]
+
+    @property
+    def sites(self) -> Floats:
+        assert self.target.sites is not None
+        return self.workspace.arrays[self.target.sites].reshape(2, -1)
+
+    def take_place_of(self, other: "Chain") -> None:
+        self.position[:] = other.position
+        self.metric, self.controls.step = other.metric, other.controls.step
+        for mine, theirs in zip(self.states, other.states, strict=True):
+            mine[...] = theirs
+
+    def forget_watch(self) -> None:
+        self.watch.sums[:] = 0
+        self.watch.sums[1] = np.append(self.position, self.watch.state[self.watch.slots])
+
+    def advance(self, stats: Floats, values: Floats | None, positions: Floats | None, thin: int) -> int:
+        """Fill a row of each array with each draw. Gives the number made, which is less if the chain was stopped."""
+        addresses, workspace = self.target.compiled.addresses, self.workspace
+        model = _Model(
+            workspace.address, workspace.words, addresses["density"], addresses.get("update", 0), addresses["record"],
+            self.target.dimension,
+        )  # fmt: skip
+        output = _Output(stats, *(np.zeros((0, 0)) if array is None else array for array in (values, positions)))
+        adapting = np.array([float(self.controls.adapted >= 0)])
+        self.controls.done = 0
+        native(_advance)(
+            model, self.metric, self.tree, self.controls, self.generator, thin, output, self.watch, adapting
+        )
+        self.watch.sums[0] += self.controls.done
+        workspace.raise_failure(fatal_only=True)
+        return int(self.controls.done)
+
+    def evaluate(self, function: str, points: Floats, width: int) -> tuple[Floats, Floats]:
+        """Call one of the model's functions at each point. Gives the results, and a row of output for each."""
+        results, outputs = np.zeros(len(points)), np.zeros((len(points), width))
+        address = self.target.compiled.addresses[function]
+        native(_evaluate_rows)(address, self.workspace.address, np.ascontiguousarray(points), outputs, results)
+        self.workspace.raise_failure(fatal_only=True)
+        return results, outputs

@@ -1,0 +1,47 @@
+"""A bar for each chain, on standard error in a terminal, or in a notebook."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class Progress:
+    """Counts draws within a stage, and shows them if it has bars."""
+
+    def __init__(self, chains: int, bars: Any = None) -> None:
+        self.bars = bars
+        self.tasks = [bars.add_task(f"chain {k + 1}", stage="starting", total=None) for k in range(chains) if bars]
+        self.counts = [0] * chains
+
+    def begin(self, stage: str, total: int, done: int = 0) -> None:
+        self.counts = [done] * len(self.counts)
+        for task in self.tasks:
+            self.bars.reset(task, total=total, completed=done, stage=stage)
+
+    def show(self, pending: list[int]) -> None:
+        for task, count, more in zip(self.tasks, self.counts, pending, strict=False):
+            self.bars.update(task, completed=count + more)
+        if self.bars:
+            self.bars.refresh()
+
+    def complete(self, made: list[int]) -> None:
+        self.counts = [count + more for count, more in zip(self.counts, made, strict=True)]
+        for task, count in zip(self.tasks, self.counts, strict=False):
+            self.bars.update(task, completed=count)
+
+
+@contextmanager
+def show_progress(chains: int, wanted: bool | None) -> Iterator[Progress]:
+    """With `wanted` None, bars appear where somebody is watching."""
+    if not (sys.stderr.isatty() or "ipykernel" in sys.modules if wanted is None else wanted):
+        yield Progress(chains)
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = ["{task.description}", "{task.fields[stage]}", progress.BarColumn(), progress.MofNCompleteColumn()]
+    with progress.Progress(
+        *columns, progress.TimeRemainingColumn(), console=Console(stderr=True), transient=True, auto_refresh=False
+    ) as bars:
+        yield Progress(chains, bars)

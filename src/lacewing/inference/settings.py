@@ -1,0 +1,44 @@
+"""The options of a run."""
+
+import os
+import secrets
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+
+from lacewing.errors import LacewingError
+from lacewing.inference.nuts import DEEPEST
+
+MOST_CHAINS = 1024
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    chains: int = 4
+    cores: int = field(default_factory=usable_cores)
+    seed: int = field(default_factory=lambda: secrets.randbits(31))
+    warmup: int | None = None
+    draws: int | None = None
+    min_ess: int = 400
+    thin: int = 1
+    target_accept: float | None = None
+    max_depth: int = 10
+    keep_warmup: bool = False
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        ranges = {"chains": (1, MOST_CHAINS), "seed": (0, 2**63 - 1), "warmup": (0, 10**9), "max_depth": (1, DEEPEST)}
+        for name in ("chains", "cores", "seed", "warmup", "draws", "min_ess", "thin", "max_depth"):
+            value, (least, most) = getattr(self, name), ranges.get(name, (1, 10**9))
+            if value is None:
+                continue
+            is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+            if not is_whole or not least <= value <= most:
+                raise LacewingError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+            object.__setattr__(self, name, int(value))
+        accept = self.target_accept
+        if accept is not None and not (isinstance(accept, Real) and 0 < accept < 1):
+            raise LacewingError(f"target_accept must be between 0 and 1, not {accept!r}")

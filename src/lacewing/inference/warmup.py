@@ -1,0 +1,155 @@
+"""Warm-up: windows of draws, after each of which the centring, the metric and the step are fitted again.
+
+At first each chain adapts alone, since they are far apart. Then they pool their draws, which makes the windows
+several times shorter than one chain would need. Nothing here reads the clock, so a seed fixes the outcome.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lacewing.inference.chain import STATS, Chain
+from lacewing.inference.metric import Floats, Metric, fit_metric, fit_scales
+from lacewing.inference.pool import Pool
+from lacewing.inference.sites import refit_sites
+
+SOLO_WINDOWS = ((8, 4), (8, 5), (12, 5), (16, 6), (24, 7))  # draws, and the depth of tree that they may use
+POOLED_WINDOWS = (120, 200, 400)  # draws of all chains together
+FURTHER_WINDOWS = (400, 800, 800, 1600, 1600)  # until settled
+STEP_WINDOW = 240
+LEAST_WINDOW = 20
+MOST_STORED = 20_000_000  # numbers of a window that go into the metric
+NEGLIGIBLE_LOG_MASS = 20.0
+SLOWER_WITH_UPDATES = 3  # one-at-a-time updates need longer to forget their start
+
+LP, ACCEPTANCE, STEP = (list(STATS).index(name) for name in ("lp", "acceptance_rate", "step_size"))
+
+
+@dataclass
+class Warmup:
+    chains: list[Chain]
+    pool: Pool
+    max_depth: int
+    columns: int | None  # of a row of values, where the warm-up's draws are kept
+    notices: list[str] = field(default_factory=list)
+    length: int = 0
+    kept: list[tuple[Floats, Floats]] = field(default_factory=list)  # stats and values, by window
+
+    def run(self, length: int | None) -> None:
+        """Warm up for the given number of draws, or until settled."""
+        factor = SLOWER_WITH_UPDATES if self.chains[0].target.has_updates else 1
+        sizes = [size for size, _ in SOLO_WINDOWS] + [self.share(size) for size in (*POOLED_WINDOWS, STEP_WINDOW)]
+        sizes = [size * factor for size in sizes]
+        if length is not None:
+            sizes = np.diff(np.round(np.cumsum([0, *sizes]) * length / sum(sizes))).astype(int).tolist()
+        self.pool.progress.begin("warm-up", sum(sizes))
+        for size, (_, depth) in zip(sizes, SOLO_WINDOWS, strict=False):
+            self.solo_window(size, depth)
+        settled = [self.pooled_window(size) for size in sizes[len(SOLO_WINDOWS) : -1]][-1]
+        for size in FURTHER_WINDOWS if length is None else ():
+            if not settled:
+                self.pool.progress.begin("warm-up", self.length + self.share(size) * factor + sizes[-1], self.length)
+                settled = self.pooled_window(self.share(size) * factor)
+        self.step_window(sizes[-1])
+
+    def again(self, pooled_draws: int) -> None:
+        size = self.share(pooled_draws)
+        self.pool.progress.begin("warm-up", size + self.share(2 * STEP_WINDOW))
+        self.pooled_window(size)
+        self.step_window(self.share(2 * STEP_WINDOW))
+
+    def share(self, pooled_draws: int) -> int:
+        return max(LEAST_WINDOW, pooled_draws // min(len(self.chains), 4))
+
+    def draw(self, size: int, depth: int, head_start: int = 0) -> tuple[Floats, Floats]:
+        """Statistics and positions, as (chain, draw, column). A head start makes the step adapt more gently."""
+        chains = self.chains
+        stats = np.zeros((len(chains), size, len(STATS)))
+        positions = np.zeros((len(chains), size, chains[0].target.dimension))
+        values = np.zeros((len(chains), size, self.columns or 0))
+        for chain in chains:
+            chain.controls.adapted, chain.controls.max_depth = head_start, min(depth, self.max_depth)
+        keeps = self.columns is not None
+        self.pool.each(chains, lambda k: chains[k].advance(stats[k], values[k] if keeps else None, positions[k], 1))
+        self.length += size
+        if keeps:
+            self.kept.append((stats, values))
+        return stats, positions
+
+    def solo_window(self, size: int, depth: int) -> None:
+        positions = self.draw(size, depth)[1]
+        for chain, window in zip(self.chains, positions[:, size // 4 :], strict=True):
+            if len(window) >= 4 and chain.target.dimension:
+                if len(chain.target.effects):
+                    refit_sites([chain], [window])
+                scales = fit_scales(*_centred(chain, window), chain.metric.scales[: window.shape[1]])
+                chain.metric = Metric.padded(scales)
+                chain.controls.step = np.sqrt(chain.controls.step * 0.25)
+
+    def pooled_window(self, size: int) -> bool:
+        """Whether the window found the chains together, and the metric much as it was."""
+        stats, positions = self.draw(size, self.max_depth, head_start=3)
+        if size < 8:
+            return False
+        target = self.chains[0].target
+        stride = 1 + positions.size // MOST_STORED
+        windows = list(positions[:, : size // 8 : -stride][:, ::-1].copy())
+        log_densities = stats[:, size // 2 :, LP]
+        stragglers = self.stragglers(log_densities, windows)
+        chains = [chain for k, chain in enumerate(self.chains) if k not in stragglers]
+        windows = [window for k, window in enumerate(windows) if k not in stragglers]
+        fits_as_before = True
+        if target.dimension:
+            if len(target.effects):
+                refit_sites(chains, windows)
+            draws, gradients = map(np.concatenate, zip(*map(_centred, chains, windows), strict=True))
+            before = chains[0].metric
+            metric = fit_metric(draws, gradients, before.scales[: target.dimension], target.compiled.costs["density"])
+            with np.errstate(all="ignore"):
+                fits_as_before = before.misfit(draws, gradients) < 1.5 * metric.misfit(draws, gradients) + 0.15
+            for chain in chains:
+                chain.metric = metric
+        for position, k in enumerate(stragglers):
+            self.chains[k].take_place_of(chains[position % len(chains)])
+        halves = np.stack(np.split(stats[:, size % 2 :, LP], 2, axis=1))
+        together = halves.mean(axis=2).var() <= 0.5 * halves.var(axis=2).mean()
+        return bool(fits_as_before and together and not stragglers)
+
+    def stragglers(self, log_densities: Floats, windows: list[Floats]) -> list[int]:
+        """Chains in a mode of negligible mass: density times volume, so that a low, wide mode is not mistaken for one."""
+        heights = log_densities.mean(axis=1)
+        margin = NEGLIGIBLE_LOG_MASS + 3 * log_densities[np.argmax(heights)].std()
+        if not heights.min() < heights.max() - margin:
+            return []
+        with np.errstate(all="ignore"):
+            volumes = [
+                fit_metric(*_centred(chain, window), chain.metric.scales[: window.shape[1]], 1e12).log_volume()
+                for chain, window in zip(self.chains, windows, strict=True)
+            ]
+        masses = heights + volumes
+        behind = np.flatnonzero((masses < masses.max() - margin) & (heights < heights.max() - margin)).tolist()
+        for k in behind:
+            self.notices.append(
+                f"Chain {k + 1} was restarted in warm-up from another chain's position. It was in a region with "
+                f"negligible probability, {masses.max() - masses[k]:.0f} log units below the best."
+            )
+        return behind
+
+    def step_window(self, size: int) -> None:
+        """Settle on one step for all chains, and end the adaptation."""
+        steps = self.draw(size, self.max_depth, head_start=10)[0][:, size // 4 :, STEP]
+        common = np.exp(np.median(np.log(steps).mean(axis=1))) if steps.size and steps.all() else np.inf
+        for chain, own in zip(self.chains, steps, strict=True):
+            if np.isfinite(common):
+                # A chain that needs a far smaller step is somewhere else, and would stall on the common one.
+                chain.controls.step = min(common, 2 * np.exp(np.log(own).mean()))
+            chain.controls.adapted = -1
+
+
+def _centred(chain: Chain, window: Floats) -> tuple[Floats, Floats]:
+    """Draws and gradients about their means. Gradients are taken under the chain's present centring and state."""
+    log_densities, gradients = chain.evaluate("density", window, window.shape[1])
+    usable = np.isfinite(log_densities) & (np.abs(gradients) < 1e150).all(axis=1)
+    if not usable.any():
+        return np.zeros((2, *window.shape))  # type: ignore[return-value]
+    return window[usable] - window[usable].mean(axis=0), gradients[usable] - gradients[usable].mean(axis=0)

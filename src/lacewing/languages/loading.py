@@ -1,0 +1,50 @@
+"""Reading a model and choosing its front end."""
+
+import os
+import re
+from pathlib import Path
+
+from lacewing import limits
+from lacewing.data import Dataset
+from lacewing.errors import LacewingError, Source
+from lacewing.model.target import Program
+
+LANGUAGES = ("stan", "bugs", "jags", "openbugs")
+_BY_SUFFIX = {".stan": "stan", ".bug": "bugs", ".bugs": "bugs", ".jags": "bugs"}
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|(?:#|//)[^\n]*", re.DOTALL)
+_STAN_ONLY = re.compile(
+    r"\b(?:parameters|functions|quantities|transformed\s+data)\s*\{|\btarget\s*\+=|[{;]\s*(?:int|real|vector|array)\s*[<\[ ]\s*\w+(?!\w*\]?\s*(?:<-|~))"
+)
+
+
+def read_model(model: str | os.PathLike[str]) -> Source:
+    """A string is the model's text if it has a brace or a line break, and else a file's name."""
+    if not isinstance(model, str | os.PathLike):
+        raise LacewingError(f"a model is a file or its text, not a {type(model).__name__}")
+    if isinstance(model, str) and ("\n" in model or "{" in model) and not os.path.isfile(model):
+        return Source("<model>", model.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff"))
+    try:
+        # Only comments hold anything but ASCII, so their encoding does not matter.
+        with Path(model).open(encoding="utf-8-sig", errors="replace") as file:
+            return Source(os.fspath(model), file.read(limits.MODEL_CHARACTERS + 1))
+    except (OSError, ValueError) as error:
+        raise LacewingError(f"cannot read the model {model}: {getattr(error, 'strerror', error)}") from None
+
+
+def choose_language(source: Source, language: str | None) -> str:
+    if language is None:
+        by_text = "stan" if _STAN_ONLY.search(_COMMENT.sub("", source.text)) else "bugs"
+        return _BY_SUFFIX.get(Path(source.name).suffix.lower(), by_text)
+    if language not in LANGUAGES:
+        raise LacewingError(f"there is no language called {language}", mend="Choose stan, jags or openbugs.")
+    return language
+
+
+def load_program(source: Source, data: Dataset, language: str, extensions: "dict[str, object]") -> Program:
+    if language == "stan":
+        from lacewing.languages.stan.program import load as load_stan
+
+        return load_stan(source, data)
+    from lacewing.languages.bugs.program import load as load_bugs
+
+    return load_bugs(source, data, language, extensions)
