@@ -36,12 +36,12 @@ BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 
 STIRLING_FROM = 8
 
 
-def _polynomial(x: Scalar, coefficients: Sequence[Scalar]) -> Scalar:
+def polynomial(x: Scalar, coefficients: Sequence[Scalar]) -> Scalar:
     """Estrin's scheme, whose chain of dependent steps is shorter than Horner's."""
     if len(coefficients) == 1:
         return coefficients[0]
     pairs = [coefficients[k : k + 2] for k in range(0, len(coefficients), 2)]
-    return _polynomial(x * x, [pair[0] + pair[1] * x if len(pair) == 2 else pair[0] for pair in pairs])
+    return polynomial(x * x, [pair[0] + pair[1] * x if len(pair) == 2 else pair[0] for pair in pairs])
 
 
 def exp(x: Scalar) -> Scalar:
@@ -50,7 +50,7 @@ def exp(x: Scalar) -> Scalar:
     shifted = x * (1 / math.log(2)) + ROUNDER
     twos = shifted - ROUNDER
     r = x - twos * LN2_HIGH - twos * LN2_LOW
-    mantissa = 1.0 + (r + r * r * _polynomial(r, EXP_TAIL))
+    mantissa = 1.0 + (r + r * r * polynomial(r, EXP_TAIL))
     # The power of two comes as two factors, since by itself it may overflow or be subnormal.
     biased = apply("to_bits", shifted) + (2 * 1023 - ROUNDER_BITS)
     half = apply("shift_right", biased, 1)
@@ -61,7 +61,7 @@ def exp(x: Scalar) -> Scalar:
 def _log_near_one(f: Scalar, tail: Sequence[float]) -> Scalar:
     """log(1 + f) = 2 atanh(s) with s = f / (2 + f), arranged so that the leading term, f, is exact."""
     s = f / (2.0 + f)
-    return f - s * (f - s * s * _polynomial(s * s, tail))
+    return f - s * (f - s * s * polynomial(s * s, tail))
 
 
 def log(x: Scalar) -> Scalar:
@@ -95,7 +95,7 @@ def lgamma(x: Scalar) -> Scalar:
     inverse = 1.0 / y
     series = [b / ((2 * k + 2) * (2 * k + 1)) for k, b in enumerate(BERNOULLI)]
     result = (y - 0.5) * (log(y) - 1.0) - log(product) + (0.5 * math.log(2 * math.pi) - 0.5)
-    result += inverse * _polynomial(inverse * inverse, series)
+    result += inverse * polynomial(inverse * inverse, series)
     return select(x < 0.0, math.nan, select(equal(x, 1.0) | equal(x, 2.0), 0.0, result))
 
 
@@ -103,7 +103,7 @@ def digamma(x: Scalar) -> Scalar:
     small, y, product, slope = _shifted(x)
     inverse = 1.0 / y
     series = [b / (2 * k + 2) for k, b in enumerate(BERNOULLI)]
-    result = log(y) - inverse * (0.5 + inverse * _polynomial(inverse * inverse, series))
+    result = log(y) - inverse * (0.5 + inverse * polynomial(inverse * inverse, series))
     return select(x < 0.0, math.nan, result - select(small, slope / product, 0.0))
 
 

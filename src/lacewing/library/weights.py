@@ -18,8 +18,12 @@ def _unrolled(count: Any) -> tuple[int, ...]:
 def sum_of(term: Callable[[int], float], count: int) -> float:
     """A short sum is written out, so that it is shared, and leaves loops that it does not vary with."""
     total = 0.0
-    for k in _unrolled(count) or range(count):
-        total += term(k)
+    if _unrolled(count):
+        for k in _unrolled(count):
+            total += term(k)
+    else:
+        for k in range(count):
+            total += term(k)
     return total
 
 
