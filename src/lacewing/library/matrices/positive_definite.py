@@ -15,7 +15,7 @@ from lacewing.library.matrices.products import times_transpose
 from lacewing.library.matrices.triangular import log_diagonal_sum, solve_lower
 from lacewing.library.staging import indices, is_within, stored
 
-LARGEST_LOOPED = 8
+LARGEST_LOOPED = 12
 
 _potrf = fortran("lapack", "dpotrf")
 

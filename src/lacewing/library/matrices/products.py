@@ -7,10 +7,11 @@ from lacewing.library.matrices.blas import add_product, add_vector_product
 from lacewing.library.staging import indices, is_within, known_values, stored
 from lacewing.library.vectors import dot
 
-MOST_LOOPED_MULTIPLICATIONS = 216
+MOST_LOOPED_MULTIPLICATIONS = 400
+MOST_LOOPED_COLUMNS = 4  # for a matrix of any height times a vector
 
 
-def _as_constant(a: Matrix) -> Array | None:
+def _as_constant(a: Matrix) -> Matrix | None:
     """A contiguous copy, made once, of a matrix that follows from the data."""
     values = known_values(a)
     return None if values is None else Array.constant(values.astype(float, order="C"))
@@ -53,16 +54,16 @@ def multiply_vector(a: Matrix, x: Vector) -> Vector:
     assert a.shape[1] == len(x), "the sizes of the matrix and the vector do not match"
     rows, columns = a.shape
     result = zeros(rows)
-    if is_within(MOST_LOOPED_MULTIPLICATIONS, rows * columns):
-        vector = stored(x)
-        for i in indices(0, rows, max(rows, columns)):
-            result[i] = dot(a[i], vector)
-        return result
-    vector = copy(x)
-    # BLAS is fastest with the long axis contiguous, and data can be laid out either way for nothing.
+    # Both methods are fastest with the long axis contiguous, and data can be laid out either way for nothing.
     is_tall = isinstance(rows, int) and is_within(rows, columns)
     fixed = _as_constant(a.T if is_tall else a)
     transposed = is_tall and fixed is not None
+    if is_within(MOST_LOOPED_COLUMNS, columns) or is_within(MOST_LOOPED_MULTIPLICATIONS, rows * columns):
+        vector = stored(x)
+        for i in indices(0, rows, max(rows, columns)):
+            result[i] = dot(fixed[:, i] if fixed is not None and is_tall else a[i], vector)
+        return result
+    vector = copy(x)
     matrix = copy(a) if fixed is None else fixed
     add_vector_product(result, matrix, vector, transposed)
     if backward(vector, result):

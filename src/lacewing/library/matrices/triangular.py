@@ -7,7 +7,7 @@ from lacewing.library.matrices.forms import lower_triangle, side_of
 from lacewing.library.staging import indices, is_within
 from lacewing.library.vectors import total
 
-LARGEST_LOOPED = 8
+MOST_LOOPED_UNKNOWNS = 25
 
 
 @kernel
@@ -29,7 +29,7 @@ def log_diagonal_sum(factor: Matrix) -> float:
 @kernel
 def _solve(lower: Matrix, b: Vector | Matrix, transposed: bool) -> Vector | Matrix:
     assert side_of(lower) == len(b), "the sizes of the matrix and the right-hand side do not match"
-    if not is_within(LARGEST_LOOPED, *b.shape):
+    if not is_within(MOST_LOOPED_UNKNOWNS, b.size):
         return _solve_by_blas(lower, b, transposed)
     x = zeros(b.shape)
     if b.ndim == 1:

@@ -2,7 +2,7 @@
 
 import math
 
-from lacewing.compiler.intrinsics import Rng, Vector, computed, floor, log
+from lacewing.compiler.intrinsics import Vector, computed, floor
 from lacewing.compiler.kernels import kernel
 from lacewing.library.vectors import total
 
@@ -22,19 +22,5 @@ def is_count(x: float) -> bool:
 
 
 @kernel
-def are_weights(weights: Vector) -> bool:
-    negatives = total(computed(len(weights), lambda k: float(weights[k] < 0)))
-    return negatives == 0 and 0 < total(weights) < math.inf
-
-
-@kernel
 def sum_of_squares(x: Vector) -> float:
     return total(computed(len(x), lambda k: x[k] ** 2))
-
-
-@kernel
-def draw_log_gamma(rng: Rng, shape: float) -> float:
-    """The log of a standard gamma draw, which for a tiny shape would itself underflow."""
-    if not 0 < shape < math.inf:
-        return math.nan
-    return log(rng.standard_gamma(shape + 1)) - rng.standard_exponential() / shape

@@ -7,8 +7,9 @@ from lacewing.compiler.kernels import kernel
 from lacewing.library.distribution import Distribution
 from lacewing.library.matrices import log_determinant_spd, times_transpose
 from lacewing.library.matrices.forms import is_lower_triangular, side_of, spoil_unless
-from lacewing.library.multivariate.common import UNIT_TOLERANCE, draw_log_gamma, impossible_unless, sum_of_squares
+from lacewing.library.multivariate.common import UNIT_TOLERANCE, impossible_unless, sum_of_squares
 from lacewing.library.transforms import cholesky_correlation
+from lacewing.library.variates import logit_beta_variate
 from lacewing.library.vectors import total
 
 
@@ -46,7 +47,7 @@ def _draw_lkj_cholesky(rng: Rng, eta: float, size: int) -> Matrix:
     for i in range(n):
         for j in range(i):
             shape = eta + 0.5 * (n - 2 - j)
-            free[position] = 0.5 * (draw_log_gamma(rng, shape) - draw_log_gamma(rng, shape))
+            free[position] = 0.5 * logit_beta_variate(rng, shape, shape)
             position += 1
     return spoil_unless(0 < eta < math.inf, cholesky_correlation.constrain(free, (n, n))[0])
 

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable
 
-from lacewing.compiler.intrinsics import Matrix, Rng, Vector, computed, copy, exp, lgamma, log, log1p, zeros
+from lacewing.compiler.intrinsics import Matrix, Rng, Vector, computed, copy, exp, log, log1p, zeros
 from lacewing.compiler.kernels import kernel
 from lacewing.library.distribution import Distribution
 from lacewing.library.matrices import log_diagonal_sum, lower_triangle, multiply_vector, solve_lower, solve_upper
 from lacewing.library.matrices.forms import has_positive_diagonal, spoil_unless
-from lacewing.library.multivariate.common import draw_log_gamma, impossible_unless, sum_of_squares
+from lacewing.library.multivariate.common import impossible_unless, sum_of_squares
+from lacewing.library.special import log_rising
 from lacewing.library.staging import indices, stored
+from lacewing.library.variates import log_gamma_variate
 
 LOG_TWO_PI = math.log(2 * math.pi)
 
@@ -80,12 +82,12 @@ def _student_t(name: str, measure: Measure, stretch: Stretch, matrix: str) -> Di
     def log_density(x: Vector, df: float, mean: Vector, factor: Matrix) -> float:
         distance, log_height = measure(_deviation(x, mean), factor)
         n = len(x)
-        constant = lgamma(0.5 * (df + n)) - lgamma(0.5 * df) - 0.5 * n * log(math.pi * df)
+        constant = log_rising(0.5 * df, 0.5 * n) - 0.5 * n * log(math.pi * df)
         return impossible_unless(df > 0, constant + log_height - 0.5 * (df + n) * log1p(distance / df))
 
     @kernel
     def draw(rng: Rng, df: float, mean: Vector, factor: Matrix) -> Vector:
-        return _draw(rng, mean, factor, stretch, exp(0.5 * (log(0.5 * df) - draw_log_gamma(rng, 0.5 * df))))
+        return _draw(rng, mean, factor, stretch, exp(0.5 * (log(0.5 * df) - log_gamma_variate(rng, 0.5 * df))))
 
     domain = f"positive degrees of freedom and a symmetric, positive definite {matrix}"
     parameters = ("df", "mean", "factor")

@@ -19,7 +19,8 @@ from lacewing.library.matrices import (
     times_transpose,
 )
 from lacewing.library.matrices.forms import has_positive_diagonal, is_lower_triangular, spoil_unless
-from lacewing.library.multivariate.common import draw_log_gamma, impossible_unless, sum_of_squares
+from lacewing.library.multivariate.common import impossible_unless, sum_of_squares
+from lacewing.library.variates import log_gamma_variate
 from lacewing.library.vectors import total
 
 LogDensity = Callable[[Matrix, float, Matrix], float]
@@ -62,7 +63,7 @@ def _bartlett(rng: Rng, df: float, n: int, reverse: bool) -> Matrix:
     for i in range(n):
         for j in range(i):
             b[i, j] = rng.standard_normal()
-        b[i, i] = exp(0.5 * (math.log(2) + draw_log_gamma(rng, 0.5 * (df - (n - 1 - i if reverse else i)))))
+        b[i, i] = exp(0.5 * (math.log(2) + log_gamma_variate(rng, 0.5 * (df - (n - 1 - i if reverse else i)))))
     return b
 
 

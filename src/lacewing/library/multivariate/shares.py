@@ -8,16 +8,14 @@ from lacewing.library.distribution import Distribution, unit_interval
 from lacewing.library.matrices.forms import spoil_unless
 from lacewing.library.multivariate.common import (
     UNIT_TOLERANCE,
-    are_weights,
-    draw_log_gamma,
     impossible_unless,
     is_count,
 )
-from lacewing.library.special import log_factorial, xlogy
+from lacewing.library.special import log_factorial, log_rising, xlogy
 from lacewing.library.staging import indices
+from lacewing.library.variates import binomial_variate, log_gamma_variate
 from lacewing.library.vectors import cumulative_sum, softmax, total
-
-MOST_TRIALS = 2.0**62
+from lacewing.library.weights import are_weights
 
 
 @kernel
@@ -28,9 +26,7 @@ def _dirichlet(x: Vector, alpha: Vector) -> float:
         if alpha[k] == 0:
             result += 0.0 if x[k] == 0 else -math.inf
         else:
-            log_share = log(x[k])
-            is_flat_at_zero = alpha[k] == 1 and log_share == -math.inf
-            result += (0.0 if is_flat_at_zero else (alpha[k] - 1) * log_share) - lgamma(alpha[k])
+            result += xlogy(alpha[k] - 1, x[k]) - lgamma(alpha[k])
     return impossible_unless(are_weights(alpha) and abs(total(x) - 1) <= UNIT_TOLERANCE, result)
 
 
@@ -38,7 +34,7 @@ def _dirichlet(x: Vector, alpha: Vector) -> float:
 def _draw_dirichlet(rng: Rng, alpha: Vector) -> Vector:
     logs = zeros(len(alpha))
     for k in range(len(alpha)):
-        logs[k] = -math.inf if alpha[k] == 0 else draw_log_gamma(rng, alpha[k])
+        logs[k] = -math.inf if alpha[k] == 0 else log_gamma_variate(rng, alpha[k])
     return copy(softmax(logs))
 
 
@@ -61,14 +57,14 @@ def _multinomial(x: Vector, weights: Vector, trials: float) -> float:
 @kernel
 def _draw_multinomial(rng: Rng, weights: Vector, trials: float) -> Vector:
     counts = zeros(len(weights))
-    valid = are_weights(weights) and is_count(trials) and trials < MOST_TRIALS
+    valid = are_weights(weights) and is_count(trials)
     if valid:
         # From the last category back, so that the first with any weight gets a share of exactly 1.
         up_to = cumulative_sum(weights)
-        left = int(trials)
+        left = float(trials)
         for k in range(len(weights) - 1, -1, -1):
             if weights[k] > 0 and left > 0:
-                taken = rng.binomial(left, weights[k] / up_to[k])
+                taken = binomial_variate(rng, left, weights[k] / up_to[k])
                 counts[k] = taken
                 left -= taken
     return spoil_unless(valid, counts)
@@ -76,7 +72,7 @@ def _draw_multinomial(rng: Rng, weights: Vector, trials: float) -> Vector:
 
 @kernel
 def _log_rising(alpha: float, count: float) -> float:
-    return 0.0 if count == 0 else lgamma(alpha + count) - lgamma(alpha)
+    return 0.0 if count == 0 else log_rising(alpha, count)
 
 
 @kernel

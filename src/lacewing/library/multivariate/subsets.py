@@ -6,9 +6,10 @@ from lacewing.compiler.intrinsics import Matrix, Rng, Vector, computed, exp, log
 from lacewing.compiler.kernels import kernel
 from lacewing.library.distribution import Distribution, unit_interval
 from lacewing.library.matrices.forms import spoil_unless
-from lacewing.library.multivariate.common import are_weights, impossible_unless, is_count
+from lacewing.library.multivariate.common import impossible_unless, is_count
 from lacewing.library.special import log_add_exp, xlogy
 from lacewing.library.vectors import total
+from lacewing.library.weights import are_weights
 
 
 @kernel

@@ -58,19 +58,25 @@ def _map_rows(function: Callable[[Vector], Vector], a: Matrix, columns: int) -> 
 
 
 @kernel
+def _rotated(a: Matrix, by: int) -> Matrix:
+    """Stan's basis for a matrix has the first row and column of Helmert's last."""
+    return computed(a.shape, lambda i, j: a[(i + by) % a.shape[0], (j + by) % a.shape[1]])
+
+
+@kernel
 def _sum_to_zero(u: Vector, shape: Shape) -> tuple[Vector | Matrix, float]:
     if len(shape) == 1:
         return _from_basis(u), 0.0
     rows, columns = shape
     wide = _map_rows(_from_basis, _as_matrix(u, rows - 1, columns - 1), columns)
-    return copy(_map_rows(_from_basis, wide.T, rows).T), 0.0
+    return copy(_rotated(_map_rows(_from_basis, wide.T, rows).T, 1)), 0.0
 
 
 @kernel
 def _free_sum_to_zero(x: Vector | Matrix) -> Vector:
     if x.ndim == 1:
         return _to_basis(x)
-    narrow = _map_rows(_to_basis, x, x.shape[1] - 1)
+    narrow = _map_rows(_to_basis, _rotated(x, -1), x.shape[1] - 1)
     return _by_columns(_map_rows(_to_basis, narrow.T, len(x) - 1).T)
 
 
