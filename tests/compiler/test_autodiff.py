@@ -175,3 +175,17 @@ def test_memory_read_and_then_overwritten_is_not_fused():
         return v[0]
 
     assert value_and_gradient(overwritten, 2)([1.0, 2.0])[1] == pytest.approx([2.0, 7.0])
+
+
+def test_a_loop_in_an_untaken_branch_gets_no_tape():
+    @kernel
+    def guarded_power(x):
+        result = x[0]
+        if x[1] < 10:
+            for _ in range(int(x[1])):
+                result = result * x[0]
+        return result
+
+    evaluate = value_and_gradient(guarded_power, 2)
+    assert evaluate([2.0, 2.0])[1] == pytest.approx([12.0, 0.0])
+    assert evaluate([2.0, 1e18])[1] == pytest.approx([1.0, 0.0])

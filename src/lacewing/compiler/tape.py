@@ -7,7 +7,7 @@ slot per iteration, so that both sweeps vectorise. A `while` loop links one fram
 from dataclasses import dataclass, field
 
 from lacewing.compiler.builder import Builder
-from lacewing.compiler.ir import Block, Memory, Node, Scalar
+from lacewing.compiler.ir import Block, Memory, Node, Scalar, is_op
 from lacewing.compiler.operations import OPERATIONS
 
 
@@ -105,7 +105,9 @@ class Tape:
             counts = [loop.args[1] for loop in loops]
             is_direct = self.builder.open[block.depth] is block
             varies_here = any(isinstance(count, Node) and count.block is block for count in counts)
-            if is_direct or varies_here or block.owner in self.frames:
+            # Outside its branch a count may be any number at all.
+            is_guarded = is_op(block.owner, "if") and any(isinstance(count, Node) for count in counts)
+            if is_direct or varies_here or is_guarded or block.owner in self.frames:
                 break
         storage = Node("alloc", (1, *counts), "pointer")
         storage.memory = Memory(value.type or "float")
