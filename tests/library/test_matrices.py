@@ -12,7 +12,7 @@ from lacewing.errors import LacewingError
 from lacewing.library import matrices
 
 # Unrolled, looped, and by LAPACK.
-each_path = pytest.mark.parametrize(("size", "sizes"), [(2, "fixed"), (5, "fixed"), (7, "run-time")])
+each_path = pytest.mark.parametrize(("size", "sizes"), [(3, "fixed"), (8, "fixed"), (7, "run-time")])
 
 
 def normal(*shape):
@@ -51,7 +51,7 @@ SYSTEMS = {
 }
 
 
-@pytest.mark.parametrize("size", [1, 3, 6, 40])
+@pytest.mark.parametrize("size", [1, 2, 6, 40])
 def test_plain_values(size):
     covariance, b = random_covariance(size), normal(size, 3)
     for references, arguments in [

@@ -94,8 +94,8 @@ def test_compiled(name):
 
 
 @pytest.mark.parametrize("name", ["simplex", "covariance", "correlation"])
-def test_compiled_when_unrolled(name):
-    transform, shape = getattr(transforms, name), (3,) * len(CASES[name][0])
+def test_compiled_as_loops(name):
+    transform, shape = getattr(transforms, name), (8,) * len(CASES[name][0])
     check_compiled(lambda u: transform.constrain(u, shape), free_point(transform, shape))
 
 

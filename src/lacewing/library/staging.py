@@ -11,7 +11,7 @@ from lacewing.compiler.intrinsics import computed, copy
 from lacewing.compiler.ir import Node, Scalar
 
 # Straight-line code needs no tape, and lets an enclosing loop vectorise, but it grows with the cube of the size.
-LARGEST_UNROLLED = 3
+LARGEST_UNROLLED = 6
 
 
 def is_within(limit: int, *sizes: Scalar) -> bool:
