@@ -13,9 +13,8 @@ SMALLEST_FLOAT = 5e-324
 
 
 def _is_always_at_most(a: Scalar, b: Scalar) -> bool:
-    if not isinstance(a, Node) and a == -inf:
-        return True
-    return (b == inf or (not isinstance(a, Node) and bool(a <= b))) if not isinstance(b, Node) else False
+    """Whether a <= b follows from those of the two that are constants."""
+    return bool((inf if isinstance(a, Node) else a) <= (-inf if isinstance(b, Node) else b))
 
 
 @kernel
@@ -91,11 +90,12 @@ def draw_between(distribution: Any, rng: Rng, lower: float, upper: float, *param
     below = _just_below(distribution, lower)
     from_top = distribution.log_cdf(below, *parameters) > -LOG_TWO
     u = rng.random()
-    log_tail = -inf
+    at_lower, at_upper = nan, nan
     for end in range(2):  # a loop, so that the CDFs are compiled once
-        bound, share = (below, 1.0 - u) if end == 0 else (upper, u)
-        log_tail = log_add_exp(log_tail, log(share) + _log_tail(distribution, from_top, bound, *parameters))
-    if not (log_tail > -inf and below < (floor(upper) if distribution.discrete else upper)):
+        at_lower, at_upper = at_upper, _log_tail(distribution, from_top, below if end == 0 else upper, *parameters)
+    log_tail = log_add_exp(log1p(-u) + at_lower, log(u) + at_upper)
+    # Equal tails mean no mass, except over a continuous range too narrow for them to resolve.
+    if not (log_tail > -inf and below < upper) or (distribution.discrete and at_lower == at_upper):
         return nan
     return _invert(distribution, from_top, log_tail, lower, upper, *parameters)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import inf
 
-from lacewing.compiler.intrinsics import Rng, Vector, detach, exp, log
+from lacewing.compiler.intrinsics import Rng, Vector, detach, exp, is_finite, log
 from lacewing.compiler.kernels import kernel
 from lacewing.library.continuous.location_scale import normal
 from lacewing.library.links import log_normal_cdf
@@ -15,7 +15,8 @@ from lacewing.library.weights import are_weights, draw_position, sum_of, total_w
 def _is_valid(means: Vector, sds: Vector, weights: Vector) -> bool:
     if len(means) != len(weights) or len(sds) != len(weights):
         return False
-    return are_weights(weights) and sum_of(lambda k: 0.0 if are_positive(sds[k]) else 1.0, len(sds)) == 0
+    faults = sum_of(lambda k: 0.0 if is_finite(means[k]) and are_positive(sds[k]) else 1.0, len(sds))
+    return faults == 0 and are_weights(weights)
 
 
 @kernel

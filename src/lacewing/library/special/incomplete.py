@@ -133,7 +133,8 @@ def _beta_expansion(a: float, b: float, log_x: float, log_y: float, da: float, d
 
 @kernel
 def _beta_value(a: float, b: float, x: float, y: float) -> float:
-    return external("special", "betainc")(a, b, x) if x < 0.5 else external("special", "betaincc")(b, a, y)
+    """The second route is slow, but keeps the digits of a small y = 1 - x."""
+    return external("special", "betainc")(a, b, x) if y > 0.001 else external("special", "betaincc")(b, a, y)
 
 
 @kernel

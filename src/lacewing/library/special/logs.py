@@ -2,17 +2,18 @@
 
 from math import inf
 
-from lacewing.compiler.intrinsics import exp, external, log, log1p, log1p_unit, with_partials
+from lacewing.compiler.elementary import EXP_TAIL, polynomial
+from lacewing.compiler.intrinsics import exp, log, log1p, log1p_unit, with_partials
 from lacewing.compiler.kernels import kernel
 
 LOG_TWO = 0.6931471805599453
 
-_expm1 = external("libm", "expm1")
-
 
 @kernel
 def expm1(x: float) -> float:
-    return with_partials(_expm1(x), (x, exp(x)))
+    """Within 4 ulps. Unlike the C library's, it lets loops vectorise."""
+    value = x + 1.0 * x * x * polynomial(1.0 * x, EXP_TAIL) if abs(x) < 0.5 * LOG_TWO else exp(x) - 1.0
+    return with_partials(value, (x, exp(x)))
 
 
 @kernel
@@ -23,8 +24,10 @@ def log1m(x: float) -> float:
 @kernel
 def log1m_exp(x: float) -> float:
     """log(1 - exp(x)), for x up to 0."""
-    rest = 0.0 - _expm1(x)
-    return with_partials(log(rest) if x > -LOG_TWO else log1p(-exp(x)), (x, -exp(x) / rest))
+    rest = 0.0 - expm1(x)
+    inverse = 1.0 / abs(rest)
+    rounding = 0.0 if x > -LOG_TWO else (1.0 - rest - exp(x)) * inverse
+    return with_partials(log(rest) + rounding, (x, -exp(x) * inverse))
 
 
 @kernel
