@@ -1,0 +1,136 @@
+"""The functions of each distribution, vectorised: _lpdf, _cdf, _rng and the rest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from lacewing.compiler.algebra import apply, convert
+from lacewing.compiler.arrays import Shape, View
+from lacewing.compiler.intrinsics import RandomSource, exp, is_nan
+from lacewing.compiler.ir import Scalar
+from lacewing.languages.stan.builtins.families import FAMILIES, Family, Values
+from lacewing.languages.stan.builtins.scalar import LARGEST_INT
+from lacewing.languages.stan.lowering.context import Site
+from lacewing.languages.stan.lowering.values import (
+    Value,
+    converted,
+    either,
+    element_type,
+    item,
+    shape_of,
+    stack,
+    stored,
+    total,
+)
+
+DENSITY_SUFFIXES = ("lpdf", "lupdf", "lpmf", "lupmf")
+
+
+@dataclass
+class Batch:
+    """Arguments, each of which is either shared by all observations or has an extra first axis."""
+
+    values: Values
+    varies: list[bool]
+    shape: Shape  # empty where none varies
+
+    @staticmethod
+    def of(site: Site, values: Sequence[Value], ranks: Sequence[int]) -> "Batch":
+        varies = [len(shape_of(value)) > rank for value, rank in zip(values, ranks, strict=True)]
+        shapes = [value.shape[:1] for value, is_varying in zip(values, varies, strict=True) if is_varying]
+        for shape in shapes[1:]:
+            site.require_same_shape(shapes[0], shape)
+        return Batch(tuple(values), varies, shapes[0] if shapes else ())
+
+    def at(self, *index: Scalar) -> Values:
+        return tuple(
+            item(value, *index) if varies else value for value, varies in zip(self.values, self.varies, strict=True)
+        )
+
+
+def _prepared(site: Site, family: Family, parameters: Sequence[Value]) -> tuple[list[Value], list[int]]:
+    prepared = family.prepare(site, *parameters)
+    ranks = [family.distribution.rank_of(k) for k in range(len(prepared))]
+    return [stored(value) if rank else value for value, rank in zip(prepared, ranks, strict=True)], ranks
+
+
+class Observations:
+    """An outcome and its parameters."""
+
+    def __init__(self, site: Site, family: Family, outcome: Value, *parameters: Value) -> None:
+        self.family, self.distribution = family, family.distribution
+        if self.distribution.rank:
+            outcome = stored(outcome)
+        if family.counts_trials:
+            parameters += (total(outcome.shape, lambda k: outcome.element([k]), "int"),)
+        prepared, ranks = _prepared(site, family, parameters)
+        self.batch = Batch.of(site, [outcome, *prepared], [self.distribution.rank, *ranks])
+        self.shape = self.batch.shape
+        if self.distribution.rank:
+            for value, rank in zip(prepared, ranks, strict=True):
+                if rank:
+                    site.require_same_shape(outcome.shape[-1:], value.shape[-1:])
+
+    def at(self, *index: Scalar) -> Values:
+        """One outcome, and the library's parameters for it."""
+        outcome, *parameters = self.batch.at(*index)
+        return outcome, *self.family.convert(*parameters)
+
+
+def family_of(name: str) -> Family | None:
+    """Of a built-in density, such as normal_lpdf."""
+    stem, _, suffix = name.rpartition("_")
+    return FAMILIES.get(stem) if suffix in DENSITY_SUFFIXES else None
+
+
+def _summed(family: Family, kernel: str, site: Site, *values: Value) -> Scalar:
+    observations = Observations(site, family, *values)
+
+    def term(*index: Scalar) -> Scalar:
+        arguments = observations.at(*index)
+        if site.context.on_outcome and kernel == "log_density":
+            site.context.on_outcome(arguments[0], family.distribution)
+        return getattr(family.distribution, kernel)(*arguments)
+
+    return total(observations.shape, term, unrolled=2)
+
+
+def _draw(family: Family, site: Site, *parameters: Value) -> Value:
+    distribution = family.distribution
+    assert distribution.draw is not None and site.result is not None
+    if distribution.name.startswith("lkj"):
+        site.require_size(parameters[0])
+        parameters = parameters[::-1]
+    batch, type = Batch.of(site, *_prepared(site, family, parameters)), element_type(site.result)
+
+    def one(*index: Scalar) -> Value:
+        given = batch.at(*index)
+        value = distribution.draw(RandomSource(), *family.convert(*given))  # type: ignore[misc]
+        first = (
+            either(value.size > 0, lambda: value.element([0] * value.ndim), lambda: 0.0) if distribution.rank else value
+        )
+        scalars = [parameter for parameter in given if not isinstance(parameter, View)]
+
+        def describe(*shown: float) -> str:
+            arguments = f" It is given {', '.join(map(str, shown))}." if shown else ""
+            return f"{site.name} needs {distribution.domain}{', and a draw that fits in an int' * distribution.discrete}.{arguments}"
+
+        site.reject_unless(
+            abs(first) <= LARGEST_INT if distribution.discrete else apply("not", is_nan(first)), describe, *scalars
+        )
+        return converted(value, type) if distribution.rank else convert(value, type)
+
+    return stack(batch.shape, one)
+
+
+def _functions(name: str, family: Family) -> dict[str, Callable[..., Value]]:
+    return {
+        **{f"{name}_{suffix}": partial(_summed, family, "log_density") for suffix in DENSITY_SUFFIXES},
+        f"{name}_lcdf": partial(_summed, family, "log_cdf"),
+        f"{name}_lccdf": partial(_summed, family, "log_ccdf"),
+        f"{name}_cdf": lambda site, *values: exp(_summed(family, "log_cdf", site, *values)),
+        f"{name}_rng": partial(_draw, family),
+    }
+
+
+FUNCTIONS = {key: function for name, family in FAMILIES.items() for key, function in _functions(name, family).items()}

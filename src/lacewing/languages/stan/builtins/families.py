@@ -1,0 +1,129 @@
+"""Stan's distributions, as names and parameters of the library's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from lacewing.compiler.arrays import Computed, View
+from lacewing.compiler.intrinsics import exp
+from lacewing.languages.stan.builtins.linear_algebra import cholesky
+from lacewing.languages.stan.builtins.operators import elementwise, inner_product, require_square
+from lacewing.languages.stan.lowering.context import Site
+from lacewing.languages.stan.lowering.values import Value, stored, total
+from lacewing.library import continuous, discrete, multivariate
+from lacewing.library.distribution import Distribution
+from lacewing.library.links import logistic
+from lacewing.library.multivariate.common import UNIT_TOLERANCE
+from lacewing.library.vectors import softmax
+
+Values = tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Family:
+    """`prepare` runs once for a call, on whole arguments. `convert` runs for each observation."""
+
+    distribution: Distribution
+    convert: Callable[..., Values] = lambda *parameters: parameters
+    prepare: Callable[..., Values] = lambda site, *parameters: parameters
+    counts_trials: bool = False  # the last parameter is left out, as it is the sum of the outcome
+
+
+def _factorised(site: Site, *parameters: Value) -> Values:
+    return *parameters[:-1], cholesky(site, parameters[-1])
+
+
+def _square(site: Site, *parameters: Value) -> Values:
+    require_square(site, parameters[-1])
+    return parameters
+
+
+def _simplex(site: Site, weights: View, *rest: Value) -> Values:
+    weights = stored(weights)
+    whole = total(weights.shape, lambda k: weights.element([k]))
+    site.reject_unless(
+        abs(whole - 1.0) <= UNIT_TOLERANCE, f"The probabilities in {site.name} add up to {{}}, not 1.".format, whole
+    )
+    return weights, *rest
+
+
+def _softmax(site: Site, logits: View, *rest: Value) -> Values:
+    return softmax(logits), *rest
+
+
+def _linear(before: int) -> Callable[..., Values]:
+    """Of a GLM, whose covariates, intercept and coefficients come after so many other parameters."""
+
+    def prepare(site: Site, *parameters: Value) -> Values:
+        covariates, intercept, coefficients = parameters[before : before + 3]
+        predictor = elementwise(site, lambda a, b: a + b, intercept, inner_product(site, covariates, coefficients))
+        return *parameters[:before], predictor, *parameters[before + 3 :]
+
+    return prepare
+
+
+def _categorical_glm(site: Site, covariates: View, intercepts: View, coefficients: View) -> Values:
+    covariates, intercepts, coefficients = stored((covariates, intercepts, coefficients))
+    products = inner_product(site, covariates, coefficients)
+    site.require_same_shape(intercepts.shape, products.shape[-1:])
+    return (Computed(products.shape, lambda *index: intercepts.element(index[-1:]) + products.element(index)),)
+
+
+_SAME_IN_LIBRARY = """beta cauchy chi_square exponential frechet gamma gumbel logistic loglogistic lognormal normal pareto
+    rayleigh skew_normal student_t uniform von_mises weibull"""
+
+FAMILIES = {
+    **{name: Family(getattr(continuous, name)) for name in _SAME_IN_LIBRARY.split()},
+    "std_normal": Family(continuous.normal, lambda: (0.0, 1.0)),
+    "double_exponential": Family(continuous.laplace),
+    "skew_double_exponential": Family(continuous.skew_laplace),
+    "exp_mod_normal": Family(continuous.exp_modified_normal),
+    "pareto_type_2": Family(continuous.lomax),
+    "beta_proportion": Family(continuous.beta, lambda mean, size: (mean * size, (1.0 - mean) * size)),
+    "inv_gamma": Family(continuous.inverse_gamma),
+    "inv_chi_square": Family(continuous.inverse_gamma, lambda df: (0.5 * df, 0.5)),
+    "scaled_inv_chi_square": Family(continuous.inverse_gamma, lambda df, s: (0.5 * df, 0.5 * df * s * abs(s))),
+    "bernoulli": Family(discrete.bernoulli),
+    "bernoulli_logit": Family(discrete.bernoulli, lambda x: (logistic(x),)),
+    "binomial": Family(discrete.binomial),
+    "binomial_logit": Family(discrete.binomial, lambda trials, x: (trials, logistic(x))),
+    "beta_binomial": Family(discrete.beta_binomial),
+    "hypergeometric": Family(discrete.hypergeometric, lambda drawn, a, b: (a, b, drawn, 1.0)),
+    "discrete_range": Family(discrete.discrete_uniform),
+    "poisson": Family(discrete.poisson),
+    "poisson_log": Family(discrete.poisson, lambda x: (exp(x),)),
+    "neg_binomial": Family(discrete.negative_binomial_mean, lambda shape, rate: (shape / rate, shape)),
+    "neg_binomial_2": Family(discrete.negative_binomial_mean),
+    "neg_binomial_2_log": Family(discrete.negative_binomial_mean, lambda x, dispersion: (exp(x), dispersion)),
+    "beta_neg_binomial": Family(discrete.beta_negative_binomial),
+    "categorical": Family(discrete.categorical, prepare=_simplex),
+    "categorical_logit": Family(discrete.categorical, prepare=_softmax),
+    "categorical_logit_glm": Family(discrete.categorical, lambda logits: (softmax(logits),), _categorical_glm),
+    "ordered_logistic": Family(discrete.ordered_logistic),
+    "ordered_probit": Family(discrete.ordered_probit),
+    "ordered_logistic_glm": Family(
+        discrete.ordered_logistic, prepare=lambda site, x, beta, cutpoints: (inner_product(site, x, beta), cutpoints)
+    ),
+    "multinomial": Family(multivariate.multinomial, prepare=_simplex, counts_trials=True),
+    "multinomial_logit": Family(multivariate.multinomial, prepare=_softmax, counts_trials=True),
+    "dirichlet_multinomial": Family(multivariate.dirichlet_multinomial, counts_trials=True),
+    "dirichlet": Family(multivariate.dirichlet),
+    "multi_normal": Family(multivariate.multi_normal, prepare=_factorised),
+    "multi_normal_cholesky": Family(multivariate.multi_normal, prepare=_square),
+    "multi_normal_prec": Family(multivariate.multi_normal_precision, prepare=_factorised),
+    "multi_student_t": Family(multivariate.multi_student_t, prepare=_factorised),
+    "multi_student_t_cholesky": Family(multivariate.multi_student_t, prepare=_square),
+    "lkj_corr": Family(multivariate.lkj),
+    "lkj_corr_cholesky": Family(multivariate.lkj_cholesky),
+    "wishart": Family(multivariate.wishart, prepare=_factorised),
+    "wishart_cholesky": Family(multivariate.wishart_cholesky, prepare=_square),
+    "inv_wishart": Family(multivariate.inverse_wishart, prepare=_factorised),
+    "inv_wishart_cholesky": Family(multivariate.inverse_wishart_cholesky, prepare=_square),
+}
+FAMILIES |= {
+    "normal_id_glm": replace(FAMILIES["normal"], prepare=_linear(0)),
+    "binomial_logit_glm": replace(FAMILIES["binomial_logit"], prepare=_linear(1)),
+    **{
+        f"{name}_glm": replace(FAMILIES[name], prepare=_linear(0))
+        for name in ("bernoulli_logit", "poisson_log", "neg_binomial_2_log")
+    },
+}

@@ -1,0 +1,162 @@
+"""A Stan program with its data."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from lacewing.data import Dataset
+from lacewing.errors import LacewingError, Source
+from lacewing.languages.stan import builtins, syntax
+from lacewing.languages.stan.checker import check
+from lacewing.languages.stan.lowering.constants import Constants
+from lacewing.languages.stan.lowering.declarations import Part, parts_of
+from lacewing.languages.stan.lowering.reading import read_data, refuse_gaps
+from lacewing.languages.stan.lowering.usage import root_name
+from lacewing.languages.stan.parser import parse
+from lacewing.languages.stan.targets import compile_target, staging
+from lacewing.languages.stan.unknowns import layout
+from lacewing.languages.stan.unknowns.continuous import Continuous
+from lacewing.languages.stan.unknowns.coverage import supports_of_gaps
+from lacewing.languages.stan.unknowns.discrete import Discrete, choose_methods
+from lacewing.languages.stan.unknowns.posterior import Posterior
+from lacewing.model.plan import Assignment, Plan, SamplerChoice
+from lacewing.model.quantities import Quantity
+from lacewing.model.target import Target
+
+
+def load(source: Source, data: Dataset) -> "StanProgram":
+    tree = check(parse(source))
+    _refuse_unsupported(tree)
+    with staging():
+        return StanProgram(tree, data)
+
+
+def _refuse_unsupported(tree: syntax.Program) -> None:
+    for node in syntax.walk(tree):
+        if isinstance(node, syntax.Call) and node.function is None and node.name not in builtins.FUNCTIONS:
+            name = node.name.removesuffix("_lupdf").removesuffix("_lupmf")
+            raise LacewingError(f"{name} is not supported.", node.location, "Write it in the functions block.")
+
+
+class StanProgram:
+    def __init__(self, tree: syntax.Program, data: Dataset) -> None:
+        self.notices = [f"{notice.location}: {notice.text}" for notice in tree.notices]
+        self.constants = constants = Constants()
+        self.gaps = gaps = read_data(tree, data, constants)
+        refuse_gaps(gaps, [*tree.transformed_data], "but the transformed data block needs it")
+        constants.run_block(tree.transformed_data)
+        self.tree = replace(
+            tree,
+            parameters=self._with_fixed_sizes(tree.parameters),
+            transformed_parameters=self._with_fixed_sizes(tree.transformed_parameters),
+            generated_quantities=self._with_fixed_sizes(tree.generated_quantities),
+        )
+        self.layout = layout.as_declared(self.tree, constants, gaps, {})
+        if gaps:
+            supports = supports_of_gaps(Posterior(self.tree, constants, self.layout), gaps)
+            self.layout = layout.as_declared(self.tree, constants, gaps, supports)
+        self.quantities = self._quantities()
+        self._posteriors: dict[SamplerChoice, Posterior] = {}
+
+    def _with_fixed_sizes(self, block: list) -> list:
+        declarations = [statement for statement in block if isinstance(statement, syntax.Declaration)]
+        sizes = [size for declaration in declarations for part in parts_of(declaration) for size in part.sizes]
+        refuse_gaps(self.gaps, [*sizes], "but a size needs it")
+        return [self.constants.with_fixed_sizes(s) if isinstance(s, syntax.Declaration) else s for s in block]
+
+    def _quantities(self) -> list[Quantity]:
+        def of(block: list, is_unknown: bool) -> list[Quantity]:
+            parts = [part for s in block if isinstance(s, syntax.Declaration) for part in parts_of(s)]
+            return [_quantity(part, np.arange(math.prod(part.fixed_shape)), is_unknown) for part in parts]
+
+        tree = self.tree
+        imputed = [_quantity(parts_of(missing.declaration)[0], missing.positions, True) for missing in self.gaps]
+        found = [
+            *of(tree.parameters, True),
+            *imputed,
+            *of(tree.transformed_parameters, False),
+            *of(tree.generated_quantities, False),
+        ]
+        return [quantity for quantity in found if len(quantity.elements)]
+
+    @cached_property
+    def _outcomes(self) -> set[str | None]:
+        calls = (
+            node for statement in self.tree.model for node in syntax.walk(statement) if isinstance(node, syntax.Call)
+        )
+        return {
+            root_name(call.arguments[0]) for call in calls if call.name.endswith(("_lpdf", "_lupdf", "_lpmf", "_lupmf"))
+        }
+
+    @property
+    def observed(self) -> list[str]:
+        return [declaration.name for declaration in self.tree.data if declaration.name in self._outcomes]
+
+    def _posterior(self, sampler: SamplerChoice) -> Posterior:
+        if sampler not in self._posteriors:
+            for unknown in self.layout.continuous:
+                if sampler.method(unknown.part.name) not in ("auto", "nuts"):
+                    cause = f"In a Stan program, a real unknown such as {unknown.part.name} is sampled only by NUTS."
+                    raise LacewingError(cause, unknown.declaration.location, "Leave its sampler as auto.")
+            for integer in self.layout.discrete:
+                if dict(sampler.by_name).get(integer.name) == "nuts":
+                    raise LacewingError(
+                        f"NUTS cannot sample {integer.name}, which is an int.", integer.declaration.location
+                    )
+            stepped = {u.name for u in self.layout.discrete if sampler.method(u.name) not in ("auto", "nuts")}
+            with staging():
+                chosen = layout.with_priors(self.layout, self.tree, self.constants, set())
+                chosen.discrete = choose_methods(chosen.discrete, stepped, self.tree, self.constants)
+            self._posteriors[sampler] = Posterior(self.tree, self.constants, chosen)
+        return self._posteriors[sampler]
+
+    def plan(self, sampler: SamplerChoice) -> Plan:
+        chosen = self._posterior(sampler).layout
+        real = sorted((unknown for unknown in chosen.continuous if unknown.size), key=lambda unknown: unknown.start)
+        return Plan([*map(_planned_real, real), *map(_planned_integer, chosen.discrete)])
+
+    def target(self, recorded: list[Quantity], sampler: SamplerChoice) -> Target:
+        return compile_target(self._posterior(sampler), recorded)
+
+    def as_written(self, recorded: list[Quantity]) -> Target:
+        with staging():
+            integers = choose_methods(self.layout.discrete, set(), self.tree, self.constants)
+        for unknown in integers:
+            if unknown.method == "gibbs":
+                cause = f"{unknown.name} has too many values to sum out, so there is no density of the reals alone."
+                raise LacewingError(cause, unknown.declaration.location)
+        return compile_target(Posterior(self.tree, self.constants, replace(self.layout, discrete=integers)), recorded)
+
+
+def _quantity(part: Part, elements: np.ndarray, is_unknown: bool) -> Quantity:
+    is_discrete = is_unknown and part.declared.kind == "int"
+    return Quantity(
+        part.name, part.fixed_shape, elements, np.full(len(elements), is_discrete), np.full(len(elements), is_unknown)
+    )
+
+
+def _planned_real(unknown: Continuous) -> Assignment:
+    reason = "continuous" if unknown.gaps is None else "missing data that the model gives a distribution"
+    if unknown.prior is not None:
+        prior = f"its {unknown.prior.family} prior"
+        is_centred = unknown.use_of_prior == "centring"
+        reason = (
+            f"the scale of {prior} is unknown, so centring follows the data"
+            if is_centred
+            else f"kept inside the support of {prior}"
+        )
+    count = math.prod(unknown.shape) if unknown.gaps is None else unknown.size
+    return Assignment(unknown.part.name, count, "NUTS", reason)
+
+
+def _planned_integer(unknown: Discrete) -> Assignment:
+    method, reason = {
+        "jointly": ("summed out", f"it has only {unknown.states:.0f} states; drawn exactly afterwards"),
+        "by element": ("summed out", "each element has terms of its own; drawn exactly afterwards"),
+        "gibbs": ("Gibbs", "integers that are not summed out"),
+    }[unknown.method]
+    return Assignment(
+        unknown.name, len(unknown.positions), method, f"missing data; {reason}" if unknown.gaps else reason
+    )
