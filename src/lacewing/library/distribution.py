@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 Kernel = Callable[..., Any]
-Constraint = Literal["none", "simplex", "covariance", "correlation", "cholesky_covariance", "cholesky_correlation"]
+Constraint = Literal[
+    "none", "simplex", "sum_to_zero", "covariance", "correlation", "cholesky_covariance", "cholesky_correlation"
+]
 
 
 def real_line(*parameters: Any) -> tuple[float, float]:
@@ -38,6 +40,7 @@ class Distribution:
     log_ccdf: Kernel | None = None  # log P(X > x)
     quantile: Kernel | None = None  # of `(probability, *parameters)`, where there is a closed form
     domain: str = ""  # what the parameters must satisfy, for messages: "a positive scale"
+    is_valid: Kernel | None = None  # of `(*parameters)`: whether they do; univariate distributions have it
     discrete: bool = False
     location_scale: bool = False  # the last two parameters shift and stretch it
     rank: int = 0  # of x

@@ -1,0 +1,140 @@
+"""BUGS's names and parameters for the library's distributions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lacewing.compiler.intrinsics import computed, sqrt
+from lacewing.errors import LacewingError
+from lacewing.languages.bugs.shapes import conform, require_same, shape_of
+from lacewing.library import continuous, discrete, matrices, multivariate
+from lacewing.library.distribution import Distribution
+from lacewing.library.restriction import stated_likelihood
+from lacewing.model.graph.drafting import Draft
+from lacewing.model.graph.expressions import Block, Expr, Function, Length
+from lacewing.model.graph.functions import MULTIPLY, RECIPROCAL
+
+_SD = Function("sd", lambda precision: 1.0 / sqrt(precision), may_be_infinite=True)
+_SDS = Function("sd", lambda precisions: computed(precisions.shape, lambda k: 1.0 / sqrt(precisions[k])))
+_ROOT = Function("sqrt", sqrt)
+_CHOLESKY = Function("cholesky", matrices.cholesky)
+
+
+@dataclass(frozen=True)
+class Law:
+    """`signature` names the parameters, with [] after a vector and [,] after a matrix."""
+
+    distribution: Distribution
+    signature: str
+    translate: Callable[..., tuple[Any, ...]] = lambda draft, *args: args
+
+    @property
+    def parameters(self) -> list[str]:
+        return self.signature.split()
+
+    @property
+    def ranks(self) -> list[int]:
+        return [2 if word.endswith("[,]") else int(word.endswith("[]")) for word in self.parameters]
+
+    def check_count(self, draft: Draft, name: str, args: Sequence[Expr]) -> None:
+        if len(args) != len(self.parameters):
+            cause = f"{name} takes {len(self.parameters)} parameters, not {len(args)}"
+            raise LacewingError(cause, draft.location, f"Write {name}({', '.join(self.parameters)}).")
+
+    def arguments(self, draft: Draft, name: str, args: Sequence[Expr]) -> tuple[tuple[Expr, ...], tuple[Length, ...]]:
+        """The library's parameters, and the shape of a value."""
+        self.check_count(draft, name, args)
+        roles = [f"the {word.partition('[')[0]} of {name}" for word in self.parameters]
+        given = [conform(draft, *entry) for entry in zip(args, self.ranks, roles, strict=True)]
+        shapes = [shape_of(arg) for arg in given if isinstance(arg, Block)]
+        for shape in shapes:
+            require_same(draft, shapes[0][:1] * len(shape), shape, f"the sizes of the parameters of {name}")
+        return tuple(self.translate(draft, *given)), shapes[0][:1] * self.distribution.rank if shapes else ()
+
+
+def own_law(distribution: Distribution) -> Law:
+    marks = ("", "[]", "[,]")
+    words = [name.replace(" ", "_") + marks[distribution.rank_of(k)] for k, name in enumerate(distribution.parameters)]
+    return Law(distribution, " ".join(words))
+
+
+def _factor(draft: Draft, matrix: Block) -> Block:
+    return draft.array_call(_CHOLESKY, [matrix], matrix.shape)
+
+
+def _by_precision(draft: Draft, mean: Expr, precision: Expr) -> tuple[Expr, Expr]:
+    return mean, draft.call(_SD, precision)
+
+
+def _by_rate(draft: Draft, location: Expr, rate: Expr) -> tuple[Expr, Expr]:
+    return location, draft.call(RECIPROCAL, rate)
+
+
+def _swapped(draft: Draft, first: Expr, second: Expr) -> tuple[Expr, Expr]:
+    return second, first
+
+
+def _noncentral_t(draft: Draft, mean: Expr, precision: Expr, df: Expr) -> tuple[Expr, Expr, Expr]:
+    return df, draft.call(MULTIPLY, mean, draft.call(_ROOT, precision)), draft.call(_SD, precision)
+
+
+def _by_factor(draft: Draft, mean: Expr, matrix: Block) -> tuple[Expr, Expr]:
+    return mean, _factor(draft, matrix)
+
+
+LAWS: dict[str, Law] = {
+    "dbeta": Law(continuous.beta, "a b"),
+    "dchisqr": Law(continuous.chi_square, "df"),
+    "ddexp": Law(continuous.laplace, "mean rate", _by_rate),
+    "dexp": Law(continuous.exponential, "rate"),
+    "df": Law(continuous.f, "df1 df2"),
+    "dflat": Law(continuous.flat, ""),
+    "dgamma": Law(continuous.gamma, "shape rate"),
+    "dgen.gamma": Law(continuous.generalised_gamma, "shape rate power"),
+    "dgumbel": Law(continuous.gumbel, "location rate", _by_rate),
+    "dlnorm": Law(continuous.lognormal, "mean precision", _by_precision),
+    "dlogis": Law(continuous.logistic, "mean rate", _by_rate),
+    "dloglik": Law(stated_likelihood, "loglik"),
+    "dnchisqr": Law(continuous.noncentral_chi_square, "df noncentrality"),
+    "dnorm": Law(continuous.normal, "mean precision", _by_precision),
+    "dnormmix": Law(
+        continuous.normal_mixture,
+        "means[] precisions[] weights[]",
+        lambda draft, means, precisions, weights: (means, draft.array_call(_SDS, [precisions], means.shape), weights),
+    ),
+    "dnt": Law(continuous.noncentral_t, "mean precision df", _noncentral_t),
+    "dpar": Law(continuous.pareto, "shape minimum", _swapped),
+    "dt": Law(continuous.student_t, "mean precision df", lambda d, mean, tau, df: (df, *_by_precision(d, mean, tau))),
+    "dunif": Law(continuous.uniform, "lower upper"),
+    "dweib": Law(continuous.weibull_rate, "shape rate"),
+    "dbern": Law(discrete.bernoulli, "probability"),
+    "dbetabin": Law(discrete.beta_binomial, "a b size", lambda draft, a, b, size: (size, a, b)),
+    "dbin": Law(discrete.binomial, "probability size", _swapped),
+    "dcat": Law(discrete.categorical, "weights[]"),
+    "dhyper": Law(discrete.hypergeometric, "white black drawn odds"),
+    "dnegbin": Law(discrete.negative_binomial, "probability size", _swapped),
+    "dpois": Law(discrete.poisson, "mean"),
+    "ddirch": Law(multivariate.dirichlet, "concentrations[]"),
+    "dmnorm": Law(multivariate.multi_normal_precision, "mean[] precision[,]", _by_factor),
+    "dmnorm.vcov": Law(multivariate.multi_normal, "mean[] covariance[,]", _by_factor),
+    "dmt": Law(
+        multivariate.multi_student_t_precision,
+        "mean[] precision[,] df",
+        lambda draft, mean, precision, df: (df, mean, _factor(draft, precision)),
+    ),
+    "dmulti": Law(multivariate.multinomial, "weights[] size"),
+    "dsample": Law(multivariate.sample_without_replacement, "weights[] size"),
+    "dwish": Law(multivariate.wishart_rate, "matrix[,] df", lambda draft, matrix, df: (df, _factor(draft, matrix))),
+}
+_ALIASES = {
+    "dbinom": "dbin", "dchisq": "dchisqr", "ddirich": "ddirch", "dggamma": "dgen.gamma", "dnbinom": "dnegbin",
+    "dnchisq": "dnchisqr", "dweibull": "dweib",
+}  # fmt: skip
+LAWS |= {alias: LAWS[name] for alias, name in _ALIASES.items()}
+
+# Known from JAGS's other modules or from OpenBUGS.
+LEFT_OUT = (
+    "dmstate", "dscaled.gamma", "dscaled.wishart", "dordered.logit", "dordered.probit", "dgev", "dgpar", "dgeom",
+    "dgeom0", "dinv.gauss", "dwiener", "dvonmises", "car.l1", "car.proper", "mv.car", "spatial.exp", "spatial.disc",
+    "spatial.pred", "spatial.unipred", "dpois.conv", "dbs", "dburrX", "dburrXII", "dexp.power", "dgpz", "dlog.logis",
+)  # fmt: skip

@@ -1,0 +1,313 @@
+"""BUGS's operators and functions."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lacewing.compiler import intrinsics
+from lacewing.compiler.algebra import apply
+from lacewing.compiler.intrinsics import computed, equal, exp, negation, power, round_half_away
+from lacewing.errors import LacewingError
+from lacewing.languages.bugs.distributions import Law
+from lacewing.languages.bugs.shapes import as_block, conform, elementwise, require_same, shape_of, squeezed
+from lacewing.library import links, matrices, special, truncation, vectors
+from lacewing.library.distribution import Distribution
+from lacewing.model.graph import functions
+from lacewing.model.graph.drafting import Draft, check_size
+from lacewing.model.graph.expressions import Block, Column, Const, Expr, Function, is_constant, spread, take
+from lacewing.model.graph.folding import constant_values
+
+EVERY = slice(None)
+
+
+@dataclass(frozen=True)
+class Builtin:
+    make: Callable[..., Expr]  # of a draft and the arguments
+    counts: Sequence[int]  # of arguments that it takes
+
+
+ANY_COUNT = range(1, 2**31)
+
+
+def _each(function: Function, count: int = 1) -> Builtin:
+    def make(draft: Draft, *args: Expr) -> Expr:
+        return elementwise(draft, function.name, args, lambda inner, *scalars: inner.call(function, *scalars))
+
+    return Builtin(make, [count])
+
+
+def _test(name: str, kernel: Callable[..., Any], count: int = 2) -> Builtin:
+    return _each(Function(name, kernel, steps_in=EVERY, is_cheap=True), count)
+
+
+def whole_numbers(draft: Draft, value: Expr, role: str) -> np.ndarray:
+    if not is_constant(value):
+        mend = "To choose elements by an unknown, multiply them by step() or ifelse()."
+        raise LacewingError(f"{role} must follow from the data alone, with no missing value", draft.location, mend)
+    numbers = constant_values(value, draft.count)
+    rounded = np.rint(numbers)
+    with np.errstate(invalid="ignore"):
+        is_bad = ~(np.abs(numbers - rounded) < functions.INDEX_TOLERANCE) | (np.abs(numbers) > 2**62)
+    if is_bad.any():
+        raise LacewingError(f"{role} must be a whole number, not {numbers[np.argmax(is_bad)]:g}", draft.location)
+    return rounded.astype(np.int64)
+
+
+def _range(draft: Draft, *ends: Expr) -> Expr:
+    role = "the end of a range"
+    first, last = (whole_numbers(draft, conform(draft, end, 0, role), role) for end in ends)
+    sizes = np.maximum(last - first + 1, 0)
+    check_size(sizes.sum(dtype=float), draft.location)
+    owners, offsets = spread(sizes)
+    return Block.packed(Column((first[owners] + offsets).astype(float)), draft.count, (sizes,))
+
+
+def _minus(draft: Draft, *args: Expr) -> Expr:
+    return _each(functions.SUBTRACT if len(args) == 2 else functions.NEGATE).make(draft, *args)
+
+
+def _reduction(over: Function, pair: Function | None = None) -> Builtin:
+    def make(draft: Draft, *args: Expr) -> Expr:
+        parts = [draft.call(over, draft.as_vector(a)) if isinstance(a, Block) or not pair else a for a in args]
+        return functools.reduce(lambda a, b: draft.call(pair or over, a, b), parts)
+
+    return Builtin(make, ANY_COUNT if pair else [1])
+
+
+def _mean(draft: Draft, values: Expr) -> Expr:
+    vector = draft.as_vector(values)
+    return draft.call(functions.DIVIDE, draft.call(functions.SUM, vector), Column(vector.sizes.astype(float)))
+
+
+def _inner_product(draft: Draft, first: Expr, second: Expr) -> Expr:
+    require_same(draft, shape_of(first), shape_of(second), "the arguments of inprod")
+    return draft.call(functions.DOT, draft.as_vector(first), draft.as_vector(second))
+
+
+def _matrix_product(draft: Draft, left: Expr, right: Expr) -> Expr:
+    """A vector is a row on the left and a column on the right."""
+    a, b = (as_block(draft, x, 2 if len(shape_of(x)) >= 2 else 1, "an argument of %*%") for x in (left, right))
+    if len(a.shape) == 1 and len(b.shape) == 2 and np.all(b.shape[0] == 1) and np.any(a.shape[0] != 1):
+        a = Block(a.body, a.count, a.starts, (a.shape[0], 1))
+    require_same(draft, a.shape[-1:], b.shape[:1], "the inner sizes of %*%")
+    shape = (*a.shape[:-1], *b.shape[1:])
+    if not squeezed(shape):
+        return draft.call(functions.DOT, draft.as_vector(a), draft.as_vector(b))
+    function = {(2, 2): _PRODUCT, (2, 1): _TIMES_VECTOR, (1, 2): _VECTOR_TIMES}[len(a.shape), len(b.shape)]
+    return draft.array_call(function, [a, b], shape)
+
+
+_PRODUCT = Function("%*%", matrices.multiply)
+_TIMES_VECTOR = Function("%*%", matrices.multiply_vector)
+_VECTOR_TIMES = Function("%*%", lambda vector, matrix: matrices.multiply_vector(matrix.T, vector))
+
+
+def _transpose(draft: Draft, value: Expr) -> Expr:
+    if len(shape_of(value)) < 2:
+        vector = draft.as_vector(value)
+        return Block(vector.body, vector.count, vector.starts, (1, vector.shape[0]))
+    return draft.transposed(as_block(draft, value, 2, "the argument of t"))
+
+
+def _square(draft: Draft, value: Expr, name: str) -> Block:
+    matrix = as_block(draft, value, 2, f"the argument of {name}")
+    require_same(draft, matrix.shape[:1], matrix.shape[1:], f"the rows and columns of the argument of {name}")
+    return matrix
+
+
+def _of_square(function: Function, gives: int) -> Builtin:
+    def make(draft: Draft, value: Expr) -> Expr:
+        matrix = _square(draft, value, function.name)
+        return draft.array_call(function, [matrix], matrix.shape[:gives]) if gives else draft.call(function, matrix)
+
+    return Builtin(make, [1])
+
+
+def _of_vector(function: Function) -> Builtin:
+    def make(draft: Draft, value: Expr) -> Expr:
+        vector = as_block(draft, value, 1, f"the argument of {function.name}")
+        return draft.array_call(function, [vector], vector.shape)
+
+    return Builtin(make, [1])
+
+
+_SORT = _of_vector(Function("sort", vectors.sort))
+_RANK = _of_vector(Function("rank", lambda x: vectors.order(vectors.order(x)), steps_in=EVERY))
+_COUNT_UP_TO = Function(
+    "rank", lambda x, limit: vectors.total(computed(x.shape, lambda k: x[k] <= limit)), steps_in=EVERY
+)
+_COUNT_BELOW = Function(
+    "dinterval", lambda x, cuts: vectors.total(computed(cuts.shape, lambda k: cuts[k] < x)), steps_in=EVERY
+)
+_INTERPOLATE = Function("interp.lin", vectors.interpolate)
+
+
+def _element(draft: Draft, vector: Expr, position: Expr) -> Expr:
+    return draft.call(functions.CHOOSE, vector, conform(draft, position, 0, "the position"))
+
+
+def _rank(draft: Draft, values: Expr, position: Expr | None = None) -> Expr:
+    """With a position it is OpenBUGS's: how many elements are no greater than that one."""
+    if position is None:
+        return _RANK.make(draft, values)
+    vector = as_block(draft, values, 1, "the first argument of rank")
+    return draft.call(_COUNT_UP_TO, vector, _element(draft, vector, position))
+
+
+def _interpolate(draft: Draft, x: Expr, *points: Expr) -> Expr:
+    xs, ys = (as_block(draft, vector, 1, "the points of interp.lin") for vector in points)
+    require_same(draft, xs.shape, ys.shape, "the points of interp.lin")
+    return draft.call(_INTERPOLATE, conform(draft, x, 0, "the first argument of interp.lin"), xs, ys)
+
+
+def _interval_number(draft: Draft, x: Expr, cuts: Expr) -> Expr:
+    x, cuts = conform(draft, x, 0, "the first argument of dinterval"), conform(draft, cuts, 1, "the cut points")
+    return draft.call(_COUNT_BELOW, x, cuts)
+
+
+def _in_column_order(draft: Draft, value: Expr) -> Expr:
+    return draft.transposed(value) if isinstance(value, Block) and len(value.shape) > 1 else value
+
+
+def _repeat(draft: Draft, values: Expr, times: Expr) -> Expr:
+    """One count repeats the whole vector, as in R. A vector of counts repeats each element."""
+    vector = draft.as_vector(_in_column_order(draft, values)).unshared()
+    by_element = bool(squeezed(shape_of(times)))
+    if by_element:
+        require_same(draft, vector.shape, shape_of(times), "the arguments of rep")
+    given = draft.as_vector(times).unshared()
+    counts = whole_numbers(draft.with_rows(given.count), given.body, "the count of rep")
+    if (counts < 0).any():
+        raise LacewingError("the count of rep cannot be negative", draft.location)
+    weights = counts if by_element else np.repeat(counts, vector.sizes)
+    sizes = np.bincount(spread(vector.sizes)[0], weights, draft.count)
+    check_size(sizes.sum(), draft.location)
+    owners, offsets = spread(sizes.astype(int))
+    rows = spread(counts)[0] if by_element else vector.starts[owners] + offsets % vector.sizes[owners]
+    return Block.packed(take(vector.body, rows), draft.count, (sizes.astype(int),))
+
+
+def _dimensions(draft: Draft, value: Expr) -> Expr:
+    lengths = [np.broadcast_to(n, draft.count) for n in shape_of(value) or (1,)]
+    return Block.packed(Column(np.column_stack(lengths).ravel().astype(float)), draft.count, (len(lengths),))
+
+
+def _length(draft: Draft, value: Expr) -> Expr:
+    return Column(value.sizes.astype(float)) if isinstance(value, Block) else Const(1.0)
+
+
+_SMOOTH = {
+    "arccos": special.acos, "arccosh": special.acosh, "arcsin": special.asin, "arcsinh": special.asinh,
+    "arctan": special.atan, "cos": special.cos, "cosh": special.cosh, "sin": special.sin, "sinh": special.sinh,
+    "tan": special.tan, "tanh": special.tanh, "sqrt": intrinsics.sqrt, "abs": abs,
+}  # fmt: skip
+_UNBOUNDED = {
+    "arctanh": special.atanh, "cloglog": links.cloglog, "logit": links.logit, "probit": links.probit,
+    "logfact": special.log_factorial, "loggam": special.log_gamma,
+}  # fmt: skip
+_INVERSE_LINKS = {"ilogit": links.logistic, "phi": links.normal_cdf, "icloglog": links.inverse_cloglog}
+
+BUILTINS: dict[str, Builtin] = {
+    "+": _each(functions.ADD, 2),
+    "-": Builtin(_minus, [1, 2]),
+    "*": _each(functions.MULTIPLY_INFINITE, 2),
+    "/": _each(functions.DIVIDE, 2),
+    "^": _each(Function("pow", power), 2),
+    ":": Builtin(_range, [2]),
+    "%*%": Builtin(_matrix_product, [2]),
+    "<": _test("<", lambda a, b: apply("lt", a, b)),
+    "<=": _test("<=", lambda a, b: apply("le", a, b)),
+    ">": _test(">", lambda a, b: apply("lt", b, a)),
+    ">=": _test(">=", lambda a, b: apply("le", b, a)),
+    "==": _test("equals", equal),
+    "!=": _test("!=", lambda a, b: negation(equal(a, b))),
+    "&&": _test("&&", lambda a, b: apply("and", a, b)),
+    "||": _test("||", lambda a, b: apply("or", a, b)),
+    "!": _test("!", negation, 1),
+    "step": _each(functions.STEP),
+    "round": _test("round", round_half_away, 1),
+    "trunc": _test("trunc", intrinsics.trunc, 1),
+    "dround": _test("dround", lambda x, digits: round_half_away(x * power(10.0, digits)) / power(10.0, digits)),
+    "ifelse": _each(functions.IF_ELSE, 3),
+    "exp": _each(functions.EXP),
+    "log": _each(functions.LOG),
+    "gammap": _each(Function("gammap", special.gamma_p), 2),
+    **{name: _each(Function(name, kernel)) for name, kernel in _SMOOTH.items()},
+    **{name: _each(Function(name, kernel, may_be_infinite=True)) for name, kernel in _UNBOUNDED.items()},
+    **{name: _each(Function(name, kernel, is_link=True)) for name, kernel in _INVERSE_LINKS.items()},
+    "sum": _reduction(functions.SUM, functions.ADD),
+    "prod": _reduction(functions.PRODUCT, functions.MULTIPLY),
+    "max": _reduction(
+        Function("max", vectors.largest, reduces_by=np.maximum), Function("max", intrinsics.maximum, is_cheap=True)
+    ),
+    "min": _reduction(
+        Function("min", vectors.smallest, reduces_by=np.minimum), Function("min", intrinsics.minimum, is_cheap=True)
+    ),
+    "sd": _reduction(Function("sd", vectors.sd)),
+    "mean": Builtin(_mean, [1]),
+    "inprod": Builtin(_inner_product, [2]),
+    "interp.lin": Builtin(_interpolate, [3]),
+    "dinterval": Builtin(_interval_number, [2]),
+    "logdet": _of_square(Function("logdet", matrices.log_determinant_spd), 0),
+    "eigen.vals": _of_square(Function("eigen.vals", matrices.symmetric_eigenvalues), 1),
+    "inverse": _of_square(Function("inverse", matrices.inverse_spd), 2),
+    "inverse.lu": _of_square(Function("inverse.lu", matrices.inverse), 2),
+    "mexp": _of_square(Function("mexp", matrices.matrix_exponential), 2),
+    "t": Builtin(_transpose, [1]),
+    "sort": _SORT,
+    "order": _of_vector(Function("order", vectors.order, steps_in=EVERY)),
+    "rank": Builtin(_rank, [1, 2]),
+    "ranked": Builtin(lambda draft, values, position: _element(draft, _SORT.make(draft, values), position), [2]),
+    "c": Builtin(lambda draft, *args: draft.concatenated([_in_column_order(draft, arg) for arg in args]), ANY_COUNT),
+    "rep": Builtin(_repeat, [2]),
+    "length": Builtin(_length, [1]),
+    "dim": Builtin(_dimensions, [1]),
+}
+_ALIASES = {"pow": "^", "equals": "==", "dsum": "sum", "inprod2": "inprod", "inverse.chol": "inverse"}
+_ALIASES |= {f"a{name}": f"arc{name}" for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")}
+BUILTINS |= {alias: BUILTINS[name] for alias, name in _ALIASES.items()}
+
+# OpenBUGS's functions that reach into the sampler or into its add-ons.
+LEFT_OUT = (
+    "cut", "cumulative", "density", "deviance", "integral", "ode", "solution", "post.p.value", "prior.p.value",
+    "p.valueM", "replicate.post", "replicate.prior", "replicate.postM",
+)  # fmt: skip
+
+
+@functools.cache
+def _function_of(distribution: Distribution, prefix: str) -> Function:
+    if prefix == "logdensity.":
+        return functions.density_of(distribution)
+    kernels: dict[str, Any] = {
+        "d": lambda *args: exp(distribution.log_density(*args)),
+        "p": lambda *args: exp(distribution.log_cdf(*args)),  # type: ignore[misc]
+        "q": lambda *args: truncation.quantile(distribution, *args),
+    }
+    steps_in = None if not distribution.discrete else EVERY if prefix == "q" else slice(0, 1)
+    return Function(prefix + distribution.name, kernels[prefix], steps_in=steps_in)
+
+
+def function_of_law(name: str, laws: dict[str, Law]) -> Builtin | None:
+    """A density, CDF or quantile, as in dnorm(x, ...), logdensity.norm, pnorm and qnorm."""
+    prefix = "logdensity." if name.startswith("logdensity.") else name[0]
+    law = laws.get("d" + name.removeprefix(prefix))
+    if law is None or prefix not in ("logdensity.", "d", "p", "q") or (prefix in "pq" and not law.distribution.log_cdf):
+        return None
+
+    def at(draft: Draft, x: Expr, *args: Expr) -> Expr:
+        parameters, shape = law.arguments(draft, name, args)
+        x = conform(draft, x, len(shape), f"the first argument of {name}")
+        require_same(draft, shape_of(x), shape, f"the arguments of {name}")
+        return draft.call(_function_of(law.distribution, prefix), x, *parameters)
+
+    make = at if any(law.ranks) else lambda draft, *args: elementwise(draft, name, args, at)
+    return Builtin(make, [len(law.parameters) + 1])
+
+
+def own_function(name: str, kernel: Callable[..., Any]) -> Builtin:
+    """A user's kernel, which takes numbers or arrays and gives a number."""
+    function = Function(name, kernel, may_be_infinite=True)
+    return Builtin(lambda draft, *args: draft.call(function, *args), ANY_COUNT)

@@ -1,0 +1,221 @@
+"""Expressions over the rows of a statement."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lacewing.library.distribution import Distribution
+
+Ints: TypeAlias = NDArray[Any]
+Mask: TypeAlias = NDArray[np.bool_]
+Floats: TypeAlias = NDArray[np.float64]
+Length: TypeAlias = "int | Ints"  # the same in every row, or by row
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    name: str
+    kernel: Callable[..., Any]
+    steps_in: slice | None = None  # the arguments in which it has jumps
+    is_link: bool = False  # a density gains from seeing it, as its log is known exactly
+    is_cheap: bool = False  # not worth storing
+    may_be_infinite: bool = False
+    reduces_by: np.ufunc | None = None
+    density_of: Distribution | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Const:
+    """A number of the model's text."""
+
+    value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Data, by row."""
+
+    values: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Read:
+    slots: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    function: Function
+    args: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """An array in each row. Its elements are consecutive rows of `body`, row-major from that row's start.
+
+    Rows may share an array. Each of the body's `count` rows belongs to some array.
+    """
+
+    body: Expr
+    count: int
+    starts: Ints
+    shape: tuple[Length, ...]
+
+    @staticmethod
+    def packed(body: Expr, rows: int, shape: tuple[Length, ...]) -> Block:
+        """Arrays that follow one another in the body."""
+        shape = tuple(map(settled, shape))
+        sizes = np.broadcast_to(math.prod(shape), rows)
+        return Block(body, int(sizes.sum()), np.cumsum(sizes) - sizes, shape)
+
+    @property
+    def sizes(self) -> Ints:
+        return np.broadcast_to(math.prod(self.shape), len(self.starts))
+
+    def members(self) -> tuple[Ints, Ints]:
+        """For every element of every row's array: that row, and its row in the body."""
+        owners, offsets = spread(self.sizes)
+        return owners, self.starts[owners] + offsets
+
+    def unshared(self) -> Block:
+        inner = self.members()[1]
+        is_packed = len(inner) == self.count and bool((np.diff(inner) == 1).all())
+        return self if is_packed else Block.packed(take(self.body, inner), len(self.starts), self.shape)
+
+    def element(self, offsets: Length) -> Expr:
+        return take(self.body, self.starts + offsets)
+
+
+Expr: TypeAlias = Const | Column | Read | Call | Block
+
+
+def settled(length: Length) -> Length:
+    if isinstance(length, int) or not np.ndim(length):
+        return int(length)
+    return length if len(length) and (length != length[0]).any() else int(length[0]) if len(length) else 0
+
+
+def spread(sizes: Ints) -> tuple[Ints, Ints]:
+    """For groups of the given sizes laid end to end: each item's group, and its place within it."""
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    return owners, np.arange(len(owners)) - (np.cumsum(sizes) - sizes)[owners]
+
+
+def take(expr: Expr, rows: Ints) -> Expr:
+    """The expression for some rows, in any order and with repeats."""
+    match expr:
+        case Column(values):
+            return Column(values[rows])
+        case Read(slots):
+            return Read(slots[rows])
+        case Call(function, args):
+            return Call(function, tuple(take(arg, rows) for arg in args))
+        case Block(body, _, starts, shape):
+            sizes = expr.sizes[rows]
+            kept, first, inverse = np.unique(np.where(sizes, starts[rows], -1), return_index=True, return_inverse=True)
+            owners, offsets = spread(sizes[first])
+            new_starts = (np.cumsum(sizes[first]) - sizes[first])[inverse]
+            lengths = tuple(n if isinstance(n, int) else settled(n[rows]) for n in shape)
+            return Block(take(body, kept[owners] + offsets), len(owners), new_starts, lengths)
+    return expr
+
+
+def walk(expr: Expr) -> Iterator[Expr]:
+    yield expr
+    for part in expr.args if isinstance(expr, Call) else (expr.body,) if isinstance(expr, Block) else ():
+        yield from walk(part)
+
+
+def reads(*exprs: Expr) -> list[Read]:
+    return [part for expr in exprs for part in walk(expr) if isinstance(part, Read)]
+
+
+def outer_reads(expr: Expr) -> list[Read]:
+    """The reads that have the expression's own rows."""
+    if isinstance(expr, Call):
+        return [read for arg in expr.args for read in outer_reads(arg)]
+    return [expr] if isinstance(expr, Read) else []
+
+
+def is_constant(expr: Expr) -> bool:
+    return isinstance(expr.body if isinstance(expr, Block) else expr, Const | Column)
+
+
+def row_slots(expr: Expr) -> Iterator[tuple[Ints, Ints]]:
+    """Pairs of arrays: a row, and a slot that it reads."""
+    match expr:
+        case Read(slots):
+            yield np.arange(len(slots), dtype=np.int32), slots
+        case Call(_, args):
+            for arg in args:
+                yield from row_slots(arg)
+        case Block() if reads(expr):
+            owners = spread(expr.sizes)[0]
+            for inner, slots in row_slots(expr.unshared().body):
+                yield owners[inner], slots
+
+
+def rows_reading(expr: Expr, marked: Mask, count: int) -> Mask:
+    """Which rows read a marked slot."""
+    match expr:
+        case Read(slots):
+            return marked[slots]
+        case Call(_, args):
+            return np.logical_or.reduce([rows_reading(arg, marked, count) for arg in args])
+        case Block(body, inner_count, starts):
+            running = np.append(0, np.cumsum(rows_reading(body, marked, inner_count)))
+            return running[starts + expr.sizes] > running[starts]
+    return np.zeros(count, bool)
+
+
+def mix(keys: Ints) -> NDArray[np.uint64]:
+    """Scramble 64-bit keys (the SplitMix finaliser). A million different rows collide with probability 3e-8."""
+    x = keys.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        x ^= x >> np.uint64(shift)
+        x *= np.uint64(factor)
+    return x ^ (x >> np.uint64(31))
+
+
+def fingerprints(exprs: tuple[Expr, ...], count: int) -> NDArray[np.uint64]:
+    """Equal for rows in which the expressions are the same."""
+    keys = np.zeros(count, np.uint64)
+    for expr in exprs:
+        match expr:
+            case Column(values) if not is_uniform(values):
+                keys = mix(keys) ^ mix(np.ascontiguousarray(values).view(np.uint64))
+            case Read(slots) if not is_uniform(slots):
+                keys = mix(keys) ^ mix(slots)
+            case Call(_, args):
+                keys = mix(keys) ^ fingerprints(args, count) if keys.any() else fingerprints(args, count)
+            case Block(body, inner_count, starts):
+                distinct, first, inverse = np.unique(starts + (expr.sizes << 32), return_index=True, return_inverse=True)
+                owners, offsets = spread(expr.sizes[first])
+                inner = fingerprints((body,), inner_count)[starts[first][owners] + offsets]
+                totals = np.zeros(len(distinct), np.uint64)
+                np.add.at(totals, owners, mix(inner + mix(offsets)))
+                keys = mix(keys) ^ mix(totals[inverse] + mix(np.broadcast_to(expr.shape[0], count)))
+    return keys
+
+
+def distinct_rows(keys: Ints) -> tuple[Ints, Ints]:
+    """The first row with each key, in order of appearance, and each row's position among those."""
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    rank = np.empty_like(order)
+    rank[order] = np.arange(len(order))
+    return first[order], rank[inverse]
+
+
+def is_uniform(values: NDArray[Any]) -> bool:
+    return len(values) > 0 and values[0] == values[-1] and bool((values == values[0]).all())
+
+
+def with_body(block: Block, body: Expr) -> Block:
+    return replace(block, body=body)

@@ -1,0 +1,189 @@
+"""Who depends on whom, row by row."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from lacewing.model.graph.expressions import Ints, Mask, reads, row_slots, spread
+from lacewing.model.graph.statements import Definition, Statement
+
+
+class Links:
+    """The rows of some statements as the nodes of a graph, numbered through the statements in order."""
+
+    def __init__(self, statements: Sequence[Statement], slot_count: int) -> None:
+        self.statements = statements
+        self.offsets = np.cumsum([0, *(statement.count for statement in statements)])
+        self.size = int(self.offsets[-1])
+        self.writer = np.full(slot_count, -1, np.int32)
+        for statement, offset in zip(statements, self.offsets, strict=False):
+            rows, slots = statement.outputs()
+            self.writer[slots] = rows + offset
+
+    @cached_property
+    def parents(self) -> sparse.csr_array:
+        parts = []
+        for statement in self.statements:
+            rows, writers = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
+            for expr in statement.inputs:
+                for own, slots in row_slots(expr):
+                    writer = self.writer[slots]
+                    rows.append(own[writer >= 0])
+                    writers.append(writer[writer >= 0])
+            edges = np.concatenate(rows, dtype=np.int32), np.concatenate(writers)
+            parts.append(sparse.csr_array((np.ones(len(edges[0]), bool), edges), (statement.count, self.size)))
+        return sparse.vstack(parts, "csr") if parts else sparse.csr_array((0, 0), dtype=bool)
+
+    @cached_property
+    def children(self) -> sparse.csr_array:
+        return self.parents.T.tocsr()
+
+    def nodes(self, test: Callable[[Statement], Mask | bool]) -> Mask:
+        masks = [np.broadcast_to(test(statement), statement.count) for statement in self.statements]
+        return np.concatenate([np.zeros(0, bool), *masks])
+
+    @cached_property
+    def is_definition(self) -> Mask:
+        return self.nodes(lambda statement: isinstance(statement, Definition))
+
+    def writers_of(self, slots: Ints | Mask) -> Mask:
+        marked = np.zeros(self.size + 1, bool)
+        marked[self.writer[slots]] = True
+        return marked[:-1]
+
+    def slots_of(self, nodes: Mask) -> Mask:
+        return np.append(nodes, False)[self.writer]
+
+    def split(self, nodes: Ints) -> list[Ints]:
+        return np.split(nodes, self.offsets[1:-1]) if self.statements else []
+
+    def select(self, nodes: Mask) -> list[Statement]:
+        return [part for s, mask in zip(self.statements, self.split(nodes), strict=True) for part in s.where(mask)]
+
+    def locate(self, node: int) -> tuple[Statement, int]:
+        position = int(np.searchsorted(self.offsets, node, "right")) - 1
+        return self.statements[position], node - int(self.offsets[position])
+
+    def ancestors(self, nodes: Mask, through: Mask | None = None) -> Mask:
+        """The nodes and all that they depend on. Beyond the first, only nodes in `through` are passed through."""
+        return _reach(self.parents, nodes, through)
+
+    def descendants(self, nodes: Mask, through: Mask | None = None) -> Mask:
+        return _reach(self.children, nodes, through)
+
+    def influence(self, sources: Ints, most: int) -> sparse.csr_array | None:
+        """A row for each source: itself, and the nodes that it reaches through definitions. None if over `most`."""
+        shape = len(sources), self.size
+        reached = front = sparse.csr_array((np.ones(len(sources), bool), (np.arange(len(sources)), sources)), shape)
+        onward = self.children
+        passing = sparse.csr_array(sparse.diags_array(self.is_definition, dtype=bool) @ self.children)
+        while front.nnz:
+            front = sparse.csr_array((front @ onward) > reached)
+            reached, onward = reached + front, passing
+            if reached.nnz > most:
+                return None
+        return reached
+
+    def cycles(self) -> Ints:
+        """For each node, a number shared by those on a common cycle, or -1."""
+        labels = csgraph.connected_components(self.parents, connection="strong")[1]
+        return np.where((np.bincount(labels)[labels] > 1) | self.parents.diagonal(), labels, -1)
+
+    def levels(self, counted: Mask | None = None) -> Ints:
+        """The longest chain of dependence above each node, among the counted nodes. There must be no cycle."""
+        counted = np.ones(self.size, bool) if counted is None else counted
+        waiting = self.parents @ counted.astype(np.int32)
+        levels, level = np.zeros(self.size, np.int64), 0
+        front = np.flatnonzero((waiting == 0) & counted)
+        while len(front):
+            levels[front], level = level, level + 1
+            children = _neighbours(self.children, front)
+            np.subtract.at(waiting, children, 1)
+            front = np.unique(children[(waiting[children] == 0) & counted[children]])
+        return levels
+
+
+def _neighbours(edges: sparse.csr_array, nodes: Ints) -> Ints:
+    starts = edges.indptr[nodes]
+    owners, offsets = spread(edges.indptr[nodes + 1] - starts)
+    return edges.indices[starts[owners] + offsets]
+
+
+def _reach(edges: sparse.csr_array, nodes: Mask, through: Mask | None) -> Mask:
+    reached, front = nodes.copy(), np.flatnonzero(nodes)
+    while len(front):
+        if len(front) > len(nodes) // 16:
+            marked = np.zeros(len(nodes), bool)
+            marked[front] = True
+            front = np.flatnonzero((marked @ edges) & ~reached)
+        else:
+            near = _neighbours(edges, front)
+            front = np.unique(near[~reached[near]])
+        reached[front] = True
+        front = front if through is None else front[through[front]]
+    return reached
+
+
+def components(edges: list[tuple[int, int]], count: int) -> list[tuple[list[int], bool]]:
+    """Items that depend on one another, with whether they do so in a cycle. An edge runs from earlier to later."""
+    from graphlib import TopologicalSorter
+
+    if not count:
+        return []
+    starts, ends = np.array(edges, int).reshape(-1, 2).T
+    graph = sparse.csr_array((np.ones(len(edges)), (starts, ends)), (count, count))
+    labels = csgraph.connected_components(graph, connection="strong")[1].tolist()
+    members: dict[int, list[int]] = {}
+    for item, label in enumerate(labels):
+        members.setdefault(label, []).append(item)
+    sorter = TopologicalSorter[int](dict.fromkeys(members, ()))
+    for start, end in edges:
+        if labels[start] != labels[end]:
+            sorter.add(labels[end], labels[start])
+    cyclic = {labels[start] for start, end in edges if labels[start] == labels[end]}
+    return [(members[label], label in cyclic) for label in sorter.static_order()]
+
+
+def statement_writers(statements: Sequence[Statement], slot_count: int) -> Ints:
+    """For each slot, the position of the statement that writes it, or -1."""
+    writers = np.full(slot_count, -1, np.int32)
+    for position, statement in enumerate(statements):
+        writers[statement.slots] = position
+    return writers
+
+
+def present(numbers: Ints) -> list[int]:
+    """The distinct numbers, of which there are few, from -1 up."""
+    return (np.flatnonzero(np.bincount(numbers + 1)) - 1).tolist()
+
+
+def in_order(statements: Sequence[Statement], slot_count: int) -> list[tuple[list[Statement], bool]]:
+    """Groups of statements, each after those that it reads, with whether the group is a recursion."""
+    writers = statement_writers(statements, slot_count)
+    edges = [
+        (writer, position)
+        for position, statement in enumerate(statements)
+        for read in reads(*statement.inputs)
+        for writer in present(writers[read.slots])
+        if writer >= 0
+    ]
+    return [([statements[k] for k in group], cyclic) for group, cyclic in components(edges, len(statements))]
+
+
+def needed_for(statements: Sequence[Statement], wanted: Mask) -> list[Statement]:
+    """The rows that the wanted slots depend on, and the statements that write nothing, in order of dependence."""
+    wanted, kept = wanted.copy(), list[Statement]()
+    for group, is_recursive in reversed(in_order(statements, len(wanted))):
+        if is_recursive:
+            links = Links(group, len(wanted))
+            group = links.select(links.ancestors(links.writers_of(wanted)))
+        elif len(group[0].slots):
+            group = group[0].where(group[0].writing(wanted))  # type: ignore[attr-defined]
+        for statement in group:
+            for read in reads(*statement.inputs):
+                wanted[read.slots] = True
+        kept += group
+    return kept[::-1]
