@@ -158,7 +158,7 @@ class Builder:
             node.static = None
         return node
 
-    def parameter(self, position: int, size: int, writable: bool = False) -> Node:
+    def parameter(self, position: int, size: int | None, writable: bool = False) -> Node:
         node = self.pure("parameter", (), "pointer", position)
         if node.static is not None:
             node.static = None

@@ -90,6 +90,11 @@ def fail(explain: Callable[..., Exception], *details: Scalar, fatal: bool = True
     builder.effect("fail", *recorded, attr=len(builder.module.failures) - 1)
 
 
+def pass_on_failure() -> None:
+    """Leave the function, keeping the record that a function called by it has left."""
+    current().effect("fail")
+
+
 def require(condition: Scalar, explain: Callable[..., Exception], *details: Scalar, fatal: bool = True) -> None:
     violated = apply("not", condition)
     if violated is not False:

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import llvmlite
@@ -11,9 +12,13 @@ import numpy as np
 from lacewing.compiler import linking
 from lacewing.compiler.builder import Module
 from lacewing.compiler.cache import cached
+from lacewing.compiler.ir import Block
 from lacewing.compiler.llvm import Assembly
 from lacewing.compiler.passes import estimate_cost, remove_dead_code, tabulate
 from lacewing.compiler.workspace import Workspace
+
+SLOW_COST = 1e9  # about a second
+POLL_SECONDS = 0.1
 
 _lock = threading.Lock()
 _serial_numbers = itertools.count()
@@ -50,6 +55,25 @@ def _object_code(text: str, quick: bool) -> bytes:
     return bytes(machine.emit_object(module))
 
 
+def _may_not_end(root: Block) -> bool:
+    return any(node.op == "while" or (node.op == "call" and isinstance(node.attr, str)) for node in root.walk())
+
+
+def _interruptibly(run: Callable[[], float], workspace: Workspace, in_use: object) -> float:
+    """Python handles Ctrl-C only on the main thread and outside native code, so that thread only waits."""
+    results: list[float] = []
+    # A counted loop runs on after a stop, so the thread holds all the memory that it works in.
+    thread = threading.Thread(target=lambda *held: results.append(run()), args=(workspace, in_use), daemon=True)
+    try:
+        thread.start()
+        while thread.is_alive():
+            thread.join(POLL_SECONDS)
+    except BaseException:
+        workspace.stop()
+        raise
+    return results[0]
+
+
 class Compiled:
     """A module as native code. `quick` skips optimisation, for code that runs only a few times."""
 
@@ -62,6 +86,9 @@ class Compiled:
         assembly = Assembly(module)
         self.module, self.text = module, assembly.text
         self.costs = {name: estimate_cost(root) for name, root in module.functions.items()}
+        self._unbounded = {
+            name for name, root in module.functions.items() if self.costs[name] > SLOW_COST or _may_not_end(root)
+        }
         with _lock:
             llvm, linker, host = _backend()
             library = llvm.JITLibraryBuilder().add_current_process()
@@ -83,7 +110,10 @@ class Compiled:
     ) -> float:
         """Run a function. NaN may mean that it failed; the workspace then says why."""
         pointers = (None if array is None else array.ctypes.data for array in (first, second))
-        return float(self._functions[name](workspace.address, *pointers))
+        run = functools.partial(self._functions[name], workspace.address, *pointers)
+        if name in self._unbounded and threading.current_thread() is threading.main_thread():
+            return _interruptibly(run, workspace, (self, first, second))
+        return float(run())
 
     def machine_assembly(self) -> str:
         """For checking that a loop has vectorised."""

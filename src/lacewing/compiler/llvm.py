@@ -105,6 +105,13 @@ def _is_in_arena(node: Node) -> bool:
     return node.memory.kept or not is_fixed or math.prod(node.args) > LARGEST_ON_STACK
 
 
+def stack_bytes(root: Block) -> int:
+    """A generous guess at a function's frame: its small arrays, and a spill for one value in four."""
+    nodes = list(root.walk())
+    arrays = (math.prod(node.args) for node in nodes if node.op == "alloc" and not _is_in_arena(node))
+    return 256 + 2 * len(nodes) + sum(32 + 8 * max(words, 0) for words in arrays)
+
+
 def _may_vectorise(loop: Node) -> bool:
     def is_short(inner: Node) -> bool:
         return not isinstance(inner.args[1], Node) and inner.args[1] < FEWEST_VECTOR_ITERATIONS
@@ -346,6 +353,9 @@ class _Printer:
         for position, detail in enumerate(details):
             self.set_field(Field.DETAILS + position, self.typed(detail))
         self.lines += [f"br label %{label}.leave", f"{label}.leave:"]
+        self.leave_with_nan()
+
+    def leave_with_nan(self) -> None:
         self.set_field(Field.ARENA_USED, "i64 %mark")
         self.lines.append(f"ret double {literal(math.nan)}")
 
@@ -356,5 +366,8 @@ class _Printer:
         self.begin(f"{label}.ok")
 
     def on_fail(self, node: Node) -> None:
-        self.give_up(node.attr + 1, self.assembly.failures[node.attr].fatal, node.args)
+        if node.attr is None:
+            self.leave_with_nan()
+        else:
+            self.give_up(node.attr + 1, self.assembly.failures[node.attr].fatal, node.args)
         self.begin(self.fresh())

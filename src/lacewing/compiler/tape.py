@@ -71,7 +71,9 @@ class Tape:
     def _slot(self, loops: list[Node]) -> Scalar:
         slot: Scalar = 0
         for loop in loops:
-            slot = slot * self.primal(loop.args[1]) + self.positions[loop]
+            # A loop that is reversed inside its own body still has its index.
+            position = loop - loop.args[0] if self.builder.is_visible(loop) else self.positions[loop]
+            slot = slot * self.primal(loop.args[1]) + position
         return slot
 
     def _restore(self, value: Node) -> Node:

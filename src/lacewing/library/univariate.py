@@ -154,6 +154,7 @@ def univariate(
         log_ccdf,
         guarded_quantile if quantile else None,
         domain,
-        discrete,
+        is_valid=lambda *given: is_valid(*as_floats(*given)),
+        discrete=discrete,
         **traits,
     )

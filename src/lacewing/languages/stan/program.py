@@ -8,7 +8,7 @@ import numpy as np
 
 from lacewing.data import Dataset
 from lacewing.errors import LacewingError, Source
-from lacewing.languages.stan import builtins, syntax
+from lacewing.languages.stan import syntax
 from lacewing.languages.stan.checker import check
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.declarations import Part, parts_of
@@ -28,16 +28,8 @@ from lacewing.model.target import Target
 
 def load(source: Source, data: Dataset) -> "StanProgram":
     tree = check(parse(source))
-    _refuse_unsupported(tree)
     with staging():
         return StanProgram(tree, data)
-
-
-def _refuse_unsupported(tree: syntax.Program) -> None:
-    for node in syntax.walk(tree):
-        if isinstance(node, syntax.Call) and node.function is None and node.name not in builtins.FUNCTIONS:
-            name = node.name.removesuffix("_lupdf").removesuffix("_lupmf")
-            raise LacewingError(f"{name} is not supported.", node.location, "Write it in the functions block.")
 
 
 class StanProgram:

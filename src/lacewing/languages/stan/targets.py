@@ -230,7 +230,7 @@ def _explain(functions: _Functions, workspace: Workspace, position: Position) ->
     checked = _Functions(replace(posterior, layout=Layout(posterior.layout.continuous, functions.stepped + summed)))
     try:
         with checked.function("check") as builder:
-            frame = checked.begin(builder, Context(running=Variable(0.0), diagnosing=True))
+            frame = checked.begin(builder, Context(running=Variable(0.0), diagnosing=True, prints=False))
             checked.bind_stepped(builder, frame)
             checked.posterior.score(frame)
     except LacewingError as error:

@@ -1,6 +1,7 @@
 """Containers made from a few numbers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from lacewing.compiler.algebra import apply, convert, quotient
@@ -21,9 +22,10 @@ from lacewing.languages.stan.lowering.values import (
 )
 
 
-def _shape(site: Site, *sizes: Scalar) -> Shape:
+def _shape(site: Site, *sizes: Scalar, inner: Shape = ()) -> Shape:
     for size in sizes:
         site.require_size(size)
+    replace(site, name=f"The result of {site.name}").require_within_limit((*sizes, *inner))
     return tuple(map(at_least_zero, sizes))
 
 
@@ -34,9 +36,8 @@ def _made(site: Site, sizes: Shape, function: Callable[..., Scalar]) -> View:
 
 
 def _repeat(site: Site, value: Value, *sizes: Scalar) -> Value:
-    shape = _shape(site, *sizes)
-
     def repeated(leaf: Value) -> View:
+        shape = _shape(site, *sizes, inner=shape_of(leaf))
         return Cheap((*shape, *shape_of(leaf)), lambda *index: element_of(leaf, index[len(shape) :]))
 
     return map_leaves(repeated, stored(value))

@@ -1,13 +1,14 @@
 """The functions of each distribution, vectorised: _lpdf, _cdf, _rng and the rest."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from lacewing.compiler.algebra import apply, convert
 from lacewing.compiler.arrays import Shape, View
-from lacewing.compiler.intrinsics import RandomSource, exp, is_nan
-from lacewing.compiler.ir import Scalar
+from lacewing.compiler.intrinsics import RandomSource, exp, is_nan, select
+from lacewing.compiler.ir import Node, Scalar
 from lacewing.languages.stan.builtins.families import FAMILIES, Family, Values
 from lacewing.languages.stan.builtins.scalar import LARGEST_INT
 from lacewing.languages.stan.lowering.context import Site
@@ -22,6 +23,7 @@ from lacewing.languages.stan.lowering.values import (
     stored,
     total,
 )
+from lacewing.library.distribution import Distribution
 
 DENSITY_SUFFIXES = ("lpdf", "lupdf", "lpmf", "lupmf")
 
@@ -84,15 +86,44 @@ def family_of(name: str) -> Family | None:
 
 
 def _summed(family: Family, kernel: str, site: Site, *values: Value) -> Scalar:
-    observations = Observations(site, family, *values)
+    observations, distribution, context = Observations(site, family, *values), family.distribution, site.context
 
     def term(*index: Scalar) -> Scalar:
         arguments = observations.at(*index)
-        if site.context.on_outcome and kernel == "log_density":
-            site.context.on_outcome(arguments[0], family.distribution)
-        return getattr(family.distribution, kernel)(*arguments)
+        if context.on_outcome and kernel == "log_density":
+            context.on_outcome(arguments[0], distribution)
+        value = getattr(distribution, kernel)(*arguments)
+        holds = _is_in_domain(family, value, *arguments) if kernel == "log_density" else apply("not", is_nan(value))
+        if context.diagnosing or not context.scores:
+            _insist(site, distribution, holds, index, observations.batch.at(*index))
+        elif kernel == "log_density":
+            # A mixture would absorb the library's -inf, where Stan rejects. NaN rejects, and lets the loop vectorise.
+            return value + select(holds, 0.0, math.nan)
+        return value
 
     return total(observations.shape, term, unrolled=2)
+
+
+def _is_in_domain(family: Family, log_density: Scalar, outcome: Value, *parameters: Value) -> Scalar:
+    """A data outcome that is outside the support only has no density, since Stan would not run at all."""
+    distribution = family.distribution
+    if distribution.is_valid is None:
+        return True if distribution.discrete or distribution.constraint == "simplex" else log_density > -math.inf
+    valid = distribution.is_valid(*parameters)
+    if distribution.discrete or family.allows_any_outcome or not isinstance(outcome, Node):
+        return valid
+    least, greatest = distribution.support(*parameters)
+    is_inside = least == -math.inf or outcome.static is not None or (least <= outcome) & (outcome <= greatest)
+    return apply("and", valid, is_inside)
+
+
+def _insist(site: Site, distribution: Distribution, holds: Scalar, index: Sequence[Scalar], given: Values) -> None:
+    def describe(*details: float) -> str:
+        where = f" at position {details[0] + 1}" if index else ""
+        shown = ", ".join(map(str, details[len(index) :]))
+        return f"{site.name} needs {distribution.domain}." + (f" It is given {shown}{where}." if shown else "")
+
+    site.reject_unless(holds, describe, *index, *(value for value in given if not isinstance(value, View)))
 
 
 def _draw(family: Family, site: Site, *parameters: Value) -> Value:
@@ -113,7 +144,8 @@ def _draw(family: Family, site: Site, *parameters: Value) -> Value:
 
         def describe(*shown: float) -> str:
             arguments = f" It is given {', '.join(map(str, shown))}." if shown else ""
-            return f"{site.name} needs {distribution.domain}{', and a draw that fits in an int' * distribution.discrete}.{arguments}"
+            fits = ", and a draw that fits in an int" if distribution.discrete else ""
+            return f"{site.name} needs {distribution.domain}{fits}.{arguments}"
 
         site.reject_unless(
             abs(first) <= LARGEST_INT if distribution.discrete else apply("not", is_nan(first)), describe, *scalars

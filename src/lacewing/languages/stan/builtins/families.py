@@ -1,7 +1,9 @@
 """Stan's distributions, as names and parameters of the library's."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from lacewing.compiler.arrays import Computed, View
 from lacewing.compiler.intrinsics import exp
@@ -14,6 +16,7 @@ from lacewing.library.distribution import Distribution
 from lacewing.library.links import logistic
 from lacewing.library.multivariate.common import UNIT_TOLERANCE
 from lacewing.library.vectors import softmax
+from lacewing.library.wiener import wiener
 
 Values = tuple[Value, ...]
 
@@ -26,6 +29,16 @@ class Family:
     convert: Callable[..., Values] = lambda *parameters: parameters
     prepare: Callable[..., Values] = lambda site, *parameters: parameters
     counts_trials: bool = False  # the last parameter is left out, as it is the sum of the outcome
+
+    @property
+    def allows_any_outcome(self) -> bool:
+        """Whether Stan gives a real outside the support no density. For the rest it rejects the point."""
+        return self.distribution in (
+            continuous.uniform,
+            continuous.pareto,
+            continuous.inverse_gamma,
+            continuous.weibull,
+        )
 
 
 def _factorised(site: Site, *parameters: Value) -> Values:
@@ -68,8 +81,28 @@ def _categorical_glm(site: Site, covariates: View, intercepts: View, coefficient
     return (Computed(products.shape, lambda *index: intercepts.element(index[-1:]) + products.element(index)),)
 
 
-_SAME_IN_LIBRARY = """beta cauchy chi_square exponential frechet gamma gumbel logistic loglogistic lognormal normal pareto
-    rayleigh skew_normal student_t uniform von_mises weibull"""
+def _wiener(site: Site, *parameters: Value) -> Values:
+    if len(parameters) > 5:
+        raise site.error("wiener with a start or a delay that varies between trials is not supported.")
+    return (*parameters, 0.0)[:5]
+
+
+def _shifted_by_one(base: Distribution) -> Distribution:
+    def shifted(kernel: Any) -> Callable[..., Value]:
+        return lambda x, *parameters: kernel(x - 1, *parameters)
+
+    return replace(
+        base,
+        log_density=shifted(base.log_density),
+        log_cdf=shifted(base.log_cdf),
+        log_ccdf=shifted(base.log_ccdf),
+        draw=lambda *given: base.draw(*given) + 1,  # type: ignore[misc]
+        support=lambda *parameters: (1.0, math.inf),
+    )
+
+
+_SAME_IN_LIBRARY = """beta cauchy chi_square exponential frechet gamma gumbel logistic loglogistic lognormal normal
+    pareto rayleigh skew_normal student_t uniform von_mises weibull"""
 
 FAMILIES = {
     **{name: Family(getattr(continuous, name)) for name in _SAME_IN_LIBRARY.split()},
@@ -95,6 +128,8 @@ FAMILIES = {
     "neg_binomial_2": Family(discrete.negative_binomial_mean),
     "neg_binomial_2_log": Family(discrete.negative_binomial_mean, lambda x, dispersion: (exp(x), dispersion)),
     "beta_neg_binomial": Family(discrete.beta_negative_binomial),
+    "yule_simon": Family(_shifted_by_one(discrete.beta_negative_binomial), lambda shape: (1.0, shape, 1.0)),
+    "wiener": Family(wiener, prepare=_wiener),
     "categorical": Family(discrete.categorical, prepare=_simplex),
     "categorical_logit": Family(discrete.categorical, prepare=_softmax),
     "categorical_logit_glm": Family(discrete.categorical, lambda logits: (softmax(logits),), _categorical_glm),

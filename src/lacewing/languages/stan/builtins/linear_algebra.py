@@ -5,7 +5,7 @@ from functools import partial
 
 from lacewing.compiler.algebra import apply
 from lacewing.compiler.arrays import Computed, View
-from lacewing.compiler.intrinsics import copy, equal, is_nan, maximum, minimum, select
+from lacewing.compiler.intrinsics import copy, detach, equal, is_nan, maximum, minimum, select
 from lacewing.compiler.ir import Scalar
 from lacewing.compiler.kernels import kernel
 from lacewing.languages.stan.builtins.operators import divide, inner_product, require_square
@@ -128,6 +128,20 @@ def _generalized_inverse(site: Site, matrix: View) -> View:
     return transposed(matrices.solve(matrices.times_transpose(matrix), matrix))
 
 
+def _full_qr(site: Site, matrix: View) -> tuple[View, View]:
+    """Columns of zeros make the matrix square. Any orthonormal columns may complete Q, so those have no gradient."""
+    matrix, (rows, columns) = stored(matrix), matrix.shape
+    thin_q, thin_r = matrices.thin_qr(matrix)
+    padded = Computed(
+        (rows, rows), lambda i, j: either(j < columns, lambda: detach(matrix.element([i, j])), lambda: 0.0)
+    )
+    full_q = matrices.thin_qr(padded)[0]
+    return (
+        Computed(full_q.shape, lambda *i: either(i[1] < columns, lambda: thin_q.element(i), lambda: full_q.element(i))),
+        Computed(matrix.shape, lambda *i: either(i[0] < columns, lambda: thin_r.element(i), lambda: 0.0)),
+    )
+
+
 def _sparse(site: Site, rows: Scalar, columns: Scalar, values: View, positions: View, starts: View) -> sparse.Rows:
     site.require_same_shape(values.shape, positions.shape)
     site.require_same_shape((rows + 1,), starts.shape)
@@ -161,6 +175,9 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "eigenvalues_sym": _of_square(matrices.symmetric_eigenvalues),
     "eigenvectors_sym": _of_square(matrices.symmetric_eigenvectors),
     "eigendecompose_sym": _of_square(lambda matrix: matrices.symmetric_eigen(matrix)[::-1]),
+    "qr": _full_qr,
+    "qr_Q": lambda site, matrix: _full_qr(site, matrix)[0],
+    "qr_R": lambda site, matrix: _full_qr(site, matrix)[1],
     "qr_thin": lambda site, matrix: matrices.thin_qr(matrix),
     "qr_thin_Q": lambda site, matrix: matrices.thin_qr(matrix)[0],
     "qr_thin_R": lambda site, matrix: matrices.thin_qr(matrix)[1],

@@ -105,7 +105,7 @@ def _reverse(site: Site, x: Value) -> Value:
     return map_leaves(backwards, x)
 
 
-def _diag_matrix(site: Site, x: View) -> View:
+def diag_matrix(site: Site, x: View) -> View:
     x = stored(x)
     return Cheap(x.shape * 2, lambda i, j: select(equal(i, j), x.element([i]), 0.0))
 
@@ -134,6 +134,6 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "sub_row": lambda site, x, i, j, n: index(site, x, [i, _run(site, j, n)]),
     "reverse": _reverse,
     "transpose": lambda site, x: x if x.ndim == 1 else x.T if isinstance(x, Array) else transposed(x),
-    "diag_matrix": _diag_matrix,
+    "diag_matrix": diag_matrix,
     "diagonal": _diagonal,
 }

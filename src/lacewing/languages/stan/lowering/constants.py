@@ -58,7 +58,7 @@ class Constants:
             return result
 
         with module.function("once"):
-            results = map_leaves(output, stage(self.frame(Context(scores=False), nodes)))
+            results = map_leaves(output, stage(self.frame(Context(scores=False, runs_once=True), nodes)))
         if pending or any(node.op in ("fail", "call") for node in module.functions["once"].walk()):
             compiled = Compiled(module, quick=True)
             workspace = compiled.workspace(self.generator)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lacewing import limits
 from lacewing.compiler.algebra import apply
 from lacewing.compiler.arrays import Shape
 from lacewing.compiler.builder import current
@@ -25,6 +26,9 @@ class Context:
     one_state: bool = False  # inside a sum over discrete states, where a rejection only removes that state
     diagnosing: bool = False  # the first term that is not finite is reported
     is_strict: bool = False  # there is no point to reject, so a rejection ends the run
+    prints: bool = True  # code that only repeats a run does not
+    runs_once: bool = False
+    depth: Scalar = 0  # of recursive calls
     on_outcome: Callable[..., None] | None = None  # told of each value that is given a distribution, and of which
     shared: dict[Any, Any] = field(default_factory=dict)  # what all functions of one module have in common
 
@@ -52,7 +56,9 @@ class Site:
     def error(self, cause: str, mend: str | None = None) -> LacewingError:
         return LacewingError(cause, self.location, mend)
 
-    def require(self, holds: Scalar, describe: Callable[..., str], *details: Scalar, fatal: bool = True) -> None:
+    def require(
+        self, holds: Scalar, describe: Callable[..., str], *details: Scalar, fatal: bool = True, mend: str | None = None
+    ) -> None:
         """End the run unless a condition holds. `describe` words the fault from the values of the details.
 
         Where the data decides the matter, the fault is raised now, or else the check leaves no code.
@@ -65,7 +71,7 @@ class Site:
             return
 
         def explain(*values: float) -> LacewingError:
-            return self.error(describe(*map(_plain, values), *["?"] * (len(details) - len(values))))
+            return self.error(describe(*map(_plain, values), *["?"] * (len(details) - len(values))), mend)
 
         rows = Rows.enclosing()
         if rows.settles(holds):
@@ -101,6 +107,10 @@ class Site:
 
     def require_size(self, size: Scalar) -> None:
         self.require(size >= 0, lambda given: f"A size of {self.name} is {given}, but cannot be negative.", size)
+
+    def require_within_limit(self, shape: Shape) -> None:
+        cause = f"{self.name} has more than the limit of {limits.ARRAY_ELEMENTS:,} elements."
+        self.require(math.prod(shape, start=1.0) <= limits.ARRAY_ELEMENTS, lambda: cause)
 
     @contextmanager
     def locating(self) -> Iterator[None]:

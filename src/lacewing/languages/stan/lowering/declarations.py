@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from lacewing import limits
 from lacewing.compiler.algebra import apply
 from lacewing.compiler.arrays import Shape, View
 from lacewing.compiler.intrinsics import equal, is_nan, select
@@ -75,8 +74,7 @@ def checked_size(frame: "Frame", name: str, size: syntax.Expression) -> Scalar:
 def unset(frame: "Frame", declaration: syntax.Declaration) -> Value:
     def one(part: Part) -> Unset:
         shape = tuple(checked_size(frame, part.name, size) for size in part.sizes)
-        cause = f"{part.name} has more than the limit of {limits.ARRAY_ELEMENTS:,} elements."
-        frame.site(declaration).require(math.prod(shape, start=1.0) <= limits.ARRAY_ELEMENTS, lambda: cause)
+        frame.site(declaration, part.name).require_within_limit(shape)
         return Unset(shape, element_type(part.declared.type))
 
     return unwrapped(map_leaves(one, parts(declaration.name, declaration.declared)))

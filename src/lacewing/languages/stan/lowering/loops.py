@@ -5,10 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from lacewing import limits
 from lacewing.compiler.algebra import convert
 from lacewing.compiler.arrays import Computed, Shape, View
-from lacewing.compiler.ir import Node, Scalar
+from lacewing.compiler.builder import current
+from lacewing.compiler.ir import Node, Scalar, bounds_of, is_op
 from lacewing.languages.stan import syntax
+from lacewing.languages.stan.lowering.context import Site
 from lacewing.languages.stan.lowering.usage import leaves_loop, plain_name, usage
 from lacewing.languages.stan.lowering.values import (
     element_type,
@@ -18,6 +23,7 @@ from lacewing.languages.stan.lowering.values import (
     snapshot,
     stored,
 )
+from lacewing.model.rows import Rows
 
 if TYPE_CHECKING:
     from lacewing.languages.stan.lowering.frame import Frame
@@ -25,6 +31,7 @@ if TYPE_CHECKING:
 MOST_UNROLLED_ITERATIONS = 8
 UNROLLING_BUDGET = 450  # in nodes of the syntax tree
 WEIGHT_OF_CONTAINER = 12
+LENIENCE_FOR_ONE_RUN = 100  # transformed data may take far longer than a gradient
 
 
 def execute(frame: "Frame", loop: syntax.For | syntax.ForEach | syntax.While) -> None:
@@ -47,8 +54,30 @@ def execute(frame: "Frame", loop: syntax.For | syntax.ForEach | syntax.While) ->
 
     if isinstance(start, int) and isinstance(stop, int) and _is_worth_unrolling(frame, loop.body, stop - start):
         flow.unroll(range(start, stop), iterate)
-    else:
-        flow.for_range(start, stop, iterate, used.written, used.only_added_to, leaves_loop(loop.body))
+        return
+    may_leave = leaves_loop(loop.body)
+    if not may_leave:
+        _limit_iterations(frame.site(loop), stop - start)
+    flow.for_range(start, stop, iterate, used.written, used.only_added_to, may_leave)
+
+
+def _limit_iterations(site: Site, count: Scalar) -> None:
+    """Over the whole nest of loops where the data settles that, and else for each run of this one."""
+    limit = limits.ARRAY_ELEMENTS * (LENIENCE_FOR_ONE_RUN if site.context.runs_once else 1)
+    counts = [count, *(block.owner.args[1] for block in current().open if is_op(block.owner, "for"))]  # type: ignore[union-attr]
+    if math.prod(float((bounds_of(n) or (0, math.inf))[1]) for n in counts) <= limit:
+        return
+    rows = Rows.enclosing()
+    if rows.settles(count):
+        outer = (block.owner for block in current().open[: rows.depth + 1])
+        repeats = math.prod(float(n.args[1]) for n in outer if n and n.op == "for" and n.static is not None)
+        count = repeats * np.maximum(rows.values(count), 0).sum(dtype=float)
+    site.require(
+        count <= limit,
+        lambda total: f"The body of this loop would run {total:,} times, but the limit is {limit:,}.",
+        count,
+        mend="Check its bounds, and those of the loops around it.",
+    )
 
 
 def _items(frame: "Frame", loop: syntax.ForEach) -> tuple[Scalar, Callable[[Scalar], object]]:

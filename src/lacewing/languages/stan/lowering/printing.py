@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def execute(frame: "Frame", statement: syntax.Print) -> None:
     pieces = [piece for argument in statement.arguments for piece in _pieces(frame.value(argument))]
     if statement.action == "print":
-        if not frame.context.diagnosing:
+        if frame.context.prints:
             _print(pieces)
         return
     pieces = [part for piece in pieces for part in _spelled_out(piece)]

@@ -59,7 +59,7 @@ SCALAR = {
     """acos acosh asin asinh atan atanh cos cosh sin sinh tan tanh cbrt sqrt square inv inv_sqrt inv_square
        exp exp2 expm1 log log2 log10 log1p log1m log1p_exp log1m_exp logit inv_logit log_inv_logit log1m_inv_logit
        inv_cloglog erf erfc inv_erfc Phi Phi_approx inv_Phi std_normal_qf std_normal_log_qf
-       tgamma lgamma digamma trigamma lambert_w0 lambert_wm1 ceil floor round trunc fabs""": "R -> R",
+       tgamma lgamma digamma trigamma lambert_w0 ceil floor round trunc fabs""": "R -> R",
     "abs": "N -> N",
     """pow atan2 hypot fdim fmin fmax fmod lbeta beta lchoose lmultiply gamma_p gamma_q owens_t
        log_sum_exp log_diff_exp log_inv_logit_diff log_falling_factorial log_rising_factorial
@@ -73,13 +73,11 @@ SCALAR = {
     "is_inf is_nan": "real -> int",
     "to_int": "R -> I",
     "min max": "S, S -> S",
-    "inc_beta inv_inc_beta log_mix fma": "real, real, real -> real",
+    "inc_beta log_mix fma": "real, real, real -> real",
     "fma": """M, M, M -> M; M, M, real -> M; M, real, M -> M; real, M, M -> M;
               M, real, real -> M; real, M, real -> M; real, real, M -> M""",
     "log_mix": "reals, real[]|vector|row_vector|vector[]|row_vector[] -> real",
     "hypergeometric_1F0": "real, real -> real",
-    "hypergeometric_2F1": "real, real, real, real -> real",
-    "hypergeometric_3F2 hypergeometric_pFq": "real[]|vector|row_vector, real[]|vector|row_vector, real -> real",
 }
 
 REDUCTIONS = {
@@ -148,13 +146,12 @@ RESHAPING = {
 LINEAR_ALGEBRA = {
     "softmax log_softmax": "V -> V; V[] -> V[]",
     "trace determinant log_determinant log_determinant_spd": "matrix -> real",
-    "diagonal eigenvalues_sym singular_values": "matrix -> vector",
+    "diagonal eigenvalues_sym": "matrix -> vector",
     """crossprod tcrossprod multiply_lower_tri_self_transpose symmetrize_from_lower_tri inverse inverse_spd chol2inv
-       generalized_inverse cholesky_decompose eigenvectors_sym qr_Q qr_R qr_thin_Q qr_thin_R svd_U svd_V
+       generalized_inverse cholesky_decompose eigenvectors_sym qr_Q qr_R qr_thin_Q qr_thin_R
        matrix_exp""": "matrix -> matrix",
     "qr qr_thin": "matrix -> matrix & matrix",
     "eigendecompose_sym": "matrix -> matrix & vector",
-    "svd": "matrix -> matrix & vector & matrix",
     "add_diag": "matrix, real|vector|row_vector -> matrix",
     "diag_pre_multiply": "V, matrix -> matrix",
     "diag_post_multiply quad_form_diag": "matrix, V -> matrix",
@@ -237,6 +234,9 @@ UNSUPPORTED = _by_name(
         "dae dae_tol": "Differential-algebraic solvers",
         "ode_adjoint_tol_ctl": "Adjoint ODE solvers",
         "wiener_lcdf_unnorm wiener_lccdf_unnorm": "The Wiener distribution's CDFs",
+        "svd svd_U svd_V singular_values": "Singular value decompositions",
+        "hypergeometric_2F1 hypergeometric_3F2 hypergeometric_pFq": "Hypergeometric functions other than 1F0",
+        "lambert_wm1 inv_inc_beta": "Some inverses of special functions",
         "student_t_qf": "Quantile functions other than the normal's",
         """integrate_1d_double_exponential integrate_1d_double_exponential_tol integrate_1d_gauss_kronrod
            integrate_1d_gauss_kronrod_tol""": "Integrators other than integrate_1d",

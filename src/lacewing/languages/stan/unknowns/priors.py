@@ -50,7 +50,7 @@ class Prior:
 
     def values(self, frame: Frame, shape: Shape, arguments: Sequence[syntax.Expression]) -> list[Value]:
         """Each argument, as a scalar or as a view of the parameter's shape."""
-        scratch = Frame(replace(frame.context, scores=False, running=None), frame.flow.bindings)
+        scratch = Frame(replace(frame.context, scores=False, running=None, prints=False), frame.flow.bindings)
         scratch.run_block(self.prelude(arguments)[0])
         bindings, site, depth = scratch.flow.bindings, frame.call_site(self.call), len(self.loops)
 
