@@ -10,7 +10,7 @@ from lacewing.compiler.intrinsics import Matrix, Rng, Vector, call_function, exp
 from lacewing.compiler.kernels import kernel
 from lacewing.compiler.native import native
 from lacewing.compiler.workspace import Field
-from lacewing.inference import nuts
+from lacewing.inference import leapfrog, nuts
 from lacewing.inference.metric import Floats, Metric
 from lacewing.model.target import Target
 
@@ -23,6 +23,7 @@ STEP_JITTER = 0.1  # so that no fixed trajectory length resonates with a nearly 
 _CONTROLS = np.dtype([
     ("step", float), ("target_accept", float), ("max_depth", int),
     ("adapted", int),  # draws since the step began to adapt, or -1 where it is fixed
+    ("may_split", int),  # not while a chain falls from its start, when every step changes the energy
     ("done", int), ("stop", int),
 ])  # fmt: skip
 
@@ -70,7 +71,7 @@ def _note(sums: Matrix, k: int, value: float) -> None:
 def _advance(
     model: _Model,
     metric: Metric,
-    tree: nuts.Tree,
+    tree: leapfrog.Tree,
     controls: Any,
     rng: Rng,
     thin: int,
@@ -78,7 +79,7 @@ def _advance(
     watch: _Watch,
     adapting: Vector,
 ) -> None:
-    position, force = tree.positions[nuts.CANDIDATES], tree.forces[nuts.CANDIDATES]
+    position, force = tree.positions[leapfrog.CANDIDATES], tree.forces[leapfrog.CANDIDATES]
     density = lambda point, gradient: call_function(model.density, model.workspace, point, gradient)  # noqa: E731
     log_density = math.nan
     while controls.done < len(output.stats) and not controls.stop and not model.words[Field.FATAL]:
@@ -88,11 +89,19 @@ def _advance(
             if model.update:
                 call_function(model.update, model.workspace, position, adapting)
             if model.update or not is_finite(log_density):
-                log_density = nuts.measure_force(density, metric, position, force, tree.work)
+                log_density = leapfrog.measure_force(density, metric, position, force, tree.work)
             if model.dimension:
                 step = controls.step * (1.0 + STEP_JITTER * (2.0 * rng.random() - 1.0))
                 move = nuts.transition(
-                    density, metric, tree, rng, model.dimension, log_density, step, controls.max_depth
+                    density,
+                    metric,
+                    tree,
+                    rng,
+                    model.dimension,
+                    log_density,
+                    step,
+                    controls.max_depth,
+                    controls.may_split > 0,
                 )
                 log_density = move.log_density
                 if controls.adapted >= 0:
@@ -128,10 +137,10 @@ class Chain:
         self.generator, model_generator = map(np.random.default_rng, seed.spawn(2))
         self.workspace = target.compiled.workspace(model_generator)
         self.metric = Metric.padded(np.ones(target.dimension))
-        self.tree = nuts.Tree.allocate(len(self.metric.scales), max_depth)
-        self.position = self.tree.positions[nuts.CANDIDATES, : target.dimension]
+        self.tree = leapfrog.Tree.allocate(len(self.metric.scales), max_depth)
+        self.position = self.tree.positions[leapfrog.CANDIDATES, : target.dimension]
         self.controls = np.zeros(1, _CONTROLS).view(np.recarray)[0]
-        self.controls.step, self.controls.max_depth = 0.25, max_depth
+        self.controls.step, self.controls.max_depth, self.controls.may_split = 0.25, max_depth, 1
         memory, slots = target.stepped or (None, np.zeros(0, np.int64))
         state = self.workspace.arrays[memory] if memory else np.zeros(0)
         self.watch = _Watch(state, slots, np.zeros((4, target.dimension + len(slots))))

@@ -1,40 +1,36 @@
 """One transition of the no-U-turn sampler, with multinomial sampling (Betancourt 2017).
 
-Momenta and forces are in the metric's standard coordinates, so the kinetic energy is half a sum of squares.
-The tree is built leaf by leaf. After leaf n, one subtree is completed for each trailing 1 bit of n.
+The tree is built leaf by leaf. After leaf n, one subtree is completed for each trailing 1 bit of n. The first leaf of
+a pending subtree has its momentum in the row numbered by its count of 1 bits, and the last in the next group of rows,
+by its count of trailing ones. So no momentum is copied while a subtree grows.
 """
 
-import math
-from collections.abc import Callable
 from typing import NamedTuple
-
-import numpy as np
 
 from lacewing.compiler.intrinsics import Rng, Vector, exp, is_finite
 from lacewing.compiler.kernels import kernel
-from lacewing.inference.metric import Floats, Metric, stretch
+from lacewing.inference.leapfrog import (
+    BEFORE_STEP,
+    CALM_RANGE,
+    CANDIDATES,
+    DIVERGED,
+    DIVERGENT_ERROR,
+    ENDS,
+    FIRST,
+    HIT_WALL,
+    IRREVERSIBLE,
+    MOVED,
+    SCRATCH,
+    TOTAL,
+    Density,
+    Tree,
+    copy_point,
+    leapfrog,
+    split_step,
+)
+from lacewing.inference.metric import Metric
 
 DEEPEST = 20
-DIVERGENT_ERROR = 1000.0
-CALM_ERROR = 20.0  # leaving the support with less energy error than this is hitting a wall, not diverging
-
-# Rows of `Tree.momenta`. The first leaf of a pending subtree is in the row numbered by its count of 1 bits, and
-# the last in LAST plus its count of trailing ones, so no momentum is copied while a subtree grows.
-ENDS, TOTAL, SCRATCH, FIRST = 0, 2, 4, 6
-# Rows of `Tree.positions` and `Tree.forces`, after the two ends.
-CANDIDATES = 2
-
-
-class Tree(NamedTuple):
-    positions: Floats
-    forces: Floats
-    momenta: Floats
-    work: Floats
-
-    @staticmethod
-    def allocate(width: int, max_depth: int) -> "Tree":
-        momenta = np.zeros((FIRST + 3 * (max_depth + 1), width))
-        return Tree(np.zeros((4, width)), np.zeros((4, width)), momenta, np.zeros(width))
 
 
 class Transition(NamedTuple):
@@ -46,40 +42,6 @@ class Transition(NamedTuple):
     diverged: bool
     hit_wall: bool
     at_max_depth: bool
-
-
-@kernel(checked=False)
-def measure_force(
-    density: Callable[..., float], metric: Metric, position: Vector, force: Vector, work: Vector
-) -> float:
-    for i in range(len(work)):
-        work[i] = 0.0
-    log_density = density(position, work)
-    for i in range(len(work)):
-        force[i] = work[i] * metric.scales[i]
-    stretch(metric, force)
-    return log_density
-
-
-@kernel(checked=False)
-def _leapfrog(
-    density: Callable[..., float], metric: Metric, tree: Tree, end: int, source: int, row: int, step: float
-) -> tuple[float, float]:
-    """Advance one end, taking the momentum from one row to another. Gives the log density and kinetic energy."""
-    position, force, work = tree.positions[end], tree.forces[end], tree.work
-    before, after = tree.momenta[source], tree.momenta[row]
-    for i in range(len(work)):
-        work[i] = after[i] = before[i] + 0.5 * step * force[i]
-    stretch(metric, work)
-    for i in range(len(work)):
-        position[i] += step * metric.scales[i] * work[i]
-    log_density = measure_force(density, metric, position, force, work)
-    kinetic = 0.0
-    for i in range(len(work)):
-        momentum = after[i] + 0.5 * step * force[i]
-        after[i] = momentum
-        kinetic += momentum * momentum
-    return log_density, 0.5 * kinetic
 
 
 @kernel(checked=False)
@@ -117,15 +79,8 @@ def _count_ones(n: int) -> tuple[int, int]:
 
 
 @kernel(checked=False)
-def _copy_point(tree: Tree, source: int, row: int) -> None:
-    for i in range(len(tree.work)):
-        tree.positions[row, i] = tree.positions[source, i]
-        tree.forces[row, i] = tree.forces[source, i]
-
-
-@kernel(checked=False)
 def transition(
-    density: Callable[..., float],
+    density: Density,
     metric: Metric,
     tree: Tree,
     rng: Rng,
@@ -133,8 +88,12 @@ def transition(
     log_density: float,
     step: float,
     max_depth: int,
+    may_split: bool,
 ) -> Transition:
-    """Move the point in row CANDIDATES of the tree, whose log density is given."""
+    """Move the point in row CANDIDATES of the tree, whose log density is given.
+
+    A split step counts as not accepted, so that the step size adapts to need few of them.
+    """
     momenta = tree.momenta
     last_rows = FIRST + (len(momenta) - FIRST) // 3
     sum_rows = last_rows + (len(momenta) - FIRST) // 3
@@ -144,34 +103,44 @@ def transition(
         momenta[ENDS, i] = momenta[ENDS + 1, i] = momenta[TOTAL, i] = momentum
         kinetic += 0.5 * momentum * momentum
     for end in range(2):
-        _copy_point(tree, CANDIDATES, end)
+        copy_point(tree, CANDIDATES, end)
     energy = initial_energy = kinetic - log_density
     chosen = depth = steps = 0
-    weight, accepted, error = 1.0, 0.0, 0.0
-    leaves = 1
-    diverged = hit_wall = turned = False
+    weight, accepted, attempted = 1.0, 0.0, 0
+    leaves, outcome, turned = 1, MOVED, False
+    left_energy = right_energy = energy
 
     while depth < max_depth and not turned:
         end = int(rng.random() < 0.5)
         row = ENDS + end
-        summed = 0
+        summed, end_energy = 0, right_energy if end else left_energy
+        signed_step = step if end else -step
         subtree_weight = candidate_density = candidate_energy = 0.0
         for leaf in range(leaves):
             ones, completed = _count_ones(leaf)
             source, row = row, last_rows + completed if completed else FIRST + ones
-            new_density, kinetic = _leapfrog(density, metric, tree, end, source, row, step if end else -step)
+            copy_point(tree, end, BEFORE_STEP)
+            new_density, new_energy = leapfrog(density, metric, tree, end, source, row, signed_step)
             steps += 1
-            hit_wall = not is_finite(new_density) and abs(error) < CALM_ERROR
-            error = kinetic - new_density - initial_energy
-            if not (error < DIVERGENT_ERROR and is_finite(error)):
-                diverged, turned = not hit_wall, True
+            attempted += 1
+            is_split = may_split and not abs(new_energy - end_energy) <= CALM_RANGE
+            if is_split:
+                outcome, new_density, new_energy, gradients = split_step(
+                    density, metric, tree, end, source, row, signed_step, end_energy
+                )
+                steps += gradients
+            end_energy, error = new_energy, new_energy - initial_energy
+            if outcome == MOVED and not (error < DIVERGENT_ERROR and is_finite(error)):
+                outcome = DIVERGED
+            if outcome != MOVED:
+                turned = True
                 break
             leaf_weight = exp(min(-error, 600.0))
-            accepted += min(leaf_weight, 1.0)
+            accepted += 0.0 if is_split else min(leaf_weight, 1.0)
             subtree_weight += leaf_weight
             if rng.random() * subtree_weight <= leaf_weight:
-                _copy_point(tree, end, CANDIDATES + 1 - chosen)
-                candidate_density, candidate_energy = new_density, initial_energy + error
+                copy_point(tree, end, CANDIDATES + 1 - chosen)
+                candidate_density, candidate_energy = new_density, new_energy
 
             summed = first = row
             for level in range(completed):
@@ -187,7 +156,8 @@ def transition(
         if turned:
             break
 
-        # Favouring the new half over the old moves the draw further, and keeps the target (biased progressive sampling).
+        left_energy, right_energy = (left_energy, end_energy) if end else (end_energy, right_energy)
+        # Favouring the new half moves the draw further, and keeps the target (biased progressive sampling).
         if rng.random() * weight < subtree_weight:
             chosen, log_density, energy = 1 - chosen, candidate_density, candidate_energy
         weight += subtree_weight
@@ -198,6 +168,9 @@ def transition(
         leaves *= 2
 
     if chosen:
-        _copy_point(tree, CANDIDATES + 1, CANDIDATES)
-    acceptance = accepted / steps if steps else math.nan
-    return Transition(log_density, energy, depth, steps, acceptance, diverged, hit_wall, not turned)
+        copy_point(tree, CANDIDATES + 1, CANDIDATES)
+    # Any trajectory may run into a wall, so that speaks against the step size only if it happens at once.
+    acceptance = accepted / max(attempted - int(outcome == HIT_WALL), 1) if outcome != IRREVERSIBLE else 0.0
+    return Transition(
+        log_density, energy, depth, steps, acceptance, outcome == DIVERGED, outcome == HIT_WALL, not turned
+    )

@@ -69,6 +69,7 @@ class Warmup:
         values = np.zeros((len(chains), size, self.columns or 0))
         for chain in chains:
             chain.controls.adapted, chain.controls.max_depth = head_start, min(depth, self.max_depth)
+            chain.controls.may_split = head_start > 0
         keeps = self.columns is not None
         self.pool.each(chains, lambda k: chains[k].advance(stats[k], values[k] if keeps else None, positions[k], 1))
         self.length += size
