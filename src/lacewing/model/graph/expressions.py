@@ -126,6 +126,18 @@ def take(expr: Expr, rows: Ints) -> Expr:
     return expr
 
 
+def rebuilt(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """The expression with each of its immediate parts changed."""
+    if isinstance(expr, Call):
+        return Call(expr.function, tuple(map(change, expr.args)))
+    return with_body(expr, change(expr.body)) if isinstance(expr, Block) else expr
+
+
+def renamed(expr: Expr, names: Ints) -> Expr:
+    """The expression reading, in place of each slot, the one that `names` gives for it."""
+    return Read(names[expr.slots]) if isinstance(expr, Read) else rebuilt(expr, lambda part: renamed(part, names))
+
+
 def walk(expr: Expr) -> Iterator[Expr]:
     yield expr
     for part in expr.args if isinstance(expr, Call) else (expr.body,) if isinstance(expr, Block) else ():

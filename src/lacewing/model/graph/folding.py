@@ -24,11 +24,10 @@ from lacewing.model.graph.expressions import (
     Read,
     is_constant,
     reads,
-    take,
     with_body,
 )
 from lacewing.model.graph.slots import Slots
-from lacewing.model.graph.statements import Definition, Statement
+from lacewing.model.graph.statements import Definition, Kind
 
 MOST_PASSES_OVER_ROWS = 50_000_000  # a longer recursion on data alone is left to run time
 
@@ -77,6 +76,13 @@ def _simplified(function: Function, args: tuple[Expr, ...], count: int) -> Expr 
 def constant_values(expr: Expr, count: int) -> Floats:
     assert isinstance(expr, Const | Column)
     return expr.values if isinstance(expr, Column) else np.full(count, expr.value)
+
+
+def known_values(expr: Expr, count: int, slots: Slots) -> Floats:
+    """NaN in the rows where it is not plainly known."""
+    if isinstance(expr, Read):
+        return np.where(slots.known[expr.slots], slots.values[expr.slots], np.nan)
+    return constant_values(expr if is_constant(expr) else Const(math.nan), count)
 
 
 def _no_slots(slots: Ints, cursor: Cursor) -> Scalar:
@@ -133,7 +139,7 @@ def refold(expr: Expr, count: int, slots: Slots) -> Expr:
     return expr
 
 
-def refold_statement(statement: Statement, slots: Slots) -> Statement:
+def refold_statement(statement: Kind, slots: Slots) -> Kind:
     if not reads(*statement.inputs):
         return statement
     if isinstance(statement, Definition) and isinstance(statement.target, Block):
@@ -169,5 +175,3 @@ def settle_all(definitions: list[Definition], slots: Slots) -> list[Definition]:
             return definitions
 
 
-def taken(expr: Expr, rows: Ints, slots: Slots) -> Expr:
-    return refold(take(expr, rows), len(rows), slots)

@@ -97,6 +97,12 @@ class Draw(Writer):
     def map(self, change: Callable[[Expr], Expr]) -> Self:
         return replace(self, args=tuple(map(change, self.args)))
 
+    def as_factor(self, value: Expr, is_prior: bool = True) -> Factor:
+        return Factor(
+            count=self.count, location=self.location, value=value, distribution=self.distribution, args=self.args,
+            subject=first_slots(self.target), is_prior=is_prior,
+        )  # fmt: skip
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Coordinate(Draw):
@@ -104,7 +110,6 @@ class Coordinate(Draw):
 
     first: Ints  # of each row's coordinates
     effect: Ints | None = None  # where it is centred: each row's site
-    has_prior: bool = True  # else a factor states it
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -19,6 +19,8 @@ from lacewing.model.graph.statements import Statement, slots_of
 
 FEWEST_FOR_GRID = 16
 
+Action = Callable[[Any, Cursor], None]
+
 
 class Storage:
     """One array for the slots that code uses, laid out in order of first use, so that most loops are contiguous."""
@@ -58,7 +60,7 @@ class Frame:
 
     def __init__(self, storage: Storage) -> None:
         self.storage = storage
-        self.hoists = True  # whether a load may come before the loops that it does not vary with
+        self.floor = 0  # a load comes before the loops that it does not vary with, but not outside this depth
         self.scalars: dict[int, Scalar] = {}  # what was stored outside loops, so that the simplifier can see it
 
     def place(self, slots: Ints) -> tuple[Array, Ints]:
@@ -70,7 +72,7 @@ class Frame:
         position, builder = cursor.pick(positions), current()
         if array.pointer.memory is self.storage.memory and not isinstance(position, Node) and position in self.scalars:
             return self.scalars[position]
-        with builder.at(depth_of(position) if self.hoists else builder.depth):
+        with builder.at(max(depth_of(position), self.floor)):
             return array.element([position])
 
     def value(self, expr: Expr, cursor: Cursor) -> Any:
@@ -88,7 +90,7 @@ class Frame:
         if current().depth == 0:
             self.scalars[position] = value
 
-    def run(self, statements: Sequence[Statement], action: Callable[[Any, Cursor], None]) -> None:
+    def run(self, statements: Sequence[Statement], action: Action) -> None:
         """Apply the action to every row, each after the rows that it reads."""
         for group, is_recursive in in_order(statements, self.storage.slots.count):
             if is_recursive:
@@ -115,7 +117,7 @@ class Frame:
             return statement.take(np.arange(count).reshape(shape).T.ravel()), shape[::-1]
         return statement, (count,)
 
-    def _run_recursion(self, group: list[Statement], action: Callable[[Any, Cursor], None]) -> None:
+    def _run_recursion(self, group: list[Statement], action: Action) -> None:
         """The order of the rows is data: a list of runs of rows, each from one statement."""
         links = Links(group, self.storage.slots.count)
         levels = links.split(links.levels())
@@ -126,13 +128,19 @@ class Frame:
         firsts = np.flatnonzero(np.diff(which, prepend=-1))
         starts = (order - links.offsets[which])[firsts]
         stops = starts + np.diff(firsts, append=len(order))
-        self.hoists = False
         with each_run(len(firsts)) as run:
-            chosen, start, stop = (run.pick(column) for column in (which[firsts], starts, stops))
-            for k, statement in enumerate(ordered):
-                with when(equal(chosen, k)), loop(start, stop) as row:
+            self.dispatch(ordered, run.pick(which[firsts]), run.pick(starts), run.pick(stops), action)
+
+    def dispatch(
+        self, statements: Sequence[Statement], chosen: Scalar, start: Scalar, stop: Scalar, action: Action
+    ) -> None:
+        """Apply the action to a run of rows of the chosen statement."""
+        for k, statement in enumerate(statements):
+            with when(equal(chosen, k)):
+                self.floor = current().depth
+                with loop(start, stop) as row:
                     action(statement, Cursor((statement.count,), (row,)))
-        self.hoists = True
+        self.floor = 0
 
 
 @contextmanager

@@ -1,0 +1,76 @@
+"""BUGS text and data to a checked program."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from lacewing.data import Dataset
+from lacewing.errors import LacewingError, Source
+from lacewing.languages.bugs.distributions import LAWS, Law, own_law
+from lacewing.languages.bugs.functions import BUILTINS, Builtin, own_function
+from lacewing.languages.bugs.parser import parse_tree, read_tree
+from lacewing.languages.bugs.relations import Relations
+from lacewing.languages.bugs.syntax import Model, names_in
+from lacewing.library.distribution import Distribution
+from lacewing.model.graph.checks import check
+from lacewing.model.graph.expressions import Floats
+from lacewing.model.graph.graph import Graph
+from lacewing.model.graph.program import GraphProgram
+from lacewing.model.graph.statements import Draw, only
+
+DATA_BLOCK_SEED = 0
+
+
+def load(source: Source, data: Dataset, language: str, extensions: Mapping[str, object]) -> GraphProgram:
+    tree = parse_tree(source)
+    model = read_tree(tree, source, ranges_bind_loosely=language != "jags")
+    if language != "bugs" or model.ambiguous_range is None:
+        return GraphProgram(_lower(model, data, extensions))
+    try:
+        as_jags = _lower(read_tree(tree, source, ranges_bind_loosely=False), data, extensions)
+    except LacewingError:
+        return GraphProgram(_lower(model, data, extensions))
+    try:
+        _lower(model, data, extensions)
+    except LacewingError:
+        return GraphProgram(as_jags)
+    cause = "this range can be read in two ways: 1:n-1 is 1:(n-1) in OpenBUGS, but (1:n)-1 in JAGS"
+    raise LacewingError(cause, model.ambiguous_range, "Add parentheses, or set language to jags or openbugs.")
+
+
+def _tables(extensions: Mapping[str, object]) -> tuple[dict[str, Builtin], dict[str, Law]]:
+    builtins, laws = dict(BUILTINS), dict(LAWS)
+    for name, extension in extensions.items():
+        if isinstance(extension, Distribution):
+            laws[name] = own_law(extension)
+        elif callable(extension):
+            builtins[name] = own_function(name, extension)
+        else:
+            raise LacewingError(f"the extension {name} is neither a kernel nor a Distribution")
+    return builtins, laws
+
+
+def _lower(model: Model, data: Dataset, extensions: Mapping[str, object]) -> Graph:
+    tables, values, notices = _tables(extensions), dict(data), list[str]()
+    if model.data:
+        prepared = Relations(model.data, model.declarations, values, data.unreadable, *tables).lower()
+        values |= _run_data_block(prepared, {*data, *(relation.target.name for relation in model.relations)}, notices)
+    graph = Relations(model.relations, model.declarations, values, data.unreadable, *tables).lower()
+    check(graph, values.keys())
+    relations = [*model.data, *model.relations]
+    used = {name.name for relation in relations for name in (relation.target, *relation.names_read())}
+    used |= {name.name for declaration in model.declarations for name in names_in(declaration)}
+    if unused := [name for name in data if name not in used]:
+        notices.append(f"The model does not use these data: {', '.join(unused)}.")
+    graph.notices[:0] = notices
+    return graph
+
+
+def _run_data_block(graph: Graph, may_be_missing: set[str], notices: list[str]) -> dict[str, Floats]:
+    from lacewing.model.graph.simulation import simulate_once
+
+    check(graph, graph.slots.variables.keys() & may_be_missing)
+    if drawn := sorted({graph.slots.name(draw.slots[0]) for draw in only(Draw, graph.statements)}):
+        notices.append(f"The data block draws {', '.join(drawn)} at random, once, and the same in every run.")
+    values = simulate_once(graph, np.random.default_rng(DATA_BLOCK_SEED)) if graph.statements else graph.slots.values
+    return {name: values[variable.span].reshape(variable.shape) for name, variable in graph.slots.variables.items()}

@@ -1,0 +1,2 @@
+class GraphProgram:
+    def __init__(self, graph): self.graph=graph
