@@ -40,7 +40,7 @@ def _each(function: Function, count: int = 1) -> Builtin:
 
 
 def _test(name: str, kernel: Callable[..., Any], count: int = 2) -> Builtin:
-    return _each(Function(name, kernel, steps_in=EVERY, is_cheap=True), count)
+    return _each(Function(name, kernel, steps_in=EVERY), count)
 
 
 def whole_numbers(draft: Draft, value: Expr, role: str) -> np.ndarray:
@@ -240,12 +240,8 @@ BUILTINS: dict[str, Builtin] = {
     **{name: _each(Function(name, kernel, is_link=True)) for name, kernel in _INVERSE_LINKS.items()},
     "sum": _reduction(functions.SUM, functions.ADD),
     "prod": _reduction(functions.PRODUCT, functions.MULTIPLY),
-    "max": _reduction(
-        Function("max", vectors.largest, reduces_by=np.maximum), Function("max", intrinsics.maximum, is_cheap=True)
-    ),
-    "min": _reduction(
-        Function("min", vectors.smallest, reduces_by=np.minimum), Function("min", intrinsics.minimum, is_cheap=True)
-    ),
+    "max": _reduction(Function("max", vectors.largest, reduces_by=np.maximum), Function("max", intrinsics.maximum)),
+    "min": _reduction(Function("min", vectors.smallest, reduces_by=np.minimum), Function("min", intrinsics.minimum)),
     "sd": _reduction(Function("sd", vectors.sd)),
     "mean": Builtin(_mean, [1]),
     "inprod": Builtin(_inner_product, [2]),

@@ -64,7 +64,10 @@ class Scope:
                 parts = [self.spelled(arg, row) for arg in args]
                 if name[0].isalpha():
                     return f"{name}({', '.join(parts)})"
-                parts = [f"({p})" if isinstance(a, Apply) and not a.name[0].isalpha() else p for p, a in zip(parts, args, strict=True)]
+                parts = [
+                    f"({p})" if isinstance(a, Apply) and not a.name[0].isalpha() else p
+                    for p, a in zip(parts, args, strict=True)
+                ]
                 return name.join(parts) if len(parts) == 2 else name + parts[0]
         return ""
 
@@ -177,7 +180,9 @@ class Lowering:
             rule = f"it must be from 1 to {size}" if number == whole[first] else "it must be a whole number"
             mend = "Indices start at 1." if number == 0 else None
             mend = mend or (f"Check the size of {name.name} and the range of the loop." if number > size else None)
-            raise LacewingError(f"in {scope.spelled(name, row)}, {place} is {number:g}, but {rule}", name.location, mend)
+            raise LacewingError(
+                f"in {scope.spelled(name, row)}, {place} is {number:g}, but {rule}", name.location, mend
+            )
         return whole.astype(np.int32) - 1
 
     def _read(self, name: Name, scope: Scope) -> Expr:

@@ -22,7 +22,9 @@ _FREE_LEVELS = Function("car.normal", lambda count, precision: -0.5 * count * lo
 def lower_car_normal(draft: Draft, target: Read | Block, args: Sequence[Expr]) -> None:
     """As in OpenBUGS, the effects sum to 0, and an area with no neighbours has none."""
     if len(args) != 4 or not isinstance(target, Block):
-        raise LacewingError("car.normal is written as b[1:n] ~ car.normal(adj[], weights[], num[], tau)", draft.location)
+        raise LacewingError(
+            "car.normal is written as b[1:n] ~ car.normal(adj[], weights[], num[], tau)", draft.location
+        )
     if draft.slots.known[slots_of(target)].any():
         raise LacewingError("a node with car.normal cannot be observed", draft.location)
     for row in range(draft.count):
@@ -46,7 +48,9 @@ def _lower_map(draft: Draft, targets: Ints, adjacent: Expr, weights: Expr, count
         raise LacewingError("the sizes of the parameters of car.normal do not match", location, mend)
     if not is_constant(given.body) or not len(ends) or ends.min() < 0 or ends.max() >= size:
         raise LacewingError(f"car.normal needs weights that are data, and neighbours from 1 to {size}", location)
-    matrix = sparse.csr_array((constant_values(given.body, given.count), (np.repeat(np.arange(size), degrees), ends)), (size, size))
+    matrix = sparse.csr_array(
+        (constant_values(given.body, given.count), (np.repeat(np.arange(size), degrees), ends)), (size, size)
+    )
     for i, j in list(zip(*(abs(matrix - matrix.T) > 1e-9).nonzero(), strict=True))[:1]:
         raise LacewingError(f"areas {i + 1} and {j + 1} do not give each other the same weight", location)
     linked, precision = np.flatnonzero(degrees), conform(draft, precision, 0, "the precision of car.normal")

@@ -13,12 +13,11 @@ from lacewing.languages.bugs.observable import OBSERVABLE, Observables
 from lacewing.languages.bugs.shapes import conform, describe, require_same, shape_of
 from lacewing.languages.bugs.spatial import lower_car_normal
 from lacewing.languages.bugs.syntax import Apply, Relation
-from lacewing.library import continuous, multivariate
-from lacewing.library.restriction import any_count, confined, stated_likelihood
-from lacewing.model.graph.drafting import Draft
-from lacewing.model.graph.expressions import Block, Const, Expr, Length, Mask, Read, take
+from lacewing.library import multivariate
+from lacewing.library.restriction import confined, stated_likelihood
+from lacewing.model.graph.expressions import Block, Const, Length, Mask, Read, take
 from lacewing.model.graph.folding import known_values
-from lacewing.model.graph.functions import SUBTRACT, SUM
+from lacewing.model.graph.multivariate import free_elements
 from lacewing.model.graph.slots import Slots
 from lacewing.model.graph.statements import Draw, Statement, slots_of
 
@@ -41,12 +40,18 @@ class Stochastic:
         if call.name in distributions.LEFT_OUT:
             raise LacewingError(f"lacewing does not have the distribution {call.name}", call.location)
         known = [*self.lowering.laws, *OBSERVABLE, CAR_NORMAL]
-        mend = "To define a node by a function, write <- in place of ~." if call.name in self.lowering.builtins else None
-        raise LacewingError(f"there is no distribution called {call.name}", call.location, mend or suggestion(call.name, known))
+        mend = (
+            "To define a node by a function, write <- in place of ~." if call.name in self.lowering.builtins else None
+        )
+        raise LacewingError(
+            f"there is no distribution called {call.name}", call.location, mend or suggestion(call.name, known)
+        )
 
     def may_give_array(self, relation: Relation) -> bool:
         call = _call(relation)
-        return call.name in (CAR_NORMAL, "dsum") or (call.name not in OBSERVABLE and self._law(call).distribution.rank > 0)
+        return call.name in (CAR_NORMAL, "dsum") or (
+            call.name not in OBSERVABLE and self._law(call).distribution.rank > 0
+        )
 
     def shape(self, relation: Relation, scope: Scope) -> tuple[Length, ...]:
         call = _call(relation)
@@ -57,7 +62,9 @@ class Stochastic:
 
     def lower(self, relation: Relation, scope: Scope, target: Read | Block) -> None:
         call, draft = _call(relation), scope.draft
-        for slot in slots_of(target)[(self.slots.known[slots_of(target)] & np.isnan(self.slots.values[slots_of(target)]))][:1]:
+        for slot in slots_of(target)[
+            (self.slots.known[slots_of(target)] & np.isnan(self.slots.values[slots_of(target)]))
+        ][:1]:
             raise LacewingError(f"{self.slots.label(slot)} works out as not a number", draft.location)
         is_plain = call.name not in (*OBSERVABLE, CAR_NORMAL)
         if relation.bounds and not (is_plain and self._law(call).distribution.rank == 0):
@@ -73,7 +80,9 @@ class Stochastic:
         law = self._law(call)
         parameters, shape = law.arguments(scope.at(call).draft, call.name, args)
         if not shape and isinstance(target, Block) and (target.sizes != 1).any():
-            cause = f"{call.name} gives a single number, not {describe(target.shape, int(np.argmax(target.sizes != 1)))}"
+            cause = (
+                f"{call.name} gives a single number, not {describe(target.shape, int(np.argmax(target.sizes != 1)))}"
+            )
             raise LacewingError(cause, draft.location, "Put the relation in a for loop.")
         require_same(draft, shape_of(target), shape, f"the sizes of {relation.target.name} and of {call.name}")
         target = Block.packed(Read(slots_of(target)), draft.count, shape) if shape else Read(slots_of(target))
@@ -81,7 +90,7 @@ class Stochastic:
             count=draft.count, location=draft.location, target=target, distribution=law.distribution, args=parameters
         )
         if shape:
-            self._lower_array(draw, draft)
+            self._lower_array(draw)
         else:
             self._lower_scalar(draw, relation, scope)
 
@@ -97,22 +106,26 @@ class Stochastic:
                 Const(far) if end is None else conform(scope.draft, self.lowering.value(end, scope), 0, "a bound")
                 for end, far in ((bounds.lower, -math.inf), (bounds.upper, math.inf))
             ]
-            bounded = replace(draw, distribution=confined(draw.distribution, bounds.kind == "T"), args=(*ends, *draw.args))
+            bounded = replace(
+                draw, distribution=confined(draw.distribution, bounds.kind == "T"), args=(*ends, *draw.args)
+            )
         # Censoring says nothing more of a value that was seen.
         self._observe(bounded if bounds and bounds.kind == "T" else draw, is_observed)
         self.statements += bounded.where(~is_observed)
 
     def _observe(self, draw: Draw, rows: Mask) -> None:
-        self.statements += [part.as_factor(self.slots.resolve(part.target), is_prior=False) for part in draw.where(rows)]
+        self.statements += [
+            part.as_factor(self.slots.resolve(part.target), is_prior=False) for part in draw.where(rows)
+        ]
 
-    def _lower_array(self, draw: Draw, draft: Draft) -> None:
+    def _lower_array(self, draw: Draw) -> None:
         is_missing = draw.writing(~self.slots.known)
         is_observed = draw.writing(self.slots.known)
         self._observe(draw, is_observed)
         for part in draw.where(~is_observed):
             self.statements += self._without_zeros(part) if draw.distribution is multivariate.dirichlet else [part]
         for part in draw.where(is_observed & is_missing):
-            self._free_missing_parts(part, draft.with_rows(part.count))
+            self.statements += free_elements(part, self.slots)
 
     def _without_zeros(self, draw: Draw) -> list[Draw]:
         """A concentration of 0 fixes a share at 0."""
@@ -129,29 +142,6 @@ class Stochastic:
         bodies = Read(targets[is_kept]), take(alpha.body, np.flatnonzero(is_kept))
         target, kept = (Block.packed(body, draw.count, (sizes,)) for body in bodies)
         return replace(draw, target=target, args=(kept,)).where(sizes > 1)
-
-    def _free_missing_parts(self, draw: Draw, draft: Draft) -> None:
-        """The missing elements are unknowns with no density of their own. Where the total is fixed, one is the rest."""
-        assert isinstance(draw.target, Block)
-        owners, targets = draw.outputs()
-        is_free = ~self.slots.known[targets]
-        if draw.distribution.rank > 1:
-            cause = f"{self.slots.label(targets[is_free][0])} is missing, but the rest of its matrix is not"
-            raise LacewingError(cause, draw.location, "Give all of the matrix, or none of it.")
-        total: Expr | None = None
-        if draw.distribution.discrete or draw.distribution.constraint == "simplex":
-            total = draw.args[-1] if draw.distribution.discrete else Const(1.0)
-            is_last = np.zeros(len(targets), bool)
-            is_last[np.maximum.reduceat(np.where(is_free, np.arange(len(targets)), -1), draw.target.unshared().starts)] = True
-            others = Block.packed(self.slots.read(targets[~is_last]), draw.count, (draw.target.sizes - 1,))
-            draft.define(Read(targets[is_last]), draft.call(SUBTRACT, total, draft.call(SUM, others)))
-            is_free &= ~is_last
-        free = Draw(count=len(targets), location=draw.location, target=Read(targets), distribution=continuous.flat, args=())
-        if total is not None and draw.distribution.discrete:
-            free = replace(free, distribution=any_count, args=(take(total, owners),))
-        elif total is not None:
-            free = replace(free, distribution=confined(continuous.flat, False), args=(Const(0.0), total))
-        self.statements += free.where(is_free)
 
     def finish(self) -> None:
         self.observables.apply_sums()

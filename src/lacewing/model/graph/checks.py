@@ -10,7 +10,18 @@ from lacewing.errors import LacewingError
 from lacewing.library import continuous
 from lacewing.library.restriction import Confined, confined, interval
 from lacewing.model.graph.explanation import explain_factor, log_densities
-from lacewing.model.graph.expressions import Block, Call, Const, Expr, is_constant, reads, rebuilt, row_slots, take, with_body
+from lacewing.model.graph.expressions import (
+    Block,
+    Call,
+    Const,
+    Expr,
+    is_constant,
+    reads,
+    rebuilt,
+    row_slots,
+    take,
+    with_body,
+)
 from lacewing.model.graph.folding import known_values, refold_statement, settle_all
 from lacewing.model.graph.functions import CHOOSE
 from lacewing.model.graph.graph import Graph

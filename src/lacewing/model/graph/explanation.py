@@ -35,8 +35,12 @@ def explain_factor(factor: Factor, slots: Slots) -> LacewingError:
     name = law.name.replace("_", " ")
     if law is interval:
         lower, upper = fixed_bounds(law, factor.args, 1)
-        cause = f"{label} needs a value above {lower[0]:g} and up to {upper[0]:g}, but that value is {_shown(factor.value)}"
-        return LacewingError(cause, factor.location, "A censored value is given as NA, and a seen one within its limits.")
+        cause = (
+            f"{label} needs a value above {lower[0]:g} and up to {upper[0]:g}, but that value is {_shown(factor.value)}"
+        )
+        return LacewingError(
+            cause, factor.location, "A censored value is given as NA, and a seen one within its limits."
+        )
     if law.rank == 0:
         value, (lower, upper) = constant_values(factor.value, 1)[0], fixed_bounds(law, factor.args, 1)
         if value < lower[0] or value > upper[0] or (law.discrete and value % 1):

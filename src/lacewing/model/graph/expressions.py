@@ -10,8 +10,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from lacewing.library.distribution import Distribution
-
 Ints: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.float64]
@@ -24,10 +22,9 @@ class Function:
     kernel: Callable[..., Any]
     steps_in: slice | None = None  # the arguments in which it has jumps
     is_link: bool = False  # a density gains from seeing it, as its log is known exactly
-    is_cheap: bool = False  # not worth storing
+    takes_log: bool = False  # of its arguments
     may_be_infinite: bool = False
     reduces_by: np.ufunc | None = None
-    density_of: Distribution | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,7 +204,9 @@ def fingerprints(exprs: tuple[Expr, ...], count: int) -> NDArray[np.uint64]:
             case Call(_, args):
                 keys = mix(keys) ^ fingerprints(args, count) if keys.any() else fingerprints(args, count)
             case Block(body, inner_count, starts):
-                distinct, first, inverse = np.unique(starts + (expr.sizes << 32), return_index=True, return_inverse=True)
+                distinct, first, inverse = np.unique(
+                    starts + (expr.sizes << 32), return_index=True, return_inverse=True
+                )
                 owners, offsets = spread(expr.sizes[first])
                 inner = fingerprints((body,), inner_count)[starts[first][owners] + offsets]
                 totals = np.zeros(len(distinct), np.uint64)

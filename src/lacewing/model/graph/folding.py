@@ -173,5 +173,3 @@ def settle_all(definitions: list[Definition], slots: Slots) -> list[Definition]:
         work += before + 5_000
         if sum(definition.count for definition in definitions) in (0, before) or work > MOST_PASSES_OVER_ROWS:
             return definitions
-
-

@@ -34,18 +34,18 @@ def _choose(options: Any, *indices: Scalar) -> Scalar:
 
 INDEX_TOLERANCE = 1e-8
 
-ADD = Function("+", lambda a, b: apply("add", a, b), is_cheap=True)
-SUBTRACT = Function("-", lambda a, b: apply("sub", a, b), is_cheap=True)
-MULTIPLY = Function("*", lambda a, b: apply("mul", a, b), is_cheap=True)
-MULTIPLY_INFINITE = Function("*", _product_with_zero, is_cheap=True)
+ADD = Function("+", lambda a, b: apply("add", a, b))
+SUBTRACT = Function("-", lambda a, b: apply("sub", a, b))
+MULTIPLY = Function("*", lambda a, b: apply("mul", a, b))
+MULTIPLY_INFINITE = Function("*", _product_with_zero)
 DIVIDE = Function("/", lambda a, b: apply("div", a, b), may_be_infinite=True)
-NEGATE = Function("-", lambda a: apply("neg", a), is_cheap=True)
-LOG = Function("log", lambda x: apply("log", x), may_be_infinite=True)
+NEGATE = Function("-", lambda a: apply("neg", a))
+LOG = Function("log", lambda x: apply("log", x), may_be_infinite=True, takes_log=True)
 EXP = Function("exp", lambda x: apply("exp", x), is_link=True)
-FLOOR = Function("floor", lambda x: apply("floor", x), steps_in=slice(None), is_cheap=True)
+FLOOR = Function("floor", lambda x: apply("floor", x), steps_in=slice(None))
 RECIPROCAL = Function("/", lambda x: apply("div", 1.0, x), may_be_infinite=True)
-STEP = Function("step", lambda x: apply("le", 0.0, x), steps_in=slice(None), is_cheap=True)
-IF_ELSE = Function("ifelse", select, steps_in=slice(0, 1), is_cheap=True)
+STEP = Function("step", lambda x: apply("le", 0.0, x), steps_in=slice(None))
+IF_ELSE = Function("ifelse", select, steps_in=slice(0, 1))
 CHOOSE = Function("a computed index", _choose, steps_in=slice(1, None))
 SUM = Function("sum", vectors.total, reduces_by=np.add)
 DOT = Function("inprod", vectors.dot)
@@ -54,7 +54,7 @@ PRODUCT = Function("prod", vectors.product, reduces_by=np.multiply)
 
 @functools.cache
 def density_of(distribution: Distribution) -> Function:
-    return Function(distribution.name, distribution.log_density, may_be_infinite=True, density_of=distribution)
+    return Function(distribution.name, distribution.log_density, may_be_infinite=True, takes_log=True)
 
 
 @functools.cache

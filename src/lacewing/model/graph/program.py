@@ -1,2 +1,116 @@
+"""A graph as a `Program`: what can be recorded, the plan, and the compiled target."""
+
+from functools import cached_property
+
+import numpy as np
+
+from lacewing.compiler.workspace import Workspace
+from lacewing.errors import LacewingError
+from lacewing.model.graph.compilation import Compilation
+from lacewing.model.graph.explanation import explain_point
+from lacewing.model.graph.expressions import Floats, Ints
+from lacewing.model.graph.graph import Graph
+from lacewing.model.graph.planner import NUTS, STEPS, SUMMED, Design, Planner
+from lacewing.model.graph.starts import Starter
+from lacewing.model.graph.statements import Draw, only
+from lacewing.model.plan import Plan, SamplerChoice
+from lacewing.model.quantities import Quantity
+from lacewing.model.target import Target
+
+WIDENING = 3  # each time that draws come near the limit on a count
+MOST_NEAR_THE_CUT = 1e-3  # the share of draws that may
+
+
 class GraphProgram:
-    def __init__(self, graph): self.graph=graph
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.observed, self.notices = graph, graph.observed, graph.notices
+        self._designs: dict[tuple[SamplerChoice, int], Design] = {}
+        self._widenings: dict[SamplerChoice, int] = {}  # of the latest target, for the plan
+
+    @cached_property
+    def quantities(self) -> list[Quantity]:
+        """Unknowns come before what is derived, and single numbers before arrays."""
+        slots, draws = self.graph.slots, only(Draw, self.graph.statements)
+        is_defined, is_unknown = slots.known | slots.written_by(self.graph.statements), slots.written_by(draws)
+        is_discrete = slots.written_by(draw for draw in draws if draw.distribution.discrete)
+        found = []
+        for variable in slots.variables.values():
+            if len(elements := np.flatnonzero(is_defined[variable.span])):
+                discrete, unknown, fixed = (
+                    mask[variable.span][elements] for mask in (is_discrete, is_unknown, slots.known)
+                )
+                found.append(Quantity(variable.name, variable.shape, elements, discrete, unknown, fixed=fixed))
+        return sorted(
+            found, key=lambda quantity: (len(quantity.elements) > 1, not quantity.unknown.any(), quantity.name)
+        )
+
+    def _design(self, sampler: SamplerChoice, widening: int) -> Design:
+        if (sampler, widening) not in self._designs:
+            self._designs[sampler, widening] = Planner(self.graph, sampler, widening).run()
+        return self._designs[sampler, widening]
+
+    def plan(self, sampler: SamplerChoice) -> Plan:
+        return self._design(sampler, self._widenings.get(sampler, 1)).plan()
+
+    def _slots_of(self, recorded: list[Quantity]) -> Ints:
+        starts = [self.graph.slots.variables[quantity.name].start + quantity.elements for quantity in recorded]
+        return np.concatenate([np.zeros(0, np.int32), *starts], dtype=np.int32)
+
+    def target(self, recorded: list[Quantity], sampler: SamplerChoice, widening: int = 1) -> Target:
+        self._widenings[sampler] = widening
+        compilation = Compilation(self._design(sampler, widening), self._slots_of(recorded))
+        target, evaluation = self._target(compilation), compilation.evaluation
+        if evaluation and evaluation.summed.is_cut.any():
+            if evaluation.circuit.total_constant == -np.inf:
+                return self.target(recorded, sampler, WIDENING * widening)
+
+            def outgrown(workspaces: list[Workspace]) -> Target | None:
+                near, draws = np.sum([workspace.arrays[evaluation.near_cut] for workspace in workspaces], axis=0)
+                return self.target(recorded, sampler, WIDENING * widening) if near > MOST_NEAR_THE_CUT * draws else None
+
+            target.outgrown = outgrown
+        return target
+
+    def as_written(self, recorded: list[Quantity]) -> Target:
+        design = Planner(self.graph, SamplerChoice(), as_written=True).run()
+        for draw in design.draws(*STEPS):
+            cause = f"{design.slots.name(draw.slots[0])} is discrete and cannot be summed out, so there is no gradient"
+            raise LacewingError(cause, draw.location)
+        return self._target(Compilation(design, self._slots_of(recorded)))
+
+    def _target(self, compilation: Compilation) -> Target:
+        layout, sweeps, storage = compilation.layout, compilation.sweeps, compilation.storage
+        subjects = np.append(layout.subjects, sweeps.stepped) if sweeps else layout.subjects
+        target = Target(
+            compilation.compiled,
+            layout.dimension,
+            lambda k: compilation.design.slots.label(int(subjects[k])),
+            Starter(compilation),
+            lambda workspace, position: self._explain(compilation, workspace, position),
+            effects=layout.effects,
+            sites=compilation.sites,
+        )
+        if sweeps:
+            target.stepped = storage.memory, storage.positions(sweeps.stepped).astype(np.int64)
+            target.acceptance = sweeps.acceptance
+        return target
+
+    def _explain(self, compilation: Compilation, workspace: Workspace, position: Floats) -> LacewingError:
+        design = compilation.design
+        if design.summed and not compilation.sweeps:
+            # Summed unknowns have no values to show, so the least bad ones are searched for.
+            names = sorted({design.slots.name(draw.slots[0]) for draw in design.draws(SUMMED)})
+            design = Planner(self.graph, SamplerChoice(tuple((name, "slice") for name in names))).run()
+            compilation = Compilation(design, np.zeros(0, np.int32))
+            workspace, position = (
+                compilation.compiled.workspace(np.random.default_rng(0)),
+                np.zeros(compilation.layout.dimension),
+            )
+            Starter(compilation)(workspace, position, {}, 0)
+        compilation.compiled.call("effects", workspace, position, np.zeros(3 * compilation.effect_count))
+        is_set = design.by(NUTS, *STEPS, SUMMED)
+        values = design.slots.values.copy()
+        values[is_set] = workspace.arrays[compilation.storage.memory][
+            compilation.storage.positions(np.flatnonzero(is_set))
+        ]
+        return explain_point(design.core, design.slots, values, is_set)

@@ -66,4 +66,6 @@ def _check_choice(graph: Graph, statement: Statement, call: Call, reach: Floats)
             subject = f"the index {graph.slots.label(own.slots[0])}" if isinstance(own, Read) else "an index"
             value, most = lower[row] if lower[row] < 1 else upper[row], np.broadcast_to(size, len(lower))[row]
             mend = "Indices start at 1, so add 1 to an indicator." if value == 0 else None
-            raise LacewingError(f"{subject} can be {value:g}, but it must be from 1 to {most}", statement.location, mend)
+            raise LacewingError(
+                f"{subject} can be {value:g}, but it must be from 1 to {most}", statement.location, mend
+            )

@@ -10,7 +10,19 @@ import numpy as np
 
 from lacewing.errors import Location
 from lacewing.library.distribution import Distribution
-from lacewing.model.graph.expressions import Block, Call, Column, Const, Expr, Floats, Ints, Mask, Read, rows_reading, take
+from lacewing.model.graph.expressions import (
+    Block,
+    Call,
+    Column,
+    Const,
+    Expr,
+    Floats,
+    Ints,
+    Mask,
+    Read,
+    rows_reading,
+    take,
+)
 
 _EXPRESSIONS = (Const, Column, Read, Call, Block)
 
@@ -42,9 +54,17 @@ class Statement:
         def taken(item: Any) -> Any:
             if isinstance(item, tuple):
                 return tuple(map(taken, item))
-            return take(item, rows) if isinstance(item, _EXPRESSIONS) else item[rows] if isinstance(item, np.ndarray) else item
+            return (
+                take(item, rows)
+                if isinstance(item, _EXPRESSIONS)
+                else item[rows]
+                if isinstance(item, np.ndarray)
+                else item
+            )
 
-        return replace(self, **{field.name: taken(getattr(self, field.name)) for field in fields(self)} | {"count": len(rows)})
+        return replace(
+            self, **{field.name: taken(getattr(self, field.name)) for field in fields(self)} | {"count": len(rows)}
+        )
 
     def where(self, mask: Mask) -> list[Self]:
         """The statement for some of its rows, or nothing if there are none."""

@@ -37,12 +37,16 @@ def bound(distribution: Distribution, args: tuple[Expr, ...], count: int, side: 
     """The lower (0) or upper (1) end of the support, as an expression that reads no more than it must."""
     used = bounding_parameters(distribution, side)
     blank = [with_body(arg, Const(1.0)) if isinstance(arg, Block) else Const(1.0) for arg in args]
-    return call(bound_of(distribution, side), tuple(args[k] if k in used else blank[k] for k in range(len(args))), count)
+    return call(
+        bound_of(distribution, side), tuple(args[k] if k in used else blank[k] for k in range(len(args))), count
+    )
 
 
 def fixed_bounds(distribution: Distribution, args: tuple[Expr, ...], count: int) -> tuple[Floats, Floats]:
     """Bounds that hold whatever the unknowns are."""
     widest = (0.0 if distribution.discrete else -math.inf, math.inf)
     ends = [bound(distribution, args, count, side) for side in (0, 1)]
-    lower, upper = (constant_values(end if is_constant(end) else Const(far), count) for end, far in zip(ends, widest, strict=True))
+    lower, upper = (
+        constant_values(end if is_constant(end) else Const(far), count) for end, far in zip(ends, widest, strict=True)
+    )
     return lower, upper

@@ -1,0 +1,122 @@
+"""A design as the compiled functions that chains call."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from lacewing.compiler.arrays import Array
+from lacewing.compiler.builder import Builder, Module, current
+from lacewing.compiler.intrinsics import call_sibling
+from lacewing.compiler.jit import Compiled
+from lacewing.model.graph.coordinates import Layout, Position, without_prior
+from lacewing.model.graph.density import Density
+from lacewing.model.graph.emission import Cursor, each_row
+from lacewing.model.graph.expressions import Ints
+from lacewing.model.graph.frames import Frame, Storage
+from lacewing.model.graph.fusion import fuse
+from lacewing.model.graph.links import needed_for
+from lacewing.model.graph.planner import SIMULATED, STEPS, Design
+from lacewing.model.graph.simplifier import Simplifier
+from lacewing.model.graph.simulation import run_forward
+from lacewing.model.graph.statements import Coordinate, Definition, Statement, only
+from lacewing.model.graph.stepping.sweeps import Sweeps
+from lacewing.model.graph.summing.evaluation import Evaluation
+
+
+class Compilation:
+    """Besides those that `Target` names, the functions are:
+
+    effects(position, table)  Also stores every value that the position stands for, so the others begin with it.
+    blanket(request)          See `Blankets.emit`.
+    repair(position, flags)   See `Sweeps.emit_repair`.
+    """
+
+    def __init__(self, design: Design, recorded: Ints) -> None:
+        self.design, self.layout, self.module = design, Layout(design), Module()
+        self.storage = Storage(self.module, design.slots)
+        self.effect_count = len(self.layout.effects)
+        self.sites = self.module.state(np.zeros((2, self.effect_count))) if self.effect_count else None
+        density = Density(design, self.layout)
+        self.evaluation = design.summed and density.circuit and Evaluation(self.module, design.summed, density.circuit)
+        with self._function("density") as builder:
+            density.emit(builder, self.storage, self.site_array(), self.evaluation)
+        self._emit_effects()
+        self.sweeps = Sweeps(design, self.storage) if design.by(*STEPS).any() else None
+        if self.sweeps:
+            self._emit_steps(self.sweeps)
+        self._emit_record(recorded)
+        self.storage.finish()
+        self.compiled = Compiled(self.module)
+
+    @contextmanager
+    def _function(self, name: str) -> Iterator[Builder]:
+        with np.errstate(all="ignore"), self.module.function(name) as builder:
+            yield builder
+
+    def site_array(self) -> Array | None:
+        return self.sites and Array(current().pointer(self.sites), (2, self.effect_count))
+
+    def transforms(self) -> list[Statement]:
+        """The coordinates, and the definitions that their bounds and centring need."""
+        coordinates = [c if c.effect is not None else without_prior(c) for c in self.layout.coordinates]
+        statements = [*coordinates, *only(Definition, self.design.core)]
+        return needed_for(statements, self.design.slots.written_by(coordinates))
+
+    def _point(self) -> Array:
+        return Array(current().parameter(0, self.layout.dimension), (self.layout.dimension,))
+
+    def _emit_effects(self) -> None:
+        with self._function("effects") as builder:
+            table = Array(builder.parameter(1, 3 * self.effect_count, writable=True), (3, self.effect_count))
+            frame = Frame(self.storage)
+            position = Position(frame, self._point(), self.site_array(), table)
+
+            def act(statement: Statement, cursor: Cursor) -> None:
+                if isinstance(statement, Coordinate):
+                    position.constrain(statement, cursor, scores=False)
+                elif isinstance(statement, Definition):
+                    frame.store(statement.target, cursor, frame.value(statement.value, cursor))
+
+            frame.run(self.transforms(), act)
+
+    def _store_values(self, draws_summed: bool) -> None:
+        point = self._point()
+        if self.evaluation and draws_summed:
+            call_sibling("density", point, Array.allocate(point.shape))
+            self.evaluation.draw(Frame(self.storage))
+        call_sibling("effects", point, Array.allocate((3 * self.effect_count,), zeroed=False))
+
+    def _emit_steps(self, sweeps: Sweeps) -> None:
+        with self._function("blanket") as builder:
+            sweeps.blankets.emit(builder, self.storage)
+        with self._function("refresh"):
+            run_forward(Frame(self.storage), list(sweeps.blankets.definitions))
+        for name in ("update", "repair"):
+            with self._function(name) as builder:
+                self._store_values(draws_summed=name == "update")
+                call_sibling("refresh")
+                flag = builder.load(builder.parameter(1, 1)) > 0
+                (sweeps.emit_update if name == "update" else sweeps.emit_repair)(flag)
+
+    def _emit_record(self, recorded: Ints) -> None:
+        design, slots = self.design, self.design.slots
+        simplifier = Simplifier(slots)
+        statements = needed_for(
+            [*only(Definition, design.statements), *design.draws(SIMULATED)], slots.marking(recorded)
+        )
+        statements = simplifier.run(statements)
+        recorded = simplifier.names[recorded]
+        statements = fuse(statements, slots, recorded)
+        is_cut = bool(design.summed and design.summed.is_cut.any())
+        summed = slots.marking(*([design.summed.slots] if design.summed else []))
+        with self._function("record") as builder:
+            self._store_values(is_cut or summed[recorded].any() or any(s.reading(summed).any() for s in statements))
+            frame, row = (
+                Frame(self.storage),
+                Array(builder.parameter(1, len(recorded), writable=True), (len(recorded),)),
+            )
+            run_forward(frame, statements)
+            if len(recorded):
+                with each_row(len(recorded)) as cursor:
+                    row.write([cursor.row], frame.load(recorded, cursor))

@@ -1,0 +1,80 @@
+"""The log density that NUTS follows."""
+
+import numpy as np
+
+from lacewing.compiler.arrays import Array
+from lacewing.compiler.autodiff import differentiate
+from lacewing.compiler.builder import Builder
+from lacewing.compiler.control import add_to_target
+from lacewing.library import continuous
+from lacewing.model.graph.coordinates import DirectFrame, Layout, Position, is_plain, with_priors_apart
+from lacewing.model.graph.emission import Cursor
+from lacewing.model.graph.expressions import Column, reads
+from lacewing.model.graph.frames import Frame, Storage
+from lacewing.model.graph.fusion import fuse
+from lacewing.model.graph.links import Links
+from lacewing.model.graph.planner import STEPS, SUMMED, Design
+from lacewing.model.graph.pooling import pooled
+from lacewing.model.graph.simplifier import Simplifier
+from lacewing.model.graph.statements import Coordinate, Definition, Draw, Factor, Statement, Term, only
+from lacewing.model.graph.summing.circuit import Circuit, build_circuit
+from lacewing.model.graph.summing.evaluation import Evaluation
+from lacewing.model.graph.summing.replication import Replication
+from lacewing.model.graph.summing.selection import separate_priors
+from lacewing.model.regression import add_reduced_normal
+
+
+class Density:
+    def __init__(self, design: Design, layout: Layout) -> None:
+        slots, simplifier = design.slots, Simplifier(design.slots)
+        self.layout, self.circuit = layout, None
+        statements = [s for s in design.core if not isinstance(s, Draw)] + separate_priors(design.draws(SUMMED, *STEPS))  # type: ignore[arg-type]
+        tied = design.by(SUMMED)
+        if design.summed:
+            links = Links(statements, slots.count)
+            tied = links.slots_of(links.descendants(links.writers_of(tied), links.is_definition))
+        statements += [s for coordinate in layout.coordinates for s in with_priors_apart(coordinate, tied)]
+        wanted = [coordinate.slots for coordinate in layout.coordinates if not is_plain(coordinate)]
+        if design.summed:
+            replication = Replication(statements, design.summed, simplifier)
+            statements = simplifier.run(replication.untouched())
+            self.circuit: Circuit | None = build_circuit(design.summed, replication.run())
+            statements += replication.definitions
+        else:
+            statements = simplifier.run(statements)
+        statements = [part for s in statements for part in (pooled(s) if isinstance(s, Factor) else [s])]
+        leaves = self.circuit.leaves if self.circuit else np.zeros(0, int)
+        self.statements = fuse(statements, slots, np.concatenate([leaves, *wanted]))
+        self.plain = layout.plain_positions(slots.count)
+        # A plain unknown is stored only where it is read together with something that is not.
+        mixed = [r.slots for s in self.statements for r in reads(*s.inputs) if self.plain[r.slots].min(initial=0) < 0]
+        self.is_stored = (self.plain < 0) | slots.marking(leaves, *mixed)
+
+    def emit(self, builder: Builder, storage: Storage, sites: Array | None, evaluation: Evaluation | None) -> None:
+        dimension = self.layout.dimension
+        point = Array(builder.parameter(0, dimension), (dimension,))
+        frame = DirectFrame(Frame(storage), point, self.plain)
+        position = Position(frame, point, sites)
+
+        def act(statement: Statement, cursor: Cursor) -> None:
+            if isinstance(statement, Coordinate):
+                add_to_target(position.constrain(statement, cursor, scores=True))
+            elif isinstance(statement, Definition):
+                frame.store(statement.target, cursor, frame.value(statement.value, cursor))
+            elif isinstance(statement, Term):
+                add_to_target(frame.value(Column(statement.weights), cursor) * frame.value(statement.value, cursor))
+            elif isinstance(statement, Factor):
+                x, mean, sd = (frame.value(expr, cursor) for expr in statement.inputs)
+                if not add_reduced_normal(x - mean, sd):
+                    add_to_target(continuous.normal.log_density(x, mean, sd))
+
+        writers = [
+            s for s in self.statements if isinstance(s, Coordinate | Definition) and self.is_stored[s.slots].any()
+        ]
+        frame.run(writers, act)
+        storage.array().freeze()
+        frame.run([*only(Term, self.statements), *only(Factor, self.statements)], act)
+        if evaluation:
+            evaluation.add_to_density(frame)
+        differentiate(builder, point.pointer, builder.parameter(1, dimension, writable=True))
+        storage.memory.frozen = None

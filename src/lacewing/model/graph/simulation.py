@@ -1,0 +1,50 @@
+"""Running a graph forward."""
+
+import numpy as np
+
+from lacewing.compiler.builder import Module
+from lacewing.compiler.intrinsics import RandomSource
+from lacewing.compiler.jit import Compiled
+from lacewing.errors import LacewingError
+from lacewing.model.graph.emission import Cursor
+from lacewing.model.graph.expressions import Floats
+from lacewing.model.graph.frames import Frame, Storage
+from lacewing.model.graph.graph import Graph
+from lacewing.model.graph.statements import Definition, Draw, Statement
+
+
+def run_forward(frame: Frame, statements: list[Statement]) -> None:
+    """Work out the definitions, and draw the unknowns from their distributions."""
+
+    def act(statement: Definition | Draw, cursor: Cursor) -> None:
+        if isinstance(statement, Definition):
+            value = frame.value(statement.value, cursor)
+        else:
+            assert statement.distribution.draw is not None
+            value = statement.distribution.draw(RandomSource(), *(frame.value(arg, cursor) for arg in statement.args))
+        frame.store(statement.target, cursor, value)
+
+    frame.run(statements, act)
+
+
+def simulate_once(graph: Graph, generator: np.random.Generator) -> Floats:
+    """A value for every slot, or NaN. What is observed stays as it is, and conditions nothing."""
+    statements: list[Statement] = [s for s in graph.statements if isinstance(s, Definition | Draw)]
+    for draw in statements:
+        if isinstance(draw, Draw) and draw.distribution.draw is None:
+            raise LacewingError(
+                f"{graph.slots.label(draw.slots[0])} has no proper distribution to draw from", draw.location
+            )
+    module = Module()
+    storage = Storage(module, graph.slots)
+    with module.function("main"), np.errstate(all="ignore"):
+        run_forward(Frame(storage), statements)
+    written = np.flatnonzero(graph.slots.written_by(statements))
+    positions = storage.positions(written)
+    storage.finish()
+    compiled = Compiled(module, quick=True)
+    workspace, values = compiled.workspace(generator), graph.slots.values.copy()
+    compiled.call("main", workspace)
+    workspace.raise_failure()
+    values[written] = workspace.arrays[storage.memory][positions]
+    return values

@@ -1,0 +1,126 @@
+"""Starting values: tame where a prior is vague, near its centre where it is not, and true to what was observed."""
+
+from functools import cached_property
+
+import numpy as np
+
+from lacewing.compiler.arrays import Array
+from lacewing.compiler.builder import Module
+from lacewing.compiler.control import when
+from lacewing.compiler.intrinsics import is_nan, negation
+from lacewing.compiler.ir import Memory
+from lacewing.compiler.jit import Compiled
+from lacewing.compiler.workspace import Workspace
+from lacewing.errors import LacewingError
+from lacewing.library import continuous
+from lacewing.library.restriction import Confined
+from lacewing.model.graph.compilation import Compilation
+from lacewing.model.graph.coordinates import Position, free_size
+from lacewing.model.graph.emission import Cursor, emit
+from lacewing.model.graph.expressions import Floats, Ints, is_constant
+from lacewing.model.graph.folding import constant_values
+from lacewing.model.graph.frames import Frame, Storage
+from lacewing.model.graph.statements import Coordinate, Definition, Statement, first_slots
+from lacewing.model.graph.supports import fixed_bounds
+from lacewing.model.target import Inits
+
+MOST_REPAIR_SWEEPS = 40
+WIDE = 20.0  # a range wider than this is taken as vague
+ATTEMPTS_WITH_INITS = 100
+
+
+def _centre_and_spread(coordinate: Coordinate) -> tuple[Floats | float, Floats | float]:
+    """Of the starts on the unconstrained scale."""
+    law, args, count = coordinate.distribution, coordinate.args, coordinate.count
+    if law.rank or coordinate.effect is not None:
+        return 0.0, 1.0
+    lower, upper = fixed_bounds(law, args, count)
+    fixed = [
+        constant_values(arg, count) if is_constant(arg) and law.rank_of(k) == 0 else None for k, arg in enumerate(args)
+    ]
+    if np.isfinite([lower, upper]).all():
+        width = upper - lower
+        start = np.clip(0.0, lower + 1, upper - 1)
+        is_inside = (start > lower + 1) & (start < upper - 1)
+        spread = np.where(is_inside, width / ((start - lower) * (upper - start)), 1.0)
+        return np.where(width > WIDE, np.log((start - lower) / (upper - start)), 0.0), np.where(
+            width > WIDE, spread, 1.0
+        )
+    if (law.location_scale or law is continuous.lognormal) and not isinstance(law, Confined):
+        mean, sd = fixed[-2:]
+        return 0.0 if mean is None else mean, 1.0 if sd is None else np.minimum(sd, 1.0)
+    if law is continuous.gamma and fixed[0] is not None and fixed[1] is not None:
+        return np.where(fixed[0] >= 2, np.log(fixed[0] / fixed[1]), 0.0), 1 / np.sqrt(np.maximum(fixed[0], 1.0))
+    return 0.0, 1.0
+
+
+class Starter:
+    def __init__(self, compilation: Compilation) -> None:
+        self.compilation, self.slots, layout = compilation, compilation.design.slots, compilation.layout
+        self.centre, self.spread = np.zeros(layout.dimension), np.ones(layout.dimension)
+        with np.errstate(all="ignore"):
+            for coordinate in layout.coordinates:
+                if free_size(coordinate):
+                    self.centre[coordinate.first], self.spread[coordinate.first] = _centre_and_spread(coordinate)
+
+    def __call__(self, workspace: Workspace, position: Floats, inits: Inits, failures: int) -> None:
+        if failures % 3 != 2:  # now and then a start is left wild, in case a tame one is impossible
+            position[:] = self.centre + self.spread * position
+        given = np.full(self.slots.count if inits else 0, np.nan)
+        for name, values in inits.items():
+            given[self.slots.variables[name].span] = values.ravel()
+        sweeps = self.compilation.sweeps
+        if sweeps:
+            own = np.full(len(sweeps.unknowns), np.nan)
+            own[: len(sweeps.stepped)] = given[sweeps.stepped] if inits else np.nan
+            with np.errstate(invalid="ignore"):
+                self._refuse(
+                    sweeps.unknowns[(own < sweeps.lower) | (own > sweeps.upper) | (sweeps.discrete & (own % 1 > 0))],
+                    given,
+                )
+            sweeps.guess(workspace, own)
+        if inits and not np.isnan(given[self.compilation.layout.subjects]).all():
+            self._apply(given, workspace, position)
+            # A bound may depend on an unknown that was left to chance, so another attempt may do.
+            if failures >= ATTEMPTS_WITH_INITS:
+                self._refuse(self.compilation.layout.subjects[~np.isfinite(position)], given)
+        for sweep in range(MOST_REPAIR_SWEEPS if sweeps else 0):
+            if not self.compilation.compiled.call("repair", workspace, position, np.array([sweep < 2], float)) > 0:
+                break
+
+    def _refuse(self, slots: Ints, given: Floats) -> None:
+        for slot in slots[~np.isnan(given[slots])][:1] if len(slots) else ():
+            cause = f"the init of {self.slots.label(slot)} is {given[slot]:g}, which is not inside its support"
+            raise LacewingError(cause, mend="Change it, or leave it out: no inits are needed.")
+
+    def _apply(self, given: Floats, workspace: Workspace, position: Floats) -> None:
+        compiled, sites = self._inverse
+        own = compiled.workspace()
+        if sites is not None and self.compilation.sites is not None:
+            own.arrays[sites][:] = workspace.arrays[self.compilation.sites]
+        compiled.call("start", own, position, given)
+
+    @cached_property
+    def _inverse(self) -> tuple[Compiled, Memory | None]:
+        """A function that sets the coordinates of the values that are given, and leaves the rest."""
+        module, compilation = Module(), self.compilation
+        storage, shape = Storage(module, self.slots), (2, compilation.effect_count)
+        sites = module.state(np.zeros(shape)) if compilation.sites else None
+        with np.errstate(all="ignore"), module.function("start") as builder:
+            frame, dimension = Frame(storage), compilation.layout.dimension
+            point = Array(builder.parameter(0, dimension, writable=True), (dimension,))
+            position = Position(frame, point, sites and Array(builder.pointer(sites), shape))
+            given = Array(builder.parameter(1, self.slots.count), (self.slots.count,))
+
+            def act(statement: Statement, cursor: Cursor) -> None:
+                if isinstance(statement, Definition):
+                    frame.store(statement.target, cursor, frame.value(statement.value, cursor))
+                elif isinstance(statement, Coordinate):
+                    x = emit(statement.target, cursor, lambda slots, inner: given.element([inner.pick(slots)]))
+                    with when(negation(is_nan(given.element([cursor.pick(first_slots(statement.target))])))):
+                        position.unconstrain(statement, cursor, x)
+                    position.constrain(statement, cursor, scores=False)
+
+            frame.run(compilation.transforms(), act)
+        storage.finish()
+        return Compiled(module, quick=True), sites

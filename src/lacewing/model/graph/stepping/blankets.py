@@ -1,0 +1,99 @@
+"""The density as a function of one unknown: the rows that it reaches, as runs that are held as data."""
+
+from math import inf
+
+import numpy as np
+
+from lacewing import limits
+from lacewing.compiler.algebra import convert
+from lacewing.compiler.arrays import Array
+from lacewing.compiler.builder import Builder
+from lacewing.compiler.control import add_to_target, loop
+from lacewing.compiler.intrinsics import maximum, select
+from lacewing.compiler.ir import Scalar
+from lacewing.errors import LacewingError
+from lacewing.library import discrete
+from lacewing.model.graph.emission import Cursor
+from lacewing.model.graph.expansion import expand
+from lacewing.model.graph.expressions import Column, Ints, is_constant, spread
+from lacewing.model.graph.frames import Frame, Storage
+from lacewing.model.graph.fusion import fuse
+from lacewing.model.graph.links import Links, in_order
+from lacewing.model.graph.simplifier import Simplifier
+from lacewing.model.graph.slots import Slots
+from lacewing.model.graph.statements import Definition, Draw, Factor, Statement, Term, only
+from lacewing.model.graph.summing.selection import separate_priors
+
+
+def _apart(statement: Statement) -> list[Statement]:
+    """The total of a categorical's weights does not change with its value."""
+    if not (isinstance(statement, Factor) and statement.distribution is discrete.categorical):
+        return [statement]
+    parts = (expand(statement) or (None, []))[1]
+    terms = [Term(count=statement.count, location=statement.location, value=p.value, weights=p.weights) for p in parts]
+    return [term for term in terms if not is_constant(term.value)]
+
+
+class Blankets:
+    def __init__(self, core: list[Statement], slots: Slots, unknowns: Ints) -> None:
+        statements = [part for s in Simplifier(slots).run(separate_priors(core)) for part in _apart(s)]
+        links = Links(fuse(statements, slots, unknowns), slots.count)
+        reached = links.influence(links.writer[unknowns], limits.ARRAY_ELEMENTS)
+        if reached is None:
+            raise LacewingError("too much of the model depends on each of its discrete unknowns")
+        is_used = np.zeros(links.size, bool)
+        is_used[reached.indices] = True
+        is_used &= ~links.nodes(lambda statement: isinstance(statement, Draw))
+        self.unknowns, self.statements = unknowns, links.select(is_used)
+        # What the blankets read must be up to date before a sweep.
+        self.definitions = only(Definition, links.select(links.ancestors(is_used, links.is_definition)))
+        owners = spread(np.diff(reached.indptr))[0][is_used[reached.indices]]
+        self._arrange(owners, (np.cumsum(is_used) - 1)[reached.indices[is_used[reached.indices]]], slots)
+
+    def _arrange(self, owners: Ints, nodes: Ints, slots: Slots) -> None:
+        counts = np.array([statement.count for statement in self.statements], int)
+        which, rows = spread(counts)
+        stages = {s: k for k, (group, _) in enumerate(in_order(self.statements, slots.count)) for s in group}
+        stage = np.array([stages[statement] for statement in self.statements], int)[which]
+        is_recursive = any(recursive for _, recursive in in_order(self.statements, slots.count))
+        links = Links(self.statements, slots.count)
+        levels = np.where(links.is_definition, links.levels(), 0) if is_recursive else np.zeros(len(which), int)
+        order = np.lexsort((nodes, levels[nodes], stage[nodes], owners))
+        owners, nodes = owners[order], nodes[order]
+        is_first = np.diff(owners, prepend=-1) != 0
+        firsts = np.flatnonzero(is_first | (np.diff(nodes, prepend=-1) != 1) | (rows[nodes] == 0))
+        self.edges = np.searchsorted(owners[firsts], np.arange(len(self.unknowns) + 1))
+        self.which, self.starts = which[nodes[firsts]], rows[nodes[firsts]]
+        self.stops = self.starts + np.diff(firsts, append=len(nodes))
+
+    def emit(self, builder: Builder, storage: Storage) -> None:
+        """A function of (unknown, value, penalty) that sets the unknown and gives the log density, less a constant.
+
+        What is impossible costs the penalty, and more the further it is outside its support. With an infinite
+        penalty that is the true density.
+        """
+        request, frame = Array(builder.parameter(0, 3), (3,)), Frame(storage)
+        unknown, penalty = request.element([0]), request.element([2])
+        cursor = Cursor((len(self.unknowns),), (convert(unknown, "int"),))
+        positions = storage.positions(self.unknowns)
+        storage.array().write([cursor.pick(positions)], request.element([1]))
+
+        def act(statement: Statement, cursor: Cursor) -> None:
+            if isinstance(statement, Definition):
+                frame.store(statement.target, cursor, frame.value(statement.value, cursor))
+                return
+            excess: Scalar = 0.0
+            if isinstance(statement, Factor):
+                x, *args = (frame.value(expr, cursor) for expr in statement.inputs)
+                value = statement.distribution.log_density(x, *args)
+                if statement.distribution.rank == 0:
+                    lower, upper = statement.distribution.support(*args)
+                    excess = maximum(0.0, lower - x, x - upper)
+            else:
+                assert isinstance(statement, Term)
+                value = frame.value(Column(statement.weights), cursor) * frame.value(statement.value, cursor)
+            add_to_target(select(abs(value) < inf, maximum(value, -0.5 * penalty), -penalty * (1.0 + excess)))
+
+        with loop(cursor.pick(self.edges[:-1]), cursor.pick(self.edges[1:])) as index:
+            run = Cursor((len(self.which),), (index,))
+            frame.dispatch(self.statements, run.pick(self.which), run.pick(self.starts), run.pick(self.stops), act)

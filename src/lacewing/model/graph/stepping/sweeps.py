@@ -1,0 +1,152 @@
+"""Code that goes through the stepped unknowns: to update each, or to find them a start."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from lacewing.compiler.arrays import Array
+from lacewing.compiler.builder import current
+from lacewing.compiler.control import Variable, add_to_target, loop, when
+from lacewing.compiler.intrinsics import RandomSource, Rng, Vector, call_sibling, exp, negation, select, sqrt
+from lacewing.compiler.ir import Scalar
+from lacewing.compiler.kernels import kernel
+from lacewing.compiler.workspace import Workspace
+from lacewing.model.graph.emission import Cursor, emit
+from lacewing.model.graph.expressions import Column, Floats, Ints
+from lacewing.model.graph.frames import Storage
+from lacewing.model.graph.planner import ENUMERATION, GIBBS, METROPOLIS, SLICE, STEPS, Design
+from lacewing.model.graph.stepping import moves
+from lacewing.model.graph.stepping.blankets import Blankets
+from lacewing.model.graph.supports import fixed_bounds
+
+PENALTY = 1e10
+METROPOLIS_ACCEPTANCE = 0.44
+WIDTH, ADAPTED, TRIED, ACCEPTED, IS_PINNED = range(5)
+
+
+@kernel(checked=False)
+def _slice(rng: Rng, density: Any, x: float, support: Any, tuning: Vector, adapts: bool) -> None:
+    distance = moves.slice_step(rng, density, x, support, tuning[WIDTH])
+    if adapts:
+        tuning[ADAPTED] += 1.0
+        width = tuning[WIDTH] + (3.0 * distance - tuning[WIDTH]) * max(0.03, 1.0 / (tuning[ADAPTED] + 1.0))
+        tuning[WIDTH] = min(max(width, 1.0 if support.discrete else 1e-12), 1e100)
+
+
+@kernel(checked=False)
+def _metropolis(rng: Rng, density: Any, x: float, support: Any, tuning: Vector, adapts: bool) -> None:
+    is_accepted = float(moves.metropolis_step(rng, density, x, support, tuning[WIDTH]))
+    if not adapts:
+        tuning[TRIED] += 1.0
+        tuning[ACCEPTED] += is_accepted
+    elif tuning[ADAPTED] >= 0:
+        tuning[ADAPTED] += 1.0
+        tuning[WIDTH] = tuning[WIDTH] * exp(2.0 * (is_accepted - METROPOLIS_ACCEPTANCE) / sqrt(tuning[ADAPTED]))
+
+
+@kernel(checked=False)
+def _gibbs(rng: Rng, density: Any, x: float, support: Any, tuning: Vector, adapts: bool) -> None:
+    if not moves.conjugate_step(rng, density, x, support):
+        _slice(rng, density, x, support, tuning, adapts)
+
+
+_MOVES = {
+    ENUMERATION: lambda rng, density, x, support, *_: moves.enumerate_values(rng, density, x, support),
+    SLICE: _slice,
+    METROPOLIS: _metropolis,
+    GIBBS: _gibbs,
+}
+
+
+class Sweeps:
+    """The unknowns are the stepped ones, by method, and then the summed ones, which only a start moves."""
+
+    def __init__(self, design: Design, storage: Storage) -> None:
+        self.storage, slots = storage, design.slots
+        groups = {method: design.draws(method) for method in STEPS}
+        draws = [draw for group in groups.values() for draw in group]
+        edges = np.cumsum([0, *(sum(draw.count for draw in group) for group in groups.values())]).tolist()
+        self.ranges = {method: range(*edges[k : k + 2]) for k, method in enumerate(groups)}
+        self.stepped = np.concatenate([draw.slots for draw in draws])
+        ends = [np.array(fixed_bounds(draw.distribution, draw.args, draw.count)) for draw in draws]
+        discrete = [np.full(draw.count, draw.distribution.discrete) for draw in draws]
+        self.unknowns = self.stepped
+        if summed := design.summed:
+            self.unknowns = np.append(self.stepped, summed.slots)
+            ends.append(np.array([summed.lower, summed.upper], float))
+            discrete.append(np.ones(len(summed.slots), bool))
+        (self.lower, self.upper), self.discrete = np.concatenate(ends, axis=1), np.concatenate(discrete)
+        self.blankets = Blankets(design.core, slots, self.unknowns)
+        self.names = {slots.name(draw.slots[0]) for draw in groups[METROPOLIS]}
+        self.spans = {name: slots.variables[name].span for name in self.names}
+        tuning = np.zeros((len(self.unknowns), IS_PINNED + 1))
+        tuning[:, WIDTH] = np.where(self.discrete, 3.0, np.minimum(1.0, (self.upper - self.lower) / 4))
+        for name in self.names:
+            if (step := design.choice.step(name)) is not None:
+                tuning[self._walked(name), WIDTH], tuning[self._walked(name), ADAPTED] = step, -1
+        self.tuning = storage.module.state(tuning)
+
+    def _walked(self, name: str) -> Ints:
+        own = np.array(self.ranges[METROPOLIS])
+        return own[(self.unknowns[own] >= self.spans[name].start) & (self.unknowns[own] < self.spans[name].stop)]
+
+    def acceptance(self, workspaces: list[Workspace]) -> dict[str, float]:
+        tuning = sum(workspace.arrays[self.tuning] for workspace in workspaces)
+        counts = {name: tuning[self._walked(name)].sum(axis=0) for name in sorted(self.names)}  # type: ignore[index]
+        return {name: float(total[ACCEPTED] / total[TRIED]) for name, total in counts.items() if total[TRIED]}
+
+    @contextmanager
+    def _each(self, among: range, penalty: float) -> Iterator[tuple[Any, Scalar, moves.Support, Array]]:
+        request, positions = Array.allocate((3,), zeroed=False), self.storage.positions(self.unknowns)
+        request.write([2], penalty)
+        tuning = Array(current().pointer(self.tuning), (len(self.unknowns), IS_PINNED + 1))
+
+        def density(x: Scalar) -> Scalar:
+            request.write([1], x)
+            return call_sibling("blanket", request)
+
+        with loop(0, len(among)) as index:
+            cursor, own = Cursor((len(among),), (index,)), slice(among.start, among.stop)
+            lower, upper, discrete = (
+                emit(Column(values[own] * 1.0), cursor, None)  # type: ignore[arg-type]
+                for values in (self.lower, self.upper, self.discrete)
+            )
+            request.write([0], index + among.start)
+            x = self.storage.array().element([cursor.pick(positions[own])])
+            yield (
+                density,
+                x,
+                moves.Support(lower, upper, discrete > 0),
+                tuning.part([index + among.start, 0], [None, IS_PINNED + 1]),
+            )
+
+    def emit_update(self, adapts: Scalar) -> None:
+        for method, among in self.ranges.items():
+            if among:
+                with self._each(among, inf) as (density, x, support, tuning):
+                    _MOVES[method](RandomSource(), density, x, support, tuning, adapts)
+
+    def emit_repair(self, moves_all: Scalar) -> None:
+        """One greedy sweep. It gives the number of unknowns that still have something impossible in their blankets."""
+        with self._each(range(len(self.unknowns)), PENALTY) as (density, x, support, tuning):
+            score = Variable(density(x))
+            with when(((score.get() <= -PENALTY) | moves_all) & negation(tuning.element([IS_PINNED]) > 0)):
+                score.set(moves.improve(RandomSource(), density, x, support))
+            add_to_target(select(score.get() <= -PENALTY, 1.0, 0.0))
+
+    def guess(self, workspace: Workspace, inits: Floats) -> None:
+        """Put each unknown at its init, or else somewhere in its support that is not far from 0."""
+        chance = workspace.generator.random(len(self.unknowns))
+        nearest = np.clip(0.0, self.lower, self.upper)
+        with np.errstate(invalid="ignore"):
+            is_narrow = self.upper - self.lower < 1000
+            lower = np.where(is_narrow, self.lower, np.maximum(self.lower, nearest - 2))
+            upper = np.where(is_narrow, self.upper, np.minimum(self.upper, nearest + 2)) + self.discrete
+        values = lower + (upper - lower) * chance
+        is_given = ~np.isnan(inits)
+        values = np.where(is_given, inits, np.where(self.discrete, np.floor(values), values))
+        workspace.arrays[self.storage.memory][self.storage.positions(self.unknowns)] = values
+        workspace.arrays[self.tuning][:, IS_PINNED] = is_given
