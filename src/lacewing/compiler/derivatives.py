@@ -26,7 +26,8 @@ def partial(node: Node, position: int, primal: Primal) -> Scalar:
         case "abs":
             return apply("select", primal(args[0]) < 0, -1.0, apply("select", primal(args[0]) > 0, 1.0, 0.0))
         case "sqrt":
-            return 0.5 * apply("div", 1.0, primal(node))
+            # As in Stan, a root of what has underflowed to 0 has no slope; an infinite one would end as NaN.
+            return apply("select", apply("eq", primal(node), 0.0), 0.0, 0.5 * apply("div", 1.0, primal(node)))
         case "exp":
             return primal(node)
         case "log":

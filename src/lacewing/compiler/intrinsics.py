@@ -148,7 +148,7 @@ def call_function(function: Scalar, workspace: Scalar, first: Any, second: Any) 
 
 
 def call_sibling(name: str, *arrays: Array) -> Scalar:
-    """Call another function of the module being built, with up to two arrays. It is a constant to the differentiator."""
+    """Call another function of the module being built, with up to two arrays. The differentiator sees a constant."""
     return current().effect("call", *(array.address() for array in arrays), attr=name, type="float")
 
 

@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 LANES = 4  # vectors are padded to a multiple of this, which spares loops their remainders
 MOST_DIRECTIONS = 128
 MOST_DRAWS_FOR_DIRECTIONS = 400
+MOST_REACH = 10  # of a scale beyond the draws' own spread; where the gradient is constant it would be endless
 RIDGES = (1e-6, 0.03)
 LEAPFROG_COST = 400, 25  # besides the density: fixed, and for each coordinate, in the units of `Compiled.costs`
 DIRECTION_COST = 60, 3
@@ -66,7 +67,7 @@ def fit_scales(draws: Floats, gradients: Floats, fallback: Floats) -> Floats:
     """From centred draws and gradients."""
     with np.errstate(all="ignore"):
         spread, steepness = np.sqrt(np.mean(draws**2, axis=0)), np.sqrt(np.mean(gradients**2, axis=0))
-        scales = np.where(steepness > 0, np.sqrt(spread / steepness), spread)
+        scales = np.where(steepness > 0, np.minimum(np.sqrt(spread / steepness), MOST_REACH * spread), spread)
     return np.where(np.isfinite(scales) & (scales > 0), np.clip(scales, 1e-30, 1e30), fallback)
 
 
@@ -82,7 +83,7 @@ def fit_metric(draws: Floats, gradients: Floats, fallback: Floats, density_cost:
     options = []
     for directions in _candidate_directions(x[finding], g[finding]):
         spread, steepness = (np.sqrt(np.mean((part[~finding] @ directions.T) ** 2, axis=0)) for part in (x, g))
-        variances = np.clip((spread + 1e-150) / (steepness + 1e-150), 1e-16, 1e16)
+        variances = np.minimum((spread + 1e-150) / (steepness + 1e-150), (MOST_REACH * spread) ** 2).clip(1e-16, 1e16)
         options.append((np.sum((spread - steepness) ** 2), directions, variances))
     _, directions, variances = max(options, key=lambda option: option[0])
     kept = _worth_keeping(variances, len(scales), density_cost)

@@ -40,8 +40,7 @@ def show_progress(chains: int, wanted: bool | None) -> Iterator[Progress]:
     from rich import progress
     from rich.console import Console
 
-    columns = ["{task.description}", "{task.fields[stage]}", progress.BarColumn(), progress.MofNCompleteColumn()]
-    with progress.Progress(
-        *columns, progress.TimeRemainingColumn(), console=Console(stderr=True), transient=True, auto_refresh=False
-    ) as bars:
+    columns: list[Any] = ["{task.description}", "{task.fields[stage]}", progress.BarColumn()]
+    columns += [progress.MofNCompleteColumn(), progress.TimeRemainingColumn()]
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bars:
         yield Progress(chains, bars)

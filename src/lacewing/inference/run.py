@@ -25,6 +25,7 @@ MOST_DRAWS_PER_ESS = 1000  # a chain stops at this many times `min_ess`
 PATIENT_DRAWS = 16_000  # before this many, a run is never given up
 ACCEPTANCE_TARGETS = (0.8, 0.9, 0.96, 0.99, 0.998)  # each is tried if the one before diverges
 SLOW_SHORTFALL = 8  # a first batch that falls this far short is worth a longer warm-up
+MOST_SCOUTS, SCOUTING_COST = 12, 1e6  # of one gradient for each scout, in the units of `Compiled.costs`
 ROUND_SECONDS = 0.5
 UNMONITORED_R_HAT = 1.1
 
@@ -90,7 +91,7 @@ class Run:
         pool.each(self.chains, lambda k: find_start(self.chains[k], self.inits[k]))
         warmup = Warmup(self.chains, pool, settings.max_depth, self.columns if settings.keep_warmup else None)
         self._aim_at(self.target_accept)
-        warmup.run(settings.warmup)
+        warmup.run(settings.warmup, self._scouts())
         self.notices = warmup.notices
         may_adapt, may_lengthen = settings.warmup is None, settings.warmup is None and settings.draws is None
         goal = settings.draws or FIRST_DRAWS
@@ -114,6 +115,22 @@ class Run:
                 return None
             goal = settings.draws or FIRST_DRAWS
             self._after_warmup(warmup)
+
+    def _scouts(self) -> list[Chain]:
+        """Short extra chains from other starts, where they are cheap and the user has left the start to the engine."""
+        settings, costs = self.settings, self.target.compiled.costs
+        if settings.warmup is not None or any(self.inits):
+            return []
+        count = min(MOST_SCOUTS, int(SCOUTING_COST / (1 + costs["density"] + costs.get("update", 0))))
+        seeds = np.random.SeedSequence((settings.seed, 1)).spawn(count)
+        scouts = [Chain(self.target, seed, settings.max_depth) for seed in seeds]
+        for found, scout in enumerate(scouts):
+            try:
+                find_start(scout, {})
+            except LacewingError:  # starts are scarce, but the chains have theirs
+                return scouts[:found]
+            scout.controls.target_accept = self.target_accept
+        return scouts
 
     def _after_warmup(self, warmup: Warmup) -> None:
         self.drop_draws()

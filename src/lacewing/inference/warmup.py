@@ -10,11 +10,14 @@ import numpy as np
 
 from lacewing.inference.chain import STATS, Chain
 from lacewing.inference.metric import Floats, Metric, fit_metric, fit_scales
+from lacewing.inference.nuts import DEEPEST
 from lacewing.inference.pool import Pool
+from lacewing.inference.progress import Progress
 from lacewing.inference.sites import refit_sites
 
 SOLO_WINDOWS = ((8, 4), (8, 5), (12, 5), (16, 6), (24, 7))  # draws, and the depth of tree that they may use
-POOLED_WINDOWS = (120, 200, 400)  # draws of all chains together
+MOST_CLIMBING_WINDOWS = 6  # more of the last, while a chain is still on its way up
+POOLED_WINDOWS = ((120, 8), (200, 9), (400, DEEPEST))  # draws of all chains together, and depth
 FURTHER_WINDOWS = (400, 800, 800, 1600, 1600)  # until settled
 STEP_WINDOW = 240
 LEAST_WINDOW = 20
@@ -35,17 +38,24 @@ class Warmup:
     length: int = 0
     kept: list[tuple[Floats, Floats]] = field(default_factory=list)  # stats and values, by window
 
-    def run(self, length: int | None) -> None:
+    def run(self, length: int | None, scouts: list[Chain]) -> None:
         """Warm up for the given number of draws, or until settled."""
-        factor = SLOWER_WITH_UPDATES if self.chains[0].target.has_updates else 1
-        sizes = [size for size, _ in SOLO_WINDOWS] + [self.share(size) for size in (*POOLED_WINDOWS, STEP_WINDOW)]
-        sizes = [size * factor for size in sizes]
+        factor = self.factor
+        pooled = [*(size for size, _ in POOLED_WINDOWS), STEP_WINDOW]
+        sizes = [size * factor for size in [*(size for size, _ in SOLO_WINDOWS), *map(self.share, pooled)]]
         if length is not None:
             sizes = np.diff(np.round(np.cumsum([0, *sizes]) * length / sum(sizes))).astype(int).tolist()
         self.pool.progress.begin("warm-up", sum(sizes))
         for size, (_, depth) in zip(sizes, SOLO_WINDOWS, strict=False):
-            self.solo_window(size, depth)
-        settled = [self.pooled_window(size) for size in sizes[len(SOLO_WINDOWS) : -1]][-1]
+            log_densities = self.solo_window(size, depth)
+        for _ in range(MOST_CLIMBING_WINDOWS if length is None else 0):
+            if _is_climbing(log_densities):
+                self.pool.progress.begin("warm-up", self.length + sum(sizes[len(SOLO_WINDOWS) - 1 :]), self.length)
+                log_densities = self.solo_window(size, depth)
+        if scouts:
+            self.hear_scouts(scouts, log_densities)
+        for size, (_, depth) in zip(sizes[len(SOLO_WINDOWS) :], POOLED_WINDOWS, strict=False):
+            settled = self.pooled_window(size, depth)
         for size in FURTHER_WINDOWS if length is None else ():
             if not settled:
                 self.pool.progress.begin("warm-up", self.length + self.share(size) * factor + sizes[-1], self.length)
@@ -57,6 +67,20 @@ class Warmup:
         self.pool.progress.begin("warm-up", size + self.share(2 * STEP_WINDOW))
         self.pooled_window(size)
         self.step_window(self.share(2 * STEP_WINDOW))
+
+    @property
+    def factor(self) -> int:
+        return SLOWER_WITH_UPDATES if self.chains[0].target.has_updates else 1
+
+    def hear_scouts(self, scouts: list[Chain], log_densities: Floats) -> None:
+        """A few chains may all fall into one lesser mode. A scout that ends above them all replaces the lowest."""
+        scouting = Warmup(scouts, Pool(self.pool.threads, Progress(len(scouts))), self.max_depth, None)
+        for size, depth in SOLO_WINDOWS:
+            found = scouting.solo_window(size * self.factor, depth)
+        theirs, ours = (window[:, window.shape[1] // 2 :] for window in (found, log_densities))
+        best = int(np.argmax(theirs.mean(axis=1)))
+        if theirs[best].mean() > ours.mean(axis=1).max() + 2 * theirs[best].std() + 1:
+            self.chains[int(np.argmin(ours.mean(axis=1)))].take_place_of(scouts[best])
 
     def share(self, pooled_draws: int) -> int:
         return max(LEAST_WINDOW, pooled_draws // min(len(self.chains), 4))
@@ -77,8 +101,9 @@ class Warmup:
             self.kept.append((stats, values))
         return stats, positions
 
-    def solo_window(self, size: int, depth: int) -> None:
-        positions = self.draw(size, depth)[1]
+    def solo_window(self, size: int, depth: int) -> Floats:
+        """Gives the log densities, by chain and draw."""
+        stats, positions = self.draw(size, depth)
         for chain, window in zip(self.chains, positions[:, size // 4 :], strict=True):
             if len(window) >= 4 and chain.target.dimension:
                 if len(chain.target.effects):
@@ -86,10 +111,11 @@ class Warmup:
                 scales = fit_scales(*_centred(chain, window), chain.metric.scales[: window.shape[1]])
                 chain.metric = Metric.padded(scales)
                 chain.controls.step = np.sqrt(chain.controls.step * 0.25)
+        return stats[..., LP]
 
-    def pooled_window(self, size: int) -> bool:
+    def pooled_window(self, size: int, depth: int = DEEPEST) -> bool:
         """Whether the window found the chains together, and the metric much as it was."""
-        stats, positions = self.draw(size, self.max_depth, head_start=3)
+        stats, positions = self.draw(size, depth, head_start=3)
         if size < 8:
             return False
         target = self.chains[0].target
@@ -117,7 +143,7 @@ class Warmup:
         return bool(fits_as_before and together and not stragglers)
 
     def stragglers(self, log_densities: Floats, windows: list[Floats]) -> list[int]:
-        """Chains in a mode of negligible mass: density times volume, so that a low, wide mode is not mistaken for one."""
+        """Chains in a mode of negligible mass. That is density times volume, so a low, wide mode is not taken for one."""
         heights = log_densities.mean(axis=1)
         margin = NEGLIGIBLE_LOG_MASS + 3 * log_densities[np.argmax(heights)].std()
         if not heights.min() < heights.max() - margin:
@@ -145,6 +171,13 @@ class Warmup:
                 # A chain that needs a far smaller step is somewhere else, and would stall on the common one.
                 chain.controls.step = min(common, 2 * np.exp(np.log(own).mean()))
             chain.controls.adapted = -1
+
+
+def _is_climbing(log_densities: Floats) -> bool:
+    """Whether some chain has risen over the window by more than its own late wandering explains."""
+    early, late = log_densities[:, :4], log_densities[:, log_densities.shape[1] // 2 :]
+    jitter = np.median(np.abs(np.diff(late, axis=1)), axis=1)
+    return bool((late.mean(axis=1) - early.mean(axis=1) > 10 + 5 * jitter).any())
 
 
 def _centred(chain: Chain, window: Floats) -> tuple[Floats, Floats]:

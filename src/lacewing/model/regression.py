@@ -67,7 +67,7 @@ def add_reduced_normal(residual: Scalar, scale: Scalar) -> bool:
                 deviation = sum(Array.constant(row[key]).element([group]) * value for key, value in unknowns.items())
                 add_to_target(-0.5 * (deviation * precision) ** 2)
         if shared:
-            triangle = np.linalg.qr(np.column_stack([columns[key] for key in shared]), mode="r")
+            triangle = np.asarray(np.linalg.qr(np.column_stack([columns[key] for key in shared]), mode="r"))
             _add_squares(triangle, list(shared.values()), precision)
         add_to_target(select(scale > 0, -count * (log(scale) + 0.5 * math.log(2 * math.pi)), -math.inf))
     return True
@@ -166,7 +166,7 @@ class _Expansion:
         frozen = pointer.memory.frozen
         if frozen is None or frozen.depth > self.rows.depth or not self._is_data(position):
             raise _NotLinear
-        varies_with = position.static if isinstance(position, Node) else frozenset()
+        varies_with = (position.static if isinstance(position, Node) else None) or frozenset()
         if varies_with.isdisjoint(self.rows.loops):
             position = int(np.ravel(Rows(0, [], []).values(position, self.inner))[0])
         elif not varies_with.isdisjoint(self.inner):

@@ -54,8 +54,11 @@ class Program(Protocol):
     """A checked model with its data."""
 
     quantities: list[Quantity]  # all that can be recorded
-    observed: list[str]  # data that the model gives a distribution
     notices: list[str]
+
+    @property
+    def observed(self) -> list[str]:
+        """The data that the model gives a distribution."""
 
     def plan(self, sampler: SamplerChoice) -> Plan: ...
 

@@ -9,6 +9,7 @@ import numpy as np
 from lacewing.data import Dataset
 from lacewing.errors import LacewingError, Source
 from lacewing.languages.stan import syntax
+from lacewing.languages.stan.builtins.constraints import TRANSFORMS
 from lacewing.languages.stan.checker import check
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.declarations import Part, parts_of
@@ -99,7 +100,7 @@ class StanProgram:
                     )
             stepped = {u.name for u in self.layout.discrete if sampler.method(u.name) not in ("auto", "nuts")}
             with staging():
-                chosen = layout.with_priors(self.layout, self.tree, self.constants, set())
+                chosen = layout.with_priors(self.layout, self.tree, self.constants)
                 chosen.discrete = choose_methods(chosen.discrete, stepped, self.tree, self.constants)
             self._posteriors[sampler] = Posterior(self.tree, self.constants, chosen)
         return self._posteriors[sampler]
@@ -123,10 +124,18 @@ class StanProgram:
 
 
 def _quantity(part: Part, elements: np.ndarray, is_unknown: bool) -> Quantity:
-    is_discrete = is_unknown and part.declared.kind == "int"
-    return Quantity(
-        part.name, part.fixed_shape, elements, np.full(len(elements), is_discrete), np.full(len(elements), is_unknown)
-    )
+    discrete = np.full(len(elements), is_unknown and part.declared.kind == "int")
+    unknown = np.broadcast_to(is_unknown & _can_vary(part), part.fixed_shape).reshape(-1)[elements]
+    return Quantity(part.name, part.fixed_shape, elements, discrete, unknown)
+
+
+def _can_vary(part: Part) -> np.ndarray:
+    """False for the elements that their type fixes, such as a correlation matrix's diagonal, which are not stuck."""
+    kind, shape = part.declared.kind, part.fixed_shape[len(part.declared.array_sizes) :]
+    if kind in ("corr_matrix", "cholesky_factor_corr", "cholesky_factor_cov"):
+        row, column = np.indices(shape, sparse=True)
+        return row != column if kind == "corr_matrix" else (column <= row) & ((row > 0) | kind.endswith("cov"))
+    return np.array(kind not in TRANSFORMS or TRANSFORMS[kind].free_size(shape) > 0)
 
 
 def _planned_real(unknown: Continuous) -> Assignment:

@@ -169,7 +169,7 @@ def compile_target(posterior: Posterior, recorded: list[Quantity]) -> Target:
         lambda workspace, position: _explain(functions, workspace, position),
         effects=np.array([unknown.start + k for unknown in centred for k in range(unknown.size)], np.int64),
         sites=functions.sites,
-        stepped=functions.state and (functions.state, np.arange(functions.integers)),
+        stepped=None if functions.state is None else (functions.state, np.arange(functions.integers, dtype=np.int64)),
     )
 
 

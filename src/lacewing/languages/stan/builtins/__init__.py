@@ -19,6 +19,6 @@ from lacewing.languages.stan.builtins import (
 from lacewing.languages.stan.lowering.values import Value
 
 _TABLES = (constraints, constructors, distributions, higher_order, linear_algebra, reductions, reshaping, statistical)
-FUNCTIONS: dict[str, Callable[..., Value]] = scalar.FUNCTIONS | {
-    name: function for table in _TABLES for name, function in table.FUNCTIONS.items()
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    name: function for table in (scalar, *_TABLES) for name, function in table.FUNCTIONS.items()
 }

@@ -32,8 +32,8 @@ def tilde(frame: "Frame", statement: syntax.Tilde) -> None:
         increment(frame, call)
         return
     site, values = frame.call_site(call), stored(tuple(map(frame.value, call.arguments)))
-    lower, upper = (end and frame.value(end) for end in (truncation.lower, truncation.upper))
-    lower, upper = -math.inf if lower is None else lower, math.inf if upper is None else upper
+    lower: Scalar = -math.inf if truncation.lower is None else frame.value(truncation.lower)
+    upper: Scalar = math.inf if truncation.upper is None else frame.value(truncation.upper)
     outcome = values[0]
 
     def outside(*index: Scalar) -> Scalar:

@@ -46,11 +46,12 @@ class Outlet:
 
     def put(self, value: Value) -> int:
         shapes = [shape_of(leaf) for leaf in leaves(value)]
-        for ticket, offer in enumerate(self.offers):
-            if all(b.sizes is None and b.memory.shape == s for b, s in zip(leaves(offer), shapes, strict=True)):
-                break
-        else:
-            ticket = len(self.offers)
+
+        def fits(offer: Value) -> bool:
+            return all(b.sizes is None and b.memory.shape == s for b, s in zip(leaves(offer), shapes, strict=True))
+
+        ticket = next((k for k, offer in enumerate(self.offers) if fits(offer)), len(self.offers))
+        if ticket == len(self.offers):
             self.offers.append(map_leaves(self._buffer, leaf_types(self.type), value))
         map_leaves(self._fill, self.offers[ticket], value)
         return ticket

@@ -194,7 +194,7 @@ def mutable_copy(value: Value) -> Local:
         place = Local.fresh(value.shape, "float")
         place.pointer.memory.poisoned = True
         return place
-    builder, depth, places = current(), current().depth, []
+    builder, depth, places = current(), current().depth, list[Local]()
 
     def write(*index: Scalar) -> None:
         element = element_of(value, index)
@@ -230,13 +230,13 @@ def stack(shape: Shape, part: Callable[..., Value]) -> Value:
     """A container with a part at each index. Each is made once, and all have a size that is known beforehand."""
     if not shape:
         return part()
-    builder, depth, places = current(), current().depth, []
+    builder, depth, places = current(), current().depth, list[Local]()
 
     def write(*index: Scalar) -> None:
         value = part(*index)
         if not places:
             with builder.at(depth):
-                type = "float" if isinstance(value, View) else type_of(value)
+                type: Type = "float" if isinstance(value, View) else type_of(value)
                 places.append(Local.fresh((*shape, *shape_of(value)), type))
         rest = shape_of(value)
         copy_into(places[0].part([*index, *[0] * len(rest)], [*[None] * len(index), *rest]), value)

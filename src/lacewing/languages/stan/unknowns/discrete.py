@@ -175,9 +175,8 @@ def _as_loop(statement: syntax.Statement, unknown: Discrete) -> syntax.For | Non
         return None
     element = syntax.Index(location, outcome, [syntax.Variable(location, "$element", type=INT)], type=INT)
     body = replace(statement, density=replace(statement.density, arguments=[element, *parameters]))
-    return syntax.For(
-        location, "$element", *(syntax.Literal(location, end, type=INT) for end in (1, unknown.shape[0])), [body]
-    )
+    first, last = (syntax.Literal(location, end, type=INT) for end in (1, unknown.shape[0]))
+    return syntax.For(location, "$element", first, last, [body])
 
 
 def _keeps_elements_apart(loop: syntax.For, unknown: Discrete, constants: Constants) -> bool:

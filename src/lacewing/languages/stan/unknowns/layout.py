@@ -13,7 +13,7 @@ from lacewing.languages.stan.lowering.usage import usage
 from lacewing.languages.stan.types import BASE_RANKS
 from lacewing.languages.stan.unknowns import discrete
 from lacewing.languages.stan.unknowns.continuous import Continuous, arguments_for, fixed_support
-from lacewing.languages.stan.unknowns.discrete import Discrete
+from lacewing.languages.stan.unknowns.discrete import Discrete, Method
 from lacewing.languages.stan.unknowns.priors import Prior, find_priors
 
 Support = tuple[float, float]
@@ -33,7 +33,7 @@ class Layout:
     def centred(self) -> list[Continuous]:
         return [unknown for unknown in self.continuous if unknown.use_of_prior == "centring"]
 
-    def treated(self, method: discrete.Method) -> list[Discrete]:
+    def treated(self, method: Method) -> list[Discrete]:
         return [unknown for unknown in self.discrete if unknown.method == method]
 
     def label(self, coordinate: int) -> str:
@@ -77,7 +77,7 @@ def as_declared(
     return layout
 
 
-def with_priors(layout: Layout, program: syntax.Program, constants: Constants, uncentred: set[str]) -> Layout:
+def with_priors(layout: Layout, program: syntax.Program, constants: Constants) -> Layout:
     """Let priors bound the parameters that they confine, and centre those whose scale is itself unknown."""
     plain = [u for u in layout.continuous if u.gaps is None and u.size and u.declaration.declared.kind in BASE_RANKS]
     priors = find_priors(program, {unknown.part.name: unknown.shape for unknown in plain}, constants)
@@ -86,8 +86,8 @@ def with_priors(layout: Layout, program: syntax.Program, constants: Constants, u
     unknowns, effects = list(layout.continuous), 0
     for position, unknown in enumerate(layout.continuous):
         prior = priors.get(unknown.part.name)
-        use = prior and _use_of(prior, unknown.part.declared, real)
-        if prior is None or use is None or (use == "centring" and prior.name in uncentred):
+        use = None if prior is None else _use_of(prior, unknown.part.declared, real)
+        if prior is None or use is None:
             continue
         if not integers.isdisjoint(prior.prelude(arguments_for(prior, use))[1]):
             continue
