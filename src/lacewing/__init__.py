@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 from lacewing.errors import LacewingError
 
 if TYPE_CHECKING:
+    from lacewing import models
     from lacewing.api import Model, fit
     from lacewing.compiler.kernels import kernel
     from lacewing.library.distribution import Distribution
     from lacewing.results import Fit, load
 
-__all__ = ["Distribution", "Fit", "LacewingError", "Model", "fit", "kernel", "load"]
+__all__ = ["Distribution", "Fit", "LacewingError", "Model", "fit", "kernel", "load", "models"]
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
@@ -25,6 +26,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "models":
+        return import_module("lacewing.models")
     if name not in _HOMES:
         raise AttributeError(f"module 'lacewing' has no attribute {name!r}")
     return getattr(import_module(f"lacewing.{_HOMES[name]}"), name)

@@ -21,7 +21,7 @@ from lacewing.model.plan import Plan, SamplerChoice
 from lacewing.model.quantities import Quantity
 from lacewing.model.target import Inits, Target
 from lacewing.results.fit import Fit
-from lacewing.results.record import RunRecord
+from lacewing.results.record import Levels, RunRecord
 
 Sampler = str | Mapping[str, str]
 
@@ -45,6 +45,7 @@ class Model:
         self.language = choose_language(self._source, language)
         self.data = load_data(data)
         self.program = load_program(self._source, self.data, self.language, dict(extensions or {}))
+        self.labels: Levels = {}  # names for the levels along variables' axes, which fits keep
         self._targets: dict[Any, Target] = {}
 
     @property
@@ -74,7 +75,7 @@ class Model:
             raise LacewingError(f"there is no option called {name}", mend=suggestion(name, known))
         settings = Settings(**{name: value for name, value in options.items() if value is not None})
         choice = self._choice(sampler)
-        recorded, notices = choose_recorded(self.program.quantities, monitor)
+        recorded, notices = self._recorded(monitor)
         starts = self._read_inits(inits, settings.chains, notices)
         run = Run(self._target(recorded, choice), recorded, settings, starts)
         run.execute()
@@ -91,6 +92,7 @@ class Model:
             seconds=time.perf_counter() - began,
             acceptance=run.target.acceptance([chain.workspace for chain in run.chains]),
             warmup=run.warmup_draws,
+            labels=self.labels,
             interrupted=run.interrupted,
         )
         for notice in record.notices:
@@ -102,7 +104,7 @@ class Model:
         from lacewing.inference.chain import Chain
         from lacewing.inference.starts import find_start
 
-        target = self._target(choose_recorded(self.program.quantities, None)[0], self._choice(sampler))
+        target = self._target(self._recorded(None)[0], self._choice(sampler))
         find_start(Chain(target, np.random.SeedSequence(0), 1), {})
 
     @property
@@ -123,6 +125,9 @@ class Model:
     @cached_property
     def _as_written(self) -> Target:
         return self.program.as_written([])
+
+    def _recorded(self, monitor: str | Iterable[str] | None) -> tuple[list[Quantity], list[str]]:
+        return choose_recorded(self.program.quantities, monitor)
 
     def _target(self, recorded: list[Quantity], choice: SamplerChoice) -> Target:
         key = (choice, *((quantity.name, quantity.elements.tobytes()) for quantity in recorded))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lacewing import model_commands
 from lacewing.errors import LacewingError
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(model_commands.app, name="model")
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A BUGS or Stan file.")]
 FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A fit saved with --output.")]

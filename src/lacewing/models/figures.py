@@ -1,0 +1,83 @@
+"""Drawing an answer over the data. Matplotlib is imported on first use."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lacewing.results.summary import verify_interval
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from lacewing.models.series import Series
+
+SIZE = (7.2, 4.0)  # inches
+MOST_CURVES = 8
+MOST_TICKS = 30
+
+
+class Canvas:
+    """One panel, in which a user's names stay text."""
+
+    def __init__(self, across: str, up: str, level: float, axes: "Axes | None" = None) -> None:
+        from lacewing.results import panels
+
+        verify_interval(level, "eti")
+        self.axes = axes or new_panels([1])[0]
+        self.level, self.text, self.colour = level, panels.literal, panels.chain_colour
+        self.axes.set(xlabel=self.text(across), ylabel=self.text(up))
+        self._legend: dict[str, Any] = {}
+
+    def band(self, x: ArrayLike, draws: ArrayLike, series: int = 0, label: str = "", centre: str = "median") -> None:
+        """The median or mean of each column of draws, within its interval."""
+        low, median, high = self._quantiles(draws)
+        middle = median if centre == "median" else np.reshape(np.asarray(draws), (-1, len(median))).mean(axis=0)
+        shade = self.axes.fill_between(x, low, high, color=self.colour(series), alpha=0.22, linewidth=0)
+        (line,) = self.axes.plot(x, middle, color=self.colour(series))
+        self._legend[label or f"{centre} and {100 * self.level:g}% interval"] = (shade, line)
+
+    def intervals(self, x: ArrayLike, draws: ArrayLike, series: int = 0, label: str = "") -> None:
+        low, median, high = self._quantiles(draws)
+        bars = self.axes.errorbar(x, median, [median - low, high - median], fmt="_", color=self.colour(series), lw=1.2)
+        self._legend[label or f"median and {100 * self.level:g}% interval"] = bars
+
+    def line(self, x: ArrayLike, y: ArrayLike, series: int, label: str = "") -> None:
+        (line,) = self.axes.plot(x, y, ".-", color=self.colour(series))
+        if label:
+            self._legend[label] = line
+
+    def points(self, x: ArrayLike, y: ArrayLike, series: int | None = None) -> None:
+        colour = "black" if series is None else self.colour(series)
+        self.axes.plot(x, y, "o", color=colour, markersize=3.5, alpha=0.6, markeredgewidth=0)
+
+    def observations(self, series: "Series") -> None:
+        self.points(series.timeline.points[series.timeline.positions], series.y / series.exposure)
+
+    def categories(self, names: list[str]) -> None:
+        shown = names if len(names) <= MOST_TICKS else []
+        turn = 90 if sum(map(len, shown)) > 60 else 0
+        self.axes.set_xticks(range(len(shown)), [self.text(name) for name in shown], rotation=turn)
+
+    def finish(self) -> "Figure":
+        if self._legend:
+            labels = [self.text(label) for label in self._legend]
+            self.axes.legend(list(self._legend.values()), labels, frameon=False, fontsize="small")
+        return self.axes.figure.figure
+
+    def _quantiles(self, draws: ArrayLike) -> np.ndarray:
+        values = np.asarray(draws)
+        tail = (1 - self.level) / 2
+        return np.quantile(values.reshape(-1, values.shape[-1]), [tail, 0.5, 1 - tail], axis=0)
+
+
+def new_panels(heights: list[float]) -> "list[Axes]":
+    """Panels above each other, with one horizontal axis."""
+    from matplotlib import pyplot
+
+    figure = pyplot.figure(figsize=SIZE, layout="constrained")
+    column = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    for axes in column:
+        axes.spines[["top", "right"]].set_visible(False)
+    return list(column)

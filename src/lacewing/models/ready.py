@@ -1,0 +1,52 @@
+"""What all ready-made models share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from lacewing.api import Model
+from lacewing.errors import LacewingError
+from lacewing.model.monitoring import choose_recorded
+from lacewing.model.quantities import Quantity
+from lacewing.models.script import Script
+from lacewing.results import Fit
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class ReadyModel(Model, ABC):
+    """A model whose program was written for a table. `source` is the program, and `priors` lists its priors."""
+
+    def __init__(self, script: Script) -> None:
+        script.priors.verify_used()
+        super().__init__(script.text(), script.data, language="bugs")
+        self._source = replace(self._source, name=script.title)
+        self.labels = script.labels
+        self.priors = script.priors.table
+        self._script = script
+
+    @property
+    def notices(self) -> list[str]:
+        return [*self._script.notices, *self.program.notices]
+
+    @abstractmethod
+    def plot(self, fit: Fit, *, level: float = 0.95) -> "Figure":
+        """The model's answer over the data."""
+
+    def _recorded(self, monitor: str | Iterable[str] | None) -> tuple[list[Quantity], list[str]]:
+        """By default the results in their order, then the other unknowns. A fixed parameter is still a result."""
+        if monitor is not None:
+            return super()._recorded(monitor)
+        by_name = {quantity.name: quantity for quantity in self.program.quantities}
+        results = [by_name.pop(name) for name in self._script.reported if name in by_name]
+        results = [result if result.name in self.data else replace(result, fixed=None) for result in results]
+        return choose_recorded([*results, *(other for other in by_name.values() if other.unknown.any())], None)
+
+    def _verify_own(self, fit: Fit) -> None:
+        if not isinstance(fit, Fit) or fit.run.model_text != self.source:
+            raise LacewingError("this needs a fit of the same model", mend="Pass the result of model.sample().")
+
+    def __repr__(self) -> str:
+        return f"{self._script.title}\n\n{self.priors!r}"

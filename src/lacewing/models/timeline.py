@@ -1,0 +1,97 @@
+"""The times at which a table's rows were observed: numbers, or dates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lacewing.errors import LacewingError
+from lacewing.models.columns import Columns, Floats, level_name, refuse_rows
+
+MOST_STEPS = 1_000_000
+OFF_STEP = 0.01  # of a step: allows for months written as 1990.083
+_ISO_DATE = r"\d{4}-\d\d(-\d\d)?([T ].*)?"
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The distinct times in order, and for each row the position of its time, counted from 0."""
+
+    name: str
+    points: pd.Index
+    positions: NDArray[np.int64]
+
+    @classmethod
+    def read(cls, table: Columns, name: str | None) -> "Timeline":
+        """With no column named, the rows are taken to be in order and evenly spaced."""
+        times = pd.Index(np.arange(1.0, len(table) + 1) if name is None else _times(table, name))
+        name = name or "row"
+        refuse_rows(np.asarray(times.isna()), name, "every row needs a time")
+        points = times.unique().sort_values()
+        if len(points) < 2:
+            raise LacewingError(f"{name} has one value only, and a model of time needs more")
+        return cls(name, points, points.get_indexer(times))
+
+    @property
+    def values(self) -> Floats:
+        """As numbers. A date is a year with its fraction."""
+        if not isinstance(dates := self.points, pd.DatetimeIndex):
+            return np.asarray(dates, np.float64)
+        days = dates.dayofyear - 1 + (dates - dates.normalize()) / pd.Timedelta(days=1)
+        return np.asarray(dates.year + days / (365 + dates.is_leap_year), np.float64)
+
+    @property
+    def labels(self) -> list[str]:
+        is_date = isinstance(self.points, pd.DatetimeIndex)
+        return list(self.points.astype(str) if is_date else map(level_name, self.points))
+
+    def in_even_steps(self, further: int) -> "Timeline":
+        """With a point for every step, whether or not a row has it, and `further` more at the end."""
+        self.refuse_repeats(np.zeros(len(self.positions)), "a series has one value at each time")
+        first, dates = self.points[0], self.points if isinstance(self.points, pd.DatetimeIndex) else None
+        by_month = dates is not None and (dates.day.nunique() == 1 or dates.is_month_end.all())
+        by_month = by_month and dates is not None and dates.to_period("M").is_unique
+        if dates is None:
+            ticks = self.values
+        else:
+            ticks = np.asarray(12 * dates.year + dates.month if by_month else (dates - first).total_seconds(), float)
+        gaps = np.diff(ticks)
+        usual = np.median(gaps[gaps < 1.5 * gaps.min()])
+        steps = np.concatenate([[0], np.cumsum(np.round(gaps / usual))])
+        is_off = np.concatenate([[False], np.abs(gaps / usual - np.diff(steps)) > 2 * OFF_STEP * np.diff(steps)])
+        refuse_rows(
+            is_off[self.positions], self.name, "the times must be whole steps apart", self.values[self.positions]
+        )
+        if steps[-1] > min(MOST_STEPS, 100 * len(steps)):
+            raise LacewingError(f"{self.name} spans {steps[-1]:,.0f} of its shortest steps, nearly all without a row")
+        after = np.arange(steps[-1] + further + 1) * (ticks[-1] - ticks[0]) / steps[-1]
+        if dates is None:
+            grid = np.round(first + after, max(0, 3 - int(np.log10(usual))))
+            grid[steps.astype(int)] = ticks
+            points = pd.Index(grid)
+        elif by_month:
+            ends = pd.offsets.MonthEnd(0) if dates.is_month_end.all() else pd.Timedelta(0)
+            points = pd.DatetimeIndex([first + pd.DateOffset(months=round(months)) + ends for months in after])
+        else:
+            points = first + pd.to_timedelta(after, unit="s")
+        return Timeline(self.name, points, steps.astype(np.int64)[self.positions])
+
+    def refuse_repeats(self, within: Floats, rule: str) -> None:
+        repeated = pd.DataFrame({"time": self.positions, "within": within}).duplicated().to_numpy()
+        for row in np.flatnonzero(repeated)[:1]:
+            raise LacewingError(f"{self.name} is {self.labels[self.positions[row]]} again in row {row + 1}, but {rule}")
+
+
+def _times(table: Columns, name: str) -> Floats | pd.Series:
+    series = table.series(name)
+    if isinstance(series.dtype, pd.PeriodDtype):
+        return series.dt.to_timestamp()
+    if series.dtype.kind == "M":
+        return series.dt.tz_localize(None)
+    if series.dtype.kind in "biufcm" or not series.astype(str).str.fullmatch(_ISO_DATE).any():
+        return table.numbers(name)
+    dates = pd.to_datetime(series.astype(str), format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None)
+    for row in np.flatnonzero(dates.isna() & series.notna())[:1]:
+        raise LacewingError(f'{name} is "{series.iloc[row]}" in row {row + 1}, which is not a date like 2020-12-31')
+    return dates

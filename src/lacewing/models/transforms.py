@@ -1,0 +1,121 @@
+"""The value of a variable in a formula: a column, or one of the listed transforms of columns."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lacewing.errors import LacewingError
+from lacewing.inference.convergence import listing
+from lacewing.models.columns import Columns, Factor, Floats, level_name, refuse_rows
+from lacewing.models.syntax import Node, column_name, expr, split_call, text_of
+
+_FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
+    "I": np.positive, "abs": np.abs, "cos": np.cos, "exp": np.exp, "log": np.log, "log10": np.log10, "log1p": np.log1p,
+    "log2": np.log2, "sin": np.sin, "sqrt": np.sqrt,
+}  # fmt: skip
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "PLUS": operator.add, "MINUS": operator.sub, "STAR": operator.mul, "SLASH": operator.truediv,
+    "STAR_STAR": operator.pow, "EQUAL_EQUAL": operator.eq, "BANG_EQUAL": operator.ne, "LESS": operator.lt,
+    "LESS_EQUAL": operator.le, "GREATER": operator.gt, "GREATER_EQUAL": operator.ge,
+}  # fmt: skip
+_FACTORS = ("factor", "C")
+TRANSFORMS = (*_FUNCTIONS, "center", "scale", *_FACTORS)
+
+
+def columns_in(node: Node) -> list[str]:
+    """The names that an expression reads, in order."""
+    match node:
+        case expr.Binary():
+            return columns_in(node.left) + columns_in(node.right)
+        case expr.Unary():
+            return columns_in(node.right)
+        case expr.Grouping():
+            return columns_in(node.expression)
+        case expr.Call():
+            return [name for arg in split_call(node)[1] for name in columns_in(arg)]
+    return [] if (name := column_name(node)) is None else [name]
+
+
+class Evaluator:
+    """Evaluates on a table. For new rows, `fitted` supplies the means and sds that `center` and `scale` used."""
+
+    def __init__(self, table: Columns, fitted: "Evaluator | None" = None) -> None:
+        self.table = table
+        self._is_new = fitted is not None
+        self._moments: dict[str, tuple[float, float]] = fitted._moments if fitted else {}
+
+    def values(self, node: Node) -> Floats | Factor:
+        if (name := column_name(node)) is not None and name in self.table:
+            return self.table.values(name)
+        return self.factor(node) if split_call(node)[0] in _FACTORS else self.numbers(node)
+
+    def factor(self, node: Node) -> Factor:
+        callee, args, named = split_call(node)
+        if callee not in _FACTORS:
+            name = column_name(node)
+            return Factor.of(self.numbers(node)) if name is None else self.table.factor(name)
+        if len(args) != 1 or named.keys() - {"ref"}:
+            raise LacewingError(f"cannot read {text_of(node)}", mend='Write factor(x), or factor(x, ref="level").')
+        factor = self.factor(args[0])
+        if "ref" not in named or self._is_new:
+            return factor
+        first = _level(named["ref"], factor, text_of(args[0]))
+        return factor.recoded([first, *(level for level in factor.levels if level != first)])
+
+    def numbers(self, node: Node) -> Floats:
+        """NaN where an input is missing. A result that is undefined for any other reason is an error."""
+        if (name := column_name(node)) is not None:
+            is_pi = name == "pi" and name not in self.table
+            return np.full(len(self.table), np.pi) if is_pi else self.table.numbers(name)
+        if isinstance(node, expr.Grouping):
+            return self.numbers(node.expression)
+        if isinstance(node, expr.Literal) and not isinstance(node.value, str):
+            return np.full(len(self.table), node.value)
+        if isinstance(node, expr.Binary) and isinstance(getattr(node.right, "value", None), str):
+            return self._compared_with_level(node)
+        function, operands = self._operation(node)
+        inputs = [self.numbers(operand) for operand in operands]
+        missing = np.isnan(inputs).any(axis=0)
+        with np.errstate(all="ignore"):
+            result = np.where(missing, np.nan, function(*inputs))
+        fault = f"{text_of(node)} has no finite value there"
+        refuse_rows(~np.isfinite(result) & ~missing, text_of(operands[0]), fault, inputs[0])
+        return result
+
+    def _operation(self, node: Node) -> tuple[Callable[..., Any], list[Node]]:
+        if isinstance(node, expr.Unary):
+            return np.negative if node.operator.kind == "MINUS" else np.positive, [node.right]
+        if isinstance(node, expr.Binary) and node.operator.kind in _OPERATORS:
+            return _OPERATORS[node.operator.kind], [node.left, node.right]
+        callee, args, named = split_call(node)
+        if callee is None or callee in _FACTORS:
+            raise LacewingError(f"a number is needed in place of {text_of(node)}")
+        if callee not in TRANSFORMS:
+            raise LacewingError(f"a formula cannot call {callee} here", mend=f"It can call {', '.join(TRANSFORMS)}.")
+        if len(args) != 1 or named:
+            raise LacewingError(f"{callee} takes one argument, unlike {text_of(node)}")
+        return _FUNCTIONS.get(callee) or (lambda values: self._centred(node, values)), args
+
+    def _centred(self, node: Node, values: Floats) -> Floats:
+        if text_of(node) not in self._moments:
+            seen = values[~np.isnan(values)]
+            self._moments[text_of(node)] = (seen.mean(), seen.std(ddof=1)) if len(seen) > 1 else (0, 1)
+        mean, sd = self._moments[text_of(node)]
+        return (values - mean) / (sd if split_call(node)[0] == "scale" else 1)
+
+    def _compared_with_level(self, node: Node) -> Floats:
+        if node.operator.kind not in ("EQUAL_EQUAL", "BANG_EQUAL"):
+            raise LacewingError(f"text can only be compared with == or !=, unlike {text_of(node)}")
+        factor = self.factor(node.left)
+        level = node.right.value if self._is_new else _level(node.right, factor, text_of(node.left))
+        same = factor.codes == (factor.levels.index(level) + 1 if level in factor.levels else 0)
+        return np.where(np.isnan(factor.codes), np.nan, same == (node.operator.kind == "EQUAL_EQUAL"))
+
+
+def _level(node: Node, factor: Factor, name: str) -> str:
+    level = level_name(node.value) if isinstance(node, expr.Literal) else text_of(node)
+    if level not in factor.levels:
+        raise LacewingError(f"{name} has no level {level}", mend=f"Its levels are {listing(factor.levels, 12)}.")
+    return level
