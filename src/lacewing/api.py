@@ -46,6 +46,7 @@ class Model:
         self.data = load_data(data)
         self.program = load_program(self._source, self.data, self.language, dict(extensions or {}))
         self.labels: Levels = {}  # names for the levels along variables' axes, which fits keep
+        self.featured: list[str] = []  # the variables that a fit shows where it cannot show all
         self._targets: dict[Any, Target] = {}
 
     @property
@@ -93,6 +94,7 @@ class Model:
             acceptance=run.target.acceptance([chain.workspace for chain in run.chains]),
             warmup=run.warmup_draws,
             labels=self.labels,
+            featured=self.featured,
             interrupted=run.interrupted,
         )
         for notice in record.notices:

@@ -80,8 +80,8 @@ class Changepoint(ReadyModel):
             ),
             *law.priors(script, spread),
         )
-        script.report(self._curve, times.labels)
-        script.report("y")
+        script.record(self._curve, times.labels)
+        script.record("y")
         super().__init__(script)
 
     def _write_abrupt(self, script: Script, level: str, changes: int) -> None:

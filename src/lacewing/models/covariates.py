@@ -77,7 +77,7 @@ class Covariates:
         script, values, width = self._script, covariate.values, len(labels)
         levels = f": {', '.join(covariate.levels)}" if covariate.levels else ""
         script.give(node, values, f"{covariate.label}{levels}")
-        script.report(node, [f"{covariate.label}:{row + 1}" for row in range(self.rows)])
+        script.record(node, [f"{covariate.label}:{row + 1}" for row in range(self.rows)])
         weights = f"{node}.b"
         linear = f"inprod(C[i, 1:{width}], {weights}[{'l, ' if covariate.levels else ''}])"
         element = f"{weights}[l, k]" if covariate.levels else f"{weights}[k]"

@@ -21,7 +21,6 @@ class GroupEffects:
         self._sds: list[str] = []
         self._correlations: list[str] = []
         self.terms: list[str] = []
-        self._effects: list[str] = []
         for position, grouping in enumerate(groupings, 1):
             self._write(grouping, str(position) if len(groupings) > 1 else "")
 
@@ -29,14 +28,13 @@ class GroupEffects:
         for name, labels in [("sd", self._sds), ("cor", self._correlations)]:
             if labels:
                 self._script.report(name, labels)
-        self._script.reported += self._effects
 
     def _write(self, grouping: Grouping, tag: str) -> None:
         script, columns, levels = self._script, grouping.columns, grouping.groups.levels
         script.give(f"group{tag}", grouping.groups.codes, f"{grouping.name}, numbered from 1 to G{tag}")
         script.give(f"G{tag}", len(levels))
         groups, effect = [f"{grouping.name}={level}" for level in levels], f"u{tag}[group{tag}[i]"
-        self._effects.append(f"u{tag}")
+        script.record(f"u{tag}")
         if len(columns) > 1 or columns[0].parts:
             self._covariates.give_matrix(f"Z{tag}", columns)
         if len(columns) > 1:

@@ -56,8 +56,8 @@ class Intensity(ReadyModel):
         if trend == "gp":
             _write_process(script, timeline.values, basis)
         script.write(*law.priors(script, 1))
-        script.report("intensity", timeline.labels)
-        script.report("y")
+        script.record("intensity", timeline.labels)
+        script.record("y")
         super().__init__(script)
 
     def plot(self, fit: Fit, *, level: float = 0.95) -> "Figure":

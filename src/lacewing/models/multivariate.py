@@ -87,8 +87,8 @@ class Multivariate(ReadyModel):
             script.report("nu")
         script.report("sigma", labels)
         script.report("cor", [f"{labels[a]},{labels[b]}" for a, b in pairs])
-        script.report("Sigma", labels, labels)
-        script.report("y", responses.subjects, labels)
+        script.record("Sigma", labels, labels)
+        script.record("y", responses.subjects, labels)
         super().__init__(script)
 
     def _write_mean(self, script: Script, mean: str) -> None:

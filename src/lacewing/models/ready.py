@@ -23,7 +23,7 @@ class ReadyModel(Model, ABC):
         script.priors.verify_used()
         super().__init__(script.text(), script.data, language="bugs")
         self._source = replace(self._source, name=script.title)
-        self.labels = script.labels
+        self.labels, self.featured = script.labels, script.reported
         self.priors = script.priors.table
         self._script = script
 
@@ -40,7 +40,7 @@ class ReadyModel(Model, ABC):
         if monitor is not None:
             return super()._recorded(monitor)
         by_name = {quantity.name: quantity for quantity in self.program.quantities}
-        results = [by_name.pop(name) for name in self._script.reported if name in by_name]
+        results = [by_name.pop(name) for name in [*self.featured, *self._script.details] if name in by_name]
         results = [result if result.name in self.data else replace(result, fixed=None) for result in results]
         return choose_recorded([*results, *(other for other in by_name.values() if other.unknown.any())], None)
 

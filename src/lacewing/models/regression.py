@@ -84,7 +84,7 @@ class Regression(ReadyModel):
         script.write(*own_priors, *(f"{name} <- {law.link.inverse_bugs.format('beta[1]')}" for name in summary))
         if selection:
             write_selection(script, self._name, self._y, selection, design.table)
-        script.report("y")
+        script.record("y")
         super().__init__(script)
 
     def _read_response(self, script: Script, node: Node, trials: str | int | None) -> tuple[str, Floats, Floats | None]:

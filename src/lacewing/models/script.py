@@ -29,6 +29,7 @@ class Script:
         self.data: dict[str, Any] = {}
         self.labels: Levels = {}
         self.reported: list[str] = []
+        self.details: list[str] = []
         self.notices: list[str] = []
         self._legend: dict[str, str] = {}
         self._paragraphs: list[str] = []
@@ -47,6 +48,11 @@ class Script:
         """Put a variable among the results, after those named so far."""
         self.label(name, *axes)
         self.reported.append(name)
+
+    def record(self, name: str, *axes: Sequence[str] | None) -> None:
+        """Keep a variable that has too many elements to be printed with the results."""
+        self.label(name, *axes)
+        self.details.append(name)
 
     def write(self, *lines: str, first: bool = False) -> None:
         """Add a paragraph."""

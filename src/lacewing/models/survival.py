@@ -71,7 +71,7 @@ class Survival(ReadyModel):
         self._write_censoring(script)
         script.write(loop("i in 1:N", f"y[i] ~ {law}", f"eta[i] <- {predictor}"), first=True)
         script.write(*own)
-        script.report("y")
+        script.record("y")
         super().__init__(script)
 
     def _write_censoring(self, script: Script) -> None:

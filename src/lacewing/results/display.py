@@ -62,7 +62,9 @@ def overview(fit: "Fit", most_rows: int | None = SHOWN_ROWS) -> Overview:
     if most_rows is None or table.width <= most_rows:
         columns, statistics = list(range(table.width)), fit.statistics
     else:
-        columns = table.leading(most_rows, failing)
+        featured = [int(c) for name in fit.run.featured if name in fit for c in table.variables[name].columns]
+        columns = sorted({*featured[:most_rows], *failing[: most_rows // 2]})
+        columns = columns if featured else table.leading(most_rows, failing)
         statistics = summarise(table.take(columns).draws)
     numbers = np.column_stack(list(statistics.values())).tolist()
     rows = [

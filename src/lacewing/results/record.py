@@ -31,6 +31,7 @@ class RunRecord:
     warmup: Draws | None = None
     labels: Levels = field(default_factory=dict)
     interrupted: bool = False
+    featured: list[str] = field(default_factory=list)  # where given, the variables that a short display keeps
 
     @property
     def min_ess(self) -> int:
