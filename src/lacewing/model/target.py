@@ -11,6 +11,7 @@ from lacewing.compiler.ir import Memory
 from lacewing.compiler.jit import Compiled
 from lacewing.compiler.workspace import Workspace
 from lacewing.errors import LacewingError
+from lacewing.model.joint import Joint
 from lacewing.model.plan import Plan, SamplerChoice
 from lacewing.model.quantities import Quantity
 
@@ -59,6 +60,10 @@ class Program(Protocol):
     @property
     def observed(self) -> list[str]:
         """The data that the model gives a distribution."""
+
+    @property
+    def joint(self) -> Joint:
+        """For prediction, comparison and optimisation."""
 
     def plan(self, sampler: SamplerChoice) -> Plan: ...
 

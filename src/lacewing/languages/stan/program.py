@@ -22,6 +22,7 @@ from lacewing.languages.stan.unknowns.continuous import Continuous
 from lacewing.languages.stan.unknowns.coverage import supports_of_gaps
 from lacewing.languages.stan.unknowns.discrete import Discrete, choose_methods
 from lacewing.languages.stan.unknowns.posterior import Posterior
+from lacewing.model.joint import Joint
 from lacewing.model.plan import Assignment, Plan, SamplerChoice
 from lacewing.model.quantities import Quantity
 from lacewing.model.target import Target
@@ -86,6 +87,12 @@ class StanProgram:
     @property
     def observed(self) -> list[str]:
         return [declaration.name for declaration in self.tree.data if declaration.name in self._outcomes]
+
+    @cached_property
+    def joint(self) -> Joint:
+        from lacewing.languages.stan.joint import StanJoint
+
+        return StanJoint(self.tree, self.constants, self.layout, self.gaps)
 
     def _posterior(self, sampler: SamplerChoice) -> Posterior:
         if sampler not in self._posteriors:

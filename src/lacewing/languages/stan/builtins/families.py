@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lacewing.compiler.arrays import Computed, View
-from lacewing.compiler.intrinsics import exp
+from lacewing.compiler.intrinsics import exp, floor, maximum, minimum
 from lacewing.languages.stan.builtins.linear_algebra import cholesky
 from lacewing.languages.stan.builtins.operators import elementwise, inner_product, require_square
 from lacewing.languages.stan.lowering.context import Site
 from lacewing.languages.stan.lowering.values import Value, stored, total
 from lacewing.library import continuous, discrete, multivariate
-from lacewing.library.distribution import Distribution
+from lacewing.library.distribution import Distribution, real_line
 from lacewing.library.links import logistic
 from lacewing.library.multivariate.common import UNIT_TOLERANCE
+from lacewing.library.special import log_add_exp
+from lacewing.library.truncation import log_mass_between
 from lacewing.library.vectors import softmax
 from lacewing.library.wiener import wiener
 
@@ -101,12 +103,29 @@ def _shifted_by_one(base: Distribution) -> Distribution:
     )
 
 
+def _log_arc(start: Value, stop: Value, mean: Value, concentration: Value) -> Value:
+    """The von Mises probability of an arc, which may pass the point opposite the mean."""
+    start, stop = (minimum(maximum(end, -math.pi), math.pi) - mean for end in (start, stop))
+    turns = math.tau * floor(start / math.tau + 0.5)
+    near = log_mass_between(continuous.von_mises, start - turns, stop - turns, 0.0, concentration)
+    return log_add_exp(near, continuous.von_mises.log_cdf(stop - turns - math.tau, 0.0, concentration))  # type: ignore[misc]
+
+
+# Stan's CDF starts at -π whatever the mean, and its density takes an angle on any turn.
+_VON_MISES = replace(
+    continuous.von_mises,
+    support=real_line,
+    log_cdf=lambda x, *parameters: _log_arc(-math.pi, x, *parameters),
+    log_ccdf=lambda x, *parameters: _log_arc(x, math.pi, *parameters),
+)
+
 _SAME_IN_LIBRARY = """beta cauchy chi_square exponential frechet gamma gumbel logistic loglogistic lognormal normal
-    pareto rayleigh skew_normal student_t uniform von_mises weibull"""
+    pareto rayleigh skew_normal student_t uniform weibull"""
 
 FAMILIES = {
     **{name: Family(getattr(continuous, name)) for name in _SAME_IN_LIBRARY.split()},
     "std_normal": Family(continuous.normal, lambda: (0.0, 1.0)),
+    "von_mises": Family(_VON_MISES),
     "double_exponential": Family(continuous.laplace),
     "skew_double_exponential": Family(continuous.skew_laplace),
     "exp_mod_normal": Family(continuous.exp_modified_normal),

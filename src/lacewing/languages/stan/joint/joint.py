@@ -1,0 +1,154 @@
+"""The `Joint` protocol, for a Stan program."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from lacewing.data import Dataset, load_data
+from lacewing.languages.stan import syntax
+from lacewing.languages.stan.builtins.distributions import family_of
+from lacewing.languages.stan.joint.pieces import Pieces
+from lacewing.languages.stan.joint.running import Row
+from lacewing.languages.stan.lowering.constants import Constants
+from lacewing.languages.stan.lowering.declarations import Part, modifier
+from lacewing.languages.stan.lowering.reading import Gaps, read_data
+from lacewing.languages.stan.lowering.usage import usage
+from lacewing.languages.stan.targets import staging
+from lacewing.languages.stan.types import BASE_RANKS
+from lacewing.languages.stan.unknowns.continuous import Continuous, fixed_support
+from lacewing.languages.stan.unknowns.layout import Layout
+from lacewing.languages.stan.unknowns.priors import Prior, find_priors
+from lacewing.model.joint import Arrays, Elements, FixedPrior, Floats, Terms, Unknowns
+from lacewing.model.quantities import Quantity
+from lacewing.model.target import Target
+
+
+class StanJoint:
+    def __init__(self, program: syntax.Program, constants: Constants, layout: Layout, gaps: list[Gaps]) -> None:
+        self.program, self.constants, self.layout = program, constants, layout
+        self.gaps = {missing.declaration.name: missing for missing in gaps}
+
+    @cached_property
+    def _pieces(self) -> Pieces:
+        return Pieces(self.program)
+
+    @cached_property
+    def _inputs(self) -> Row:
+        return Row([*self.program.parameters, *(missing.declaration for missing in self.gaps.values())])
+
+    @cached_property
+    def outcomes(self) -> Arrays:
+        names = dict.fromkeys(piece.subject for piece in self._pieces.all if piece.kind == "likelihood")
+        return {name: self._data(name) for name in names if name}
+
+    def _data(self, name: str) -> Floats:
+        return self.gaps[name].values if name in self.gaps else np.asarray(self.constants.values[name], float)
+
+    @cached_property
+    def _priors(self) -> dict[str, Prior]:
+        plain = [u for u in self.layout.continuous if u.gaps is None and u.declaration.declared.kind in BASE_RANKS]
+        with staging():
+            return find_priors(self.program, {u.part.name: u.shape for u in plain if u.size}, self.constants)
+
+    @cached_property
+    def unknowns(self) -> Unknowns:
+        positions, ends = {}, [np.zeros((2, 0))]
+        for real in self.layout.continuous:
+            positions[real.part.name] = real.gaps.positions if real.gaps else np.arange(math.prod(real.shape))
+            ends.append(self._bounds(real)[:, positions[real.part.name]])
+        for integer in self.layout.discrete:
+            positions[integer.name] = integer.positions
+            bounds = np.array([integer.lower, integer.upper], float)
+            ends.append(np.where(np.abs(bounds) < 2**30, bounds, np.copysign(np.inf, bounds)))
+        elements = Elements.of(positions, self._inputs.shapes)
+        is_discrete = np.isin(elements.names, [integer.name for integer in self.layout.discrete])
+        return Unknowns(elements, is_discrete, *np.hstack(ends))
+
+    def _bounds(self, real: Continuous) -> Floats:
+        declared, size = real.part.declared, math.prod(real.shape)
+        if declared.kind not in BASE_RANKS or not self._is_fixed(declared.lower, declared.upper):
+            return np.full((2, size), np.nan)
+        prior = self._priors.get(real.part.name)
+        least, greatest = fixed_support(prior.distribution) if prior else real.support
+
+        def end(expression: syntax.Expression | None, default: float) -> Floats:
+            with staging():
+                values = self.constants.compute(
+                    [declared], lambda f: modifier(f, real.part, expression, default, real.shape)
+                )
+            return np.broadcast_to(values, real.shape).ravel()
+
+        return np.array(
+            [np.maximum(end(declared.lower, -np.inf), least), np.minimum(end(declared.upper, np.inf), greatest)]
+        )
+
+    def _is_fixed(self, *expressions: syntax.Expression | None) -> bool:
+        return all(usage(e).needed <= self.constants.values.keys() - self.gaps.keys() for e in expressions if e)
+
+    @cached_property
+    def terms(self) -> Terms:
+        from lacewing.languages.stan.joint.terms import Factorisation
+
+        inputs, elements = self._inputs, self.unknowns.elements
+        starts = np.array([inputs.spans[name].start for name in elements.names.tolist()], int)
+        filled = np.zeros(inputs.width)
+        for name, missing in self.gaps.items():
+            filled[inputs.spans[name]] = missing.values.ravel()
+
+        def expand(points: Floats) -> Floats:
+            rows = np.tile(filled, (len(points), 1))
+            rows[:, starts + elements.positions] = points
+            return rows
+
+        return Factorisation(self.program, self._pieces, self.constants, inputs, self.outcomes).terms(expand)
+
+    def fixed_priors(self) -> list[FixedPrior]:
+        found = []
+        for name, prior in self._priors.items():
+            arguments, family, shape = prior.call.arguments[1:], family_of(prior.call.name), self._inputs.shapes[name]
+            if family and not prior.loops and self._is_fixed(*arguments) and all(map(_needs_no_code, arguments)):
+                with staging():
+                    values = self.constants.compute(arguments, lambda f, given=arguments: tuple(map(f.value, given)))  # type: ignore[misc]
+                    given = [np.broadcast_to(value, shape).ravel() for value in family.convert(*values)]
+                found.append(
+                    FixedPrior(name, np.arange(math.prod(shape)), prior.distribution, given, prior.call.location)
+                )
+        return found
+
+    def blank_outcomes(self, data: Dataset) -> Arrays:
+        blanks: dict[str, Floats] = {}
+        for position, declaration in enumerate(self.program.data):
+            if declaration.name in self.outcomes and declaration.name not in data:
+                earlier = Constants()
+                with staging():
+                    read_data(
+                        replace(self.program, data=self.program.data[:position]), load_data([data, blanks]), earlier
+                    )
+                    sized = earlier.with_fixed_sizes(declaration)
+                blanks[sized.name] = np.full(Part(sized.name, sized.declared).fixed_shape, np.nan)
+        return blanks
+
+    def simulate(
+        self, wanted: Sequence[str], forgotten: Collection[str], given: Arrays, count: int, rng: np.random.Generator
+    ) -> dict[str, Floats]:
+        from lacewing.languages.stan.joint.simulation import Simulation
+
+        values = {}
+        for name, shape in {**self._inputs.shapes, **{n: v.shape for n, v in self.outcomes.items()}}.items():
+            values[name] = np.broadcast_to(given.get(name, np.nan), (count, *shape))
+            if name in self.outcomes or name in self.gaps:
+                seen = np.full(shape, np.nan) if name in forgotten else self._data(name)
+                values[name] = np.where(np.isnan(seen), values[name], seen)
+        return Simulation(self.program, self._pieces, self.constants, values).run(wanted, rng)
+
+    def objective(self, recorded: list[Quantity], flattened: Collection[str]) -> Target:
+        from lacewing.languages.stan.joint.objective import compile_objective
+
+        return compile_objective(self.program, self._pieces, self.constants, self.layout, recorded, flattened)
+
+
+def _needs_no_code(argument: syntax.Expression) -> bool:
+    return not any(getattr(node, "function", None) for node in syntax.walk(argument))
