@@ -162,7 +162,7 @@ def test_an_integral_has_gradients_by_its_limit_and_its_parameter():
 
 def test_reduce_sum_covers_every_term_once():
     text = PROGRAM.format(
-        functions="real part(array[] int n, int from, int to, vector v) { return dot_product(to_vector(n), v[from:to]); }",
+        functions="real part(array[] int n, int i, int j, vector v) { return dot_product(to_vector(n), v[i:j]); }",
         body="target += reduce_sum(part, {2, 3, 5}, 1, v);",
     )
     assert_density(text, lambda x: x[2:5] @ [2, 3, 5], POINT)

@@ -60,7 +60,8 @@ def test_a_change_point(sampler):
     y = np.random.default_rng(1).poisson([4] * 10 + [2] * 14)
     text = """data { int n; array[n] int y; }
         parameters { int<lower=1, upper=n - 1> k; real<lower=0> early; real<lower=0> late; }
-        model { early ~ exponential(1); late ~ exponential(1); for (i in 1:n) y[i] ~ poisson(i <= k ? early : late); }"""
+        model { early ~ exponential(1); late ~ exponential(1);
+                for (i in 1:n) y[i] ~ poisson(i <= k ? early : late); }"""
     fit = model(text, n=len(y), y=y).sample(seed=1, sampler=sampler)
     k = np.arange(1, len(y))
     shapes, rates = 1 + np.array([y.cumsum()[:-1], y.sum() - y.cumsum()[:-1]]), 1 + np.array([k, len(y) - k])

@@ -143,7 +143,7 @@ class Warmup:
         return bool(fits_as_before and together and not stragglers)
 
     def stragglers(self, log_densities: Floats, windows: list[Floats]) -> list[int]:
-        """Chains in a mode of negligible mass. That is density times volume, so a low, wide mode is not taken for one."""
+        """Chains in a mode of negligible mass. That is density times volume, so a low but wide mode is spared."""
         heights = log_densities.mean(axis=1)
         margin = NEGLIGIBLE_LOG_MASS + 3 * log_densities[np.argmax(heights)].std()
         if not heights.min() < heights.max() - margin:

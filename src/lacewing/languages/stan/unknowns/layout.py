@@ -1,6 +1,7 @@
 """All the unknowns of a program, in the order in which their values can be computed."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
@@ -77,7 +78,9 @@ def as_declared(
     return layout
 
 
-def with_priors(layout: Layout, program: syntax.Program, constants: Constants) -> Layout:
+def with_priors(
+    layout: Layout, program: syntax.Program, constants: Constants, uncentred: Collection[str] = ()
+) -> Layout:
     """Let priors bound the parameters that they confine, and centre those whose scale is itself unknown."""
     plain = [u for u in layout.continuous if u.gaps is None and u.size and u.declaration.declared.kind in BASE_RANKS]
     priors = find_priors(program, {unknown.part.name: unknown.shape for unknown in plain}, constants)
@@ -87,7 +90,7 @@ def with_priors(layout: Layout, program: syntax.Program, constants: Constants) -
     for position, unknown in enumerate(layout.continuous):
         prior = priors.get(unknown.part.name)
         use = None if prior is None else _use_of(prior, unknown.part.declared, real)
-        if prior is None or use is None:
+        if prior is None or use is None or (use == "centring" and prior.name in uncentred):
             continue
         if not integers.isdisjoint(prior.prelude(arguments_for(prior, use))[1]):
             continue
