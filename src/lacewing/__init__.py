@@ -7,18 +7,20 @@ from lacewing.errors import LacewingError
 
 if TYPE_CHECKING:
     from lacewing import models
+    from lacewing.analysis.criteria import compare
     from lacewing.api import Model, fit
     from lacewing.compiler.kernels import kernel
     from lacewing.library.distribution import Distribution
     from lacewing.results import Fit, load
 
-__all__ = ["Distribution", "Fit", "LacewingError", "Model", "fit", "kernel", "load", "models"]
+__all__ = ["Distribution", "Fit", "LacewingError", "Model", "compare", "fit", "kernel", "load", "models"]
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
     "Distribution": "library.distribution",
     "Fit": "results",
     "Model": "api",
+    "compare": "analysis.criteria",
     "fit": "api",
     "kernel": "compiler.kernels",
     "load": "results",

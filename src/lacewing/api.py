@@ -1,17 +1,21 @@
 """`Model` and `fit`: where languages, samplers and results meet."""
 
+import copy
 import os
 import sys
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lacewing.analysis.conflict import overwhelming_priors
+from lacewing.analysis.options import Chosen
 from lacewing.data import load_data
+from lacewing.data.completion import snapshot
 from lacewing.errors import LacewingError, suggestion
 from lacewing.inference.run import Run
 from lacewing.inference.settings import Settings
@@ -22,6 +26,14 @@ from lacewing.model.quantities import Quantity
 from lacewing.model.target import Inits, Target
 from lacewing.results.fit import Fit
 from lacewing.results.record import Levels, RunRecord
+from lacewing.results.table import Table
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from lacewing.analysis.checks import Check, Statistics
+    from lacewing.analysis.optimum import Optimum
+    from lacewing.analysis.simulation import Simulation
 
 Sampler = str | Mapping[str, str]
 
@@ -43,11 +55,26 @@ class Model:
     ) -> None:
         self._source = read_model(model)
         self.language = choose_language(self._source, language)
-        self.data = load_data(data)
-        self.program = load_program(self._source, self.data, self.language, dict(extensions or {}))
+        self._extensions = dict(extensions or {})
         self.labels: Levels = {}  # names for the levels along variables' axes, which fits keep
         self.featured: list[str] = []  # the variables that a fit shows where it cannot show all
+        self._load(data)
+
+    def _load(self, data: Any) -> None:
+        self.data = load_data(data)
+        # Imputation gives the data back in their own form, as they were now.
+        has_gaps = any(np.isnan(values).any() for values in self.data.values())
+        self.data_as_given = snapshot(data) if has_gaps else None
+        self.program = load_program(self._source, self.data, self.language, self._extensions)
         self._targets: dict[Any, Target] = {}
+
+    def with_data(self, data: Any) -> "Model":
+        """The same program with other data."""
+        model = copy.copy(self)
+        vars(model).pop("_as_written", None)
+        model.labels = {}
+        model._load(data)
+        return model
 
     @property
     def source(self) -> str:
@@ -80,6 +107,7 @@ class Model:
         starts = self._read_inits(inits, settings.chains, notices)
         run = Run(self._target(recorded, choice), recorded, settings, starts)
         run.execute()
+        notices += overwhelming_priors(self.program.joint, Table(run.draws, self.labels), self.language)
         record = RunRecord(
             model_name=self._source.name,
             model_text=self.source,
@@ -100,6 +128,52 @@ class Model:
         for notice in record.notices:
             print(f"Notice: {notice}", file=sys.stderr)
         return Fit(run.draws, record, self, verdict=run.verdict)
+
+    def sample_prior(
+        self, draws: int = 1000, *, names: Chosen = None, given: Any = None, seed: int | None = None
+    ) -> "xr.Dataset":
+        """Independent draws of the unknowns and outcomes, or of other `names`. `given` fixes some unknowns."""
+        from lacewing.analysis.simulation import from_prior
+        from lacewing.results.arrays import to_dataset
+
+        return to_dataset(from_prior(self, names, given, draws, seed), 1, self.labels)
+
+    def predictive_check(
+        self, statistic: "Statistics" = None, name: str | None = None, *, draws: int = 1000, seed: int | None = None
+    ) -> "Check":
+        """A statistic of an outcome, beside its distribution under the prior."""
+        from lacewing.analysis.checks import check, outcome_to_check
+        from lacewing.analysis.simulation import from_prior
+
+        name = outcome_to_check(self.program.joint.outcomes, name)
+        return check(self.program.joint, name, from_prior(self, [name], None, draws, seed)[name], statistic)
+
+    def simulate(self, given: Any = None, *, names: Chosen = None, seed: int | None = None) -> "Simulation":
+        """One joint draw of the unknowns and the data. `given` fixes some unknowns; `names` are to count as data."""
+        return self.simulate_many(1, given, names=names, seed=seed)[0]
+
+    def simulate_many(
+        self, count: int, given: Any = None, *, names: Chosen = None, seed: int | None = None
+    ) -> "list[Simulation]":
+        """Independent draws as by `simulate`, for the cost of compiling once."""
+        from lacewing.analysis.simulation import data_sets
+
+        return data_sets(self, names, given, count, seed)
+
+    def optimize(
+        self, method: str = "mle", *, points: int = 25, effects: Chosen = None, inits: Any = None
+    ) -> "Optimum":
+        """Estimates and standard errors by "mle", "map" or "marginal".
+
+        `effects` names the random effects, which are otherwise found from the model. Where they separate, each is
+        integrated out with so many `points` of adaptive Gauss-Hermite quadrature.
+        """
+        from lacewing.analysis.optimum import optimize
+
+        notices: list[str] = []
+        optimum = optimize(self, method, points, effects, self._read_inits(inits, 1, notices)[0])
+        optimum.notices += notices
+        return optimum
 
     def check(self, sampler: Sampler = "auto") -> None:
         """Compile the model and find starting values, which raises whatever sampling would raise at its outset."""

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,6 +52,11 @@ def read_samplers(options: list[str] | None) -> dict[str, str]:
     return {name or "*": method for name, _, method in (option.rpartition("=") for option in options or ())}
 
 
+def tell(notices: list[str]) -> None:
+    for notice in notices:
+        print(f"Notice: {notice}", file=sys.stderr)
+
+
 def show(fit: "Fit", as_json: bool) -> None:
     """Print the results, and end with the exit code that says whether they can be trusted."""
     print(json.dumps(fit.to_json(), allow_nan=False) if as_json else fit.to_text())
@@ -86,8 +92,11 @@ def fit(
 ) -> None:
     """Sample a model's posterior until it has converged."""
     from lacewing.api import Model
+    from lacewing.results.files import verify_destination
 
     with reporting_faults():
+        if output:
+            verify_destination(output, force)
         result = Model(model, data, language=language).sample(
             monitor=",".join(monitor) if monitor else None, inits=inits, sampler=read_samplers(sampler), chains=chains,
             cores=cores, seed=seed, warmup=warmup, draws=draws, min_ess=min_ess, thin=thin,
@@ -106,8 +115,7 @@ def check(model: ModelFile, data: DataFiles = None, sampler: Samplers = None, la
     with reporting_faults():
         checked = Model(model, data, language=language)
         checked.check(read_samplers(sampler))
-        for notice in checked.notices:
-            print(f"Notice: {notice}", file=sys.stderr)
+        tell(checked.notices)
         print(checked.plan(read_samplers(sampler)))
 
 
@@ -118,6 +126,77 @@ def summary(saved: FitFile, as_json: AsJson = False) -> None:
 
     with reporting_faults():
         show(load(saved), as_json)
+
+
+class Method(StrEnum):
+    mle = "mle"
+    map = "map"
+    marginal = "marginal"
+
+
+class Criterion(StrEnum):
+    loo = "loo"
+    waic = "waic"
+
+
+@app.command()
+def optimize(
+    model: ModelFile,
+    data: DataFiles = None,
+    method: Annotated[Method, typer.Option(help="Without priors, with them, or over random effects.")] = Method.mle,
+    points: Annotated[int, typer.Option(min=1, max=100, help="Of the quadrature. 1 is Laplace's method.")] = 25,
+    effects: Annotated[str | None, typer.Option(metavar="A,B", help="To integrate out. Default: found.")] = None,
+    inits: Annotated[Path | None, typer.Option(metavar="FILE", help="Starting values.")] = None,
+    profile: Annotated[str | None, typer.Option(metavar="NAME", help="Add the log likelihood along this.")] = None,
+    values: Annotated[str | None, typer.Option(metavar="X,Y", help="Of the profile. Default: over 3 se.")] = None,
+    language: Language = None,
+    as_json: AsJson = False,
+) -> None:
+    """Estimate a model's parameters, with standard errors, by maximising."""
+    if values is not None and profile is None:
+        raise typer.BadParameter("--values needs --profile")
+    from lacewing.analysis.optimum import strict
+    from lacewing.api import Model
+
+    with reporting_faults():
+        loaded = Model(model, data, language=language)
+        optimum = loaded.optimize(method.value, points=points, effects=effects, inits=inits)
+        result, text = optimum.to_json(), optimum.to_text(notices=False)
+        if profile is not None:
+            curve = optimum.profile(profile, None if values is None else values.split(","))
+            result["profile"] = {"parameter": profile, "values": list(curve.index), curve.name: [*map(strict, curve)]}
+            text += "\n\n" + curve.reset_index().to_string(index=False)
+    tell(optimum.notices)
+    print(json.dumps(result, allow_nan=False) if as_json else text)
+    if not optimum.converged:
+        if as_json:
+            print("Not converged.", *optimum.reasons, file=sys.stderr)
+        raise typer.Exit(NOT_CONVERGED)
+
+
+@app.command()
+def compare(
+    saved: Annotated[list[Path], typer.Argument(metavar="FIT...", help="Two or more fits of the same data.")],
+    criterion: Annotated[Criterion, typer.Option()] = Criterion.loo,
+    names: Annotated[str | None, typer.Option(metavar="A,B", help="The outcomes to score. Default: all.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank saved fits by how well they would predict new data."""
+    if len(set(saved)) < 2:
+        raise typer.BadParameter("give two or more different fits")
+    from lacewing.analysis import criteria
+    from lacewing.results import load
+
+    with reporting_faults():
+        fits = {str(path): load(path) for path in saved}
+        table = criteria.compare(fits, criterion.value, names)
+    tell(table.attrs["notices"])
+    if as_json:
+        print(json.dumps({"criterion": criterion.value, "fits": table.to_dict("index")}, allow_nan=False))
+    else:
+        print(table.to_string(float_format="{:.1f}".format))
+    if not all(each.converged for each in fits.values()):
+        raise typer.Exit(NOT_CONVERGED)
 
 
 @app.command()

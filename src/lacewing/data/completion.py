@@ -1,5 +1,6 @@
 """Putting imputed values back into the data, in the form it came in."""
 
+import copy
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -32,6 +33,17 @@ def complete(original: Any, filled: Mapping[str, np.ndarray]) -> Any:
             if observed is not None and np.isnan(observed).any():
                 result[key] = _like(result[key], name, _overlaid(name, observed, np.asarray(filled[name], dtype=float)))
     return result
+
+
+def snapshot(original: Any) -> Any:
+    """What `complete` needs of the data, safe from later changes to them or to the working folder."""
+    if isinstance(original, list | tuple):
+        return [snapshot(part) for part in original]
+    if isinstance(original, str | os.PathLike):
+        return Path(original).absolute()
+    if isinstance(original, Mapping):
+        return {key: copy.deepcopy(value) for key, value in original.items()}
+    return copy.deepcopy(original)
 
 
 def _overlaid(name: str, observed: np.ndarray, imputed: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Draws as xarray objects, laid out as ArviZ expects."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from lacewing.inference.convergence import divergent
 from lacewing.model.quantities import Quantity
-from lacewing.results.record import RunRecord
+from lacewing.results.record import Levels, RunRecord
 from lacewing.results.table import Pick, Positions, Table, indices
 
 SAMPLE_DIMS = ("chain", "draw")
@@ -53,7 +53,7 @@ def to_array(table: Table, pick: Pick, name: str | None = None) -> xr.DataArray:
     elif quantity.discrete.all() and is_whole(values):
         values = values.astype(np.int64)  # ArviZ draws bars for integers
 
-    coords: dict[str, Any] = _sample_coords(table)
+    coords: dict[str, Any] = sample_coords(table)
     if grid.axes is None:
         coords[f"{name}_element"] = table.subscripts(quantity)
     else:
@@ -62,6 +62,21 @@ def to_array(table: Table, pick: Pick, name: str | None = None) -> xr.DataArray:
                 coords[f"{name}_dim_{axis}"] = [names[i] for i in index] if names else index + 1
     shape = [len(coordinate) for coordinate in coords.values()]
     return xr.DataArray(values.reshape(shape), coords, list(coords), name)
+
+
+def to_dataset(arrays: Mapping[str, NDArray[np.float64]], chains: int, levels: Levels) -> xr.Dataset:
+    """Arrays whose first axis runs through the draws of each chain in turn, with dims (chain, draw, ...)."""
+    result = {}
+    for name, stored in tree_names(arrays).items():
+        values = arrays[name].reshape(chains, -1, *arrays[name].shape[1:])
+        named = levels.get(name) or []
+        fits = len(named) == values.ndim - 2 and all(
+            not own or len(own) == n for own, n in zip(named, values.shape[2:], strict=False)
+        )
+        coords: dict[str, Any] = {dim: np.arange(1, n + 1) for dim, n in zip(SAMPLE_DIMS, values.shape, strict=False)}
+        coords |= _data_array(stored, values[0, 0], named if fits else None).indexes
+        result[stored] = xr.DataArray(values, coords, list(coords))
+    return xr.Dataset(result)
 
 
 def is_whole(values: NDArray[np.float64]) -> bool:
@@ -108,17 +123,17 @@ def posterior(table: Table) -> xr.Dataset:
     arrays = {new: to_array(table, table.variables[name], new) for name, new in tree_names(table.variables).items()}
     for array in arrays.values():
         array.values.flags.writeable = False  # a view of the draws, whose summary is cached
-    return xr.Dataset(arrays, _sample_coords(table), {"inference_library": "lacewing"})
+    return xr.Dataset(arrays, sample_coords(table), {"inference_library": "lacewing"})
 
 
 def sample_stats(table: Table) -> xr.Dataset:
     stats = dict(table.draws.stats)
     if "diverging" in stats:
         stats["diverging"] = divergent(table.draws)
-    return xr.Dataset({name: (SAMPLE_DIMS, values) for name, values in stats.items()}, _sample_coords(table))
+    return xr.Dataset({name: (SAMPLE_DIMS, values) for name, values in stats.items()}, sample_coords(table))
 
 
-def _sample_coords(table: Table) -> dict[str, Positions]:
+def sample_coords(table: Table) -> dict[str, Positions]:
     return {dim: np.arange(1, size + 1) for dim, size in zip(SAMPLE_DIMS, table.draws.values.shape[:2], strict=True)}
 
 

@@ -24,6 +24,11 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+    from lacewing.analysis.checks import Check, Statistics
+    from lacewing.analysis.criteria import Dic, Score
+    from lacewing.analysis.options import Chosen
+    from lacewing.analysis.pointwise import Likelihood, Pointwise
+    from lacewing.api import Model
     from lacewing.results.plots import Plots
 
 # Quantities to work on: "beta", "r[1:5]", an array computed from the fit, arrays by name, or a list of these.
@@ -34,12 +39,34 @@ FileName: TypeAlias = str | PathLike[str]
 class Fit:
     """Posterior draws, the record of their run, and what can be concluded from them."""
 
-    def __init__(self, draws: Draws, run: RunRecord, model: Any = None, verdict: Verdict | None = None) -> None:
+    def __init__(
+        self, draws: Draws, run: RunRecord, model: Model | None = None, verdict: Verdict | None = None
+    ) -> None:
         self.draws = draws
         self.run = run
-        self.model = model
+        self._model = model
         self.table = Table(draws, run.labels)
         self._verdict = verdict
+        self._pointwise_by_kind: dict[bool, Pointwise] = {}
+
+    @property
+    def model(self) -> Model:
+        """A loaded fit makes it again from the saved text and data. Set it where that needs extensions or includes."""
+        if self._model is None:
+            from lacewing.api import Model
+
+            try:
+                self._model = Model(self.run.model_text + "\n", self.run.data, language=self.run.language)
+            except LacewingError as error:
+                mend = "If it needs extensions or included files, set fit.model to an lw.Model that has them."
+                raise LacewingError(
+                    f"the saved model cannot be made again: {error.cause}", error.location, mend
+                ) from None
+        return self._model
+
+    @model.setter
+    def model(self, model: Model) -> None:
+        self._model = model
 
     @property
     def verdict(self) -> Verdict:
@@ -140,16 +167,24 @@ class Fit:
             },
         }
 
-    def to_arviz(self) -> xr.DataTree:
-        """Posterior, sample statistics, data and any kept warm-up. The draws in it are read-only."""
-        return self._tree.copy()
+    def to_arviz(self, *, predictive: bool = False, log_likelihood: bool = False) -> xr.DataTree:
+        """Posterior, sample statistics, data and any kept warm-up, and two more groups on request.
+
+        The draws in it are read-only.
+        """
+        tree = self._tree.copy()
+        if predictive:
+            tree["posterior_predictive"] = self.predict()
+        if log_likelihood:
+            tree["log_likelihood"] = self.log_likelihood().to_dataset()
+        return tree
 
     def derive(self, arrays: Mapping[str, xr.DataArray] | None = None, /, **named: xr.DataArray) -> Fit:
         """A fit with further quantities, judged like the rest: `fit.derive(variance=fit["sigma"] ** 2)`."""
         from lacewing.results.derived import extended
 
         table = extended(self.table, {**(arrays or {}), **named})
-        return Fit(table.draws, replace(self.run, labels=table.levels), self.model)
+        return Fit(table.draws, replace(self.run, labels=table.levels), self._model)
 
     def ranks(self, name: str | xr.DataArray) -> xr.DataArray:
         """The rank of each element of an array within each draw, from 1 for the smallest."""
@@ -168,6 +203,85 @@ class Fit:
         from lacewing.results.probabilities import of_values
 
         return of_values(self.select(names))
+
+    def predict(
+        self, data: Any = None, *, names: Chosen = None, redraw: Chosen = None, seed: int | None = None
+    ) -> xr.Dataset:
+        """The outcomes, or other `names`, simulated once for each draw. `data` replaces some of the fitted data.
+
+        The unknowns in `redraw` are drawn afresh from their distributions, as for new groups.
+        """
+        from lacewing.analysis.prediction import predict
+        from lacewing.results.arrays import to_dataset
+
+        levels = self.run.labels if data is None else {}
+        return to_dataset(predict(self, data, names, redraw, seed), len(self.draws.values), levels)
+
+    def predictive_check(
+        self, statistic: Statistics = None, name: str | None = None, *, redraw: Chosen = None, seed: int | None = None
+    ) -> Check:
+        """Whether the fitted model reproduces a statistic of an outcome, or several by name."""
+        from lacewing.analysis.checks import check, outcome_to_check
+        from lacewing.analysis.prediction import predict
+
+        name = outcome_to_check(self.model.program.joint.outcomes, name)
+        return check(self.model.program.joint, name, predict(self, None, [name], redraw, seed)[name], statistic)
+
+    def impute(self, m: int = 5) -> list[Any]:
+        """`m` copies of the data, in the form that they came in, each completed by one draw of the missing values."""
+        from lacewing.analysis.imputation import impute
+
+        return impute(self, m)
+
+    def log_likelihood(self, names: Chosen = None, *, integrate: bool = True) -> xr.DataArray:
+        """Of each observation in each draw, with latent states and observation-level effects integrated out."""
+        import xarray as xr
+
+        from lacewing.results.arrays import sample_coords
+
+        pointwise = self._pointwise(names, integrate)
+        coords = {**sample_coords(self.table), "observation": pointwise.labels}
+        return xr.DataArray(pointwise.values.copy(), coords, list(coords), "log_likelihood")
+
+    def loo(self, names: Chosen = None, *, integrate: bool = True) -> Score:
+        """Leave-one-out cross-validation by Pareto-smoothed importance sampling, of all outcomes or of `names`."""
+        from lacewing.analysis.criteria import loo
+
+        return loo(self._pointwise(names, integrate))
+
+    def waic(self, names: Chosen = None, *, integrate: bool = True) -> Score:
+        """The widely applicable information criterion, on the scale of `loo`."""
+        from lacewing.analysis.criteria import waic
+
+        return waic(self._pointwise(names, integrate))
+
+    def deviance(self) -> xr.DataArray:
+        """-2 times the log likelihood in each draw, given all unknowns, as JAGS monitors it."""
+        import xarray as xr
+
+        from lacewing.results.arrays import SAMPLE_DIMS, sample_coords
+
+        return xr.DataArray(self._likelihood.deviance.copy(), sample_coords(self.table), SAMPLE_DIMS, "deviance")
+
+    def dic(self) -> Dic:
+        """The deviance information criterion. Lower is better."""
+        from lacewing.analysis.criteria import Dic
+
+        return Dic.of(self._likelihood.deviance, self._likelihood.deviance_at_mean())
+
+    @cached_property
+    def _likelihood(self) -> Likelihood:
+        from lacewing.analysis.pointwise import Likelihood
+
+        return Likelihood(self.model.program.joint, self.table, set(self.model.data))
+
+    def _pointwise(self, names: Chosen, integrate: bool = True) -> Pointwise:
+        from lacewing.analysis.options import names_among
+
+        chosen = names_among(names, self._likelihood.structure.observations.variables, "an observed outcome")
+        if integrate not in self._pointwise_by_kind:
+            self._pointwise_by_kind[integrate] = self._likelihood.pointwise(integrate)
+        return self._pointwise_by_kind[integrate].of(chosen or None)
 
     @property
     def plot(self) -> Plots:

@@ -35,7 +35,7 @@ SKEWED = 5  # ratio of the largest draw to the median
 PANELS, FOREST_ROWS, PAIRS = (6, 36), (40, 200), (4, 8)
 
 
-def _pyplot_figure(**options: Any) -> Figure:
+def pyplot_figure(**options: Any) -> Figure:
     from matplotlib import pyplot
 
     return pyplot.figure(**options)
@@ -47,7 +47,7 @@ class Plots:
     Given no names, a plot shows the worst quantities of a run that failed, and the first elements of each variable.
     """
 
-    def __init__(self, fit: Fit, new_figure: Callable[..., Figure] = _pyplot_figure) -> None:
+    def __init__(self, fit: Fit, new_figure: Callable[..., Figure] = pyplot_figure) -> None:
         if not fit.draws.values.size:
             raise LacewingError("The fit has no draws to plot.")
         self._fit = fit

@@ -55,8 +55,16 @@ def _lower(model: Model, data: Dataset, extensions: Mapping[str, object]) -> Gra
     if model.data:
         prepared = Relations(model.data, model.declarations, values, data.unreadable, *tables).lower()
         values |= _run_data_block(prepared, {*data, *(relation.target.name for relation in model.relations)}, notices)
-    graph = Relations(model.relations, model.declarations, values, data.unreadable, *tables).lower()
-    check(graph, values.keys())
+
+    def with_values(changed: Mapping[str, Floats]) -> Graph:
+        lowered = Relations(
+            model.relations, model.declarations, {**values, **changed}, data.unreadable, *tables
+        ).lower()
+        check(lowered, values.keys())
+        return lowered
+
+    graph = with_values({})
+    graph.with_values = with_values
     relations = [*model.data, *model.relations]
     used = {name.name for relation in relations for name in (relation.target, *relation.names_read())}
     used |= {name.name for declaration in model.declarations for name in names_in(declaration)}

@@ -63,7 +63,8 @@ class Relations:
         for relation, scope, target in targets:
             self.stochastic.lower(relation, scope, target)
         self.stochastic.finish()
-        return Graph(self.slots, self.statements, sorted(observed))
+        modelled = np.concatenate([np.zeros(0, int), *(slots_of(target) for _, _, target in targets)])
+        return Graph(self.slots, self.statements, sorted(observed), modelled=modelled)
 
     def _groups(self) -> list[list[str]]:
         """The names that are defined, each after those that decide its size and its fixed values."""

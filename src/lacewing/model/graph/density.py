@@ -7,7 +7,7 @@ from lacewing.compiler.autodiff import differentiate
 from lacewing.compiler.builder import Builder
 from lacewing.compiler.control import add_to_target
 from lacewing.library import continuous
-from lacewing.model.graph.coordinates import DirectFrame, Layout, Position, is_plain, with_priors_apart
+from lacewing.model.graph.coordinates import DirectFrame, Layout, Position, is_plain, with_priors_apart, without_prior
 from lacewing.model.graph.emission import Cursor
 from lacewing.model.graph.expressions import Column, reads
 from lacewing.model.graph.frames import Frame, Storage
@@ -27,13 +27,16 @@ from lacewing.model.regression import add_reduced_normal
 class Density:
     def __init__(self, design: Design, layout: Layout) -> None:
         slots, simplifier = design.slots, Simplifier(design.slots)
-        self.layout, self.circuit = layout, None
+        self.layout, self.circuit, self.scores_coordinates = layout, None, design.scores_coordinates
         statements = [s for s in design.core if not isinstance(s, Draw)] + separate_priors(design.draws(SUMMED, *STEPS))  # type: ignore[arg-type]
         tied = design.by(SUMMED)
         if design.summed:
             links = Links(statements, slots.count)
             tied = links.slots_of(links.descendants(links.writers_of(tied), links.is_definition))
-        statements += [s for coordinate in layout.coordinates for s in with_priors_apart(coordinate, tied)]
+        for coordinate in layout.coordinates:
+            statements += (
+                with_priors_apart(coordinate, tied) if self.scores_coordinates else [without_prior(coordinate)]
+            )
         wanted = [coordinate.slots for coordinate in layout.coordinates if not is_plain(coordinate)]
         if design.summed:
             replication = Replication(statements, design.summed, simplifier)
@@ -58,7 +61,7 @@ class Density:
 
         def act(statement: Statement, cursor: Cursor) -> None:
             if isinstance(statement, Coordinate):
-                add_to_target(position.constrain(statement, cursor, scores=True))
+                add_to_target(position.constrain(statement, cursor, scores=self.scores_coordinates))
             elif isinstance(statement, Definition):
                 frame.store(statement.target, cursor, frame.value(statement.value, cursor))
             elif isinstance(statement, Term):

@@ -1,7 +1,11 @@
 """A whole model."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from lacewing.model.graph.expressions import Floats, Ints
 from lacewing.model.graph.slots import Slots
 from lacewing.model.graph.statements import Statement
 
@@ -14,3 +18,5 @@ class Graph:
     statements: list[Statement]
     observed: list[str]  # the names that have a distribution and some data
     notices: list[str] = field(default_factory=list)
+    modelled: Ints = field(default_factory=lambda: np.zeros(0, int))  # the slots that have a distribution
+    with_values: "Callable[[Mapping[str, Floats]], Graph] | None" = None  # the same model, with some data replaced

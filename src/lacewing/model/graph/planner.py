@@ -36,6 +36,7 @@ class Design:
     summed: Summed | None = None
     centred: Ints = field(default_factory=lambda: np.zeros(0, int))
     claims: list[tuple[str, str, Ints]] = field(default_factory=list)  # a method, its reason, and slots
+    scores_coordinates: bool = True  # else they add no Jacobian, and `core` has their priors as factors
 
     def by(self, *methods: str) -> Mask:
         return self.slots.marking(*(slots for method, _, slots in self.claims if method in methods))

@@ -13,6 +13,7 @@ from lacewing.model.graph.graph import Graph
 from lacewing.model.graph.planner import NUTS, STEPS, SUMMED, Design, Planner
 from lacewing.model.graph.starts import Starter
 from lacewing.model.graph.statements import Draw, only
+from lacewing.model.joint import Joint
 from lacewing.model.plan import Plan, SamplerChoice
 from lacewing.model.quantities import Quantity
 from lacewing.model.target import Target
@@ -43,6 +44,12 @@ class GraphProgram:
         return sorted(
             found, key=lambda quantity: (len(quantity.elements) > 1, not quantity.unknown.any(), quantity.name)
         )
+
+    @cached_property
+    def joint(self) -> Joint:
+        from lacewing.model.graph.joint import GraphJoint
+
+        return GraphJoint(self.graph)
 
     def _design(self, sampler: SamplerChoice, widening: int) -> Design:
         if (sampler, widening) not in self._designs:

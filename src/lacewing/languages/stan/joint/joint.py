@@ -10,8 +10,9 @@ import numpy as np
 from lacewing.data import Dataset, load_data
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.distributions import family_of
-from lacewing.languages.stan.joint.pieces import Pieces
+from lacewing.languages.stan.joint.pieces import TAILS, Piece, Pieces, declared
 from lacewing.languages.stan.joint.running import Row
+from lacewing.languages.stan.joint.survey import modelled
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.declarations import Part, modifier
 from lacewing.languages.stan.lowering.reading import Gaps, read_data
@@ -21,7 +22,7 @@ from lacewing.languages.stan.types import BASE_RANKS
 from lacewing.languages.stan.unknowns.continuous import Continuous, fixed_support
 from lacewing.languages.stan.unknowns.layout import Layout
 from lacewing.languages.stan.unknowns.priors import Prior, find_priors
-from lacewing.model.joint import Arrays, Elements, FixedPrior, Floats, Terms, Unknowns
+from lacewing.model.joint import Arrays, Censoring, Elements, FixedPrior, Floats, Terms, Unknowns
 from lacewing.model.quantities import Quantity
 from lacewing.model.target import Target
 
@@ -41,8 +42,23 @@ class StanJoint:
 
     @cached_property
     def outcomes(self) -> Arrays:
-        names = dict.fromkeys(piece.subject for piece in self._pieces.all if piece.kind == "likelihood")
-        return {name: self._data(name) for name in names if name}
+        names = dict.fromkeys(p.subject for p in self._pieces.all if p.kind == "likelihood" and p.subject)
+        declarations = declared([*self.program.data, *self.program.transformed_data])
+        with staging():
+            row = Row([self.constants.with_fixed_sizes(declarations[name]) for name in names])
+            is_modelled = modelled(row, self._pieces, self.constants, self._inputs)
+        return {
+            name: np.where(is_modelled[span].reshape(row.shapes[name]), self._data(name), np.nan)
+            for name, span in row.spans.items()
+        }
+
+    @property
+    def censoring(self) -> list[Censoring]:
+        def has_tail(piece: Piece) -> bool:
+            return any(getattr(node, "name", "").endswith(TAILS) for node in syntax.walk(piece.statement))
+
+        pieces = (piece for piece in self._pieces.all if piece.kind != "prior" and has_tail(piece))
+        return [Censoring(piece.statement.location, is_simulated=False) for piece in pieces]
 
     def _data(self, name: str) -> Floats:
         return self.gaps[name].values if name in self.gaps else np.asarray(self.constants.values[name], float)
@@ -140,7 +156,9 @@ class StanJoint:
         for name, shape in {**self._inputs.shapes, **{n: v.shape for n, v in self.outcomes.items()}}.items():
             values[name] = np.broadcast_to(given.get(name, np.nan), (count, *shape))
             if name in self.outcomes or name in self.gaps:
-                seen = np.full(shape, np.nan) if name in forgotten else self._data(name)
+                seen = self._data(name)
+                if name in forgotten and name in self.outcomes:
+                    seen = np.where(np.isnan(self.outcomes[name]), seen, np.nan)
                 values[name] = np.where(np.isnan(seen), values[name], seen)
         return Simulation(self.program, self._pieces, self.constants, values).run(wanted, rng)
 

@@ -23,12 +23,13 @@ from lacewing.languages.stan.lowering.context import Context
 from lacewing.languages.stan.lowering.declarations import Part, modifier
 from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.usage import root_name, usage
-from lacewing.languages.stan.lowering.values import Value, copy_into, each, element_of, item, unwrapped
+from lacewing.languages.stan.lowering.values import Value, copy_into, each, element_of, item, total, unwrapped
 from lacewing.languages.stan.targets import staging
 from lacewing.languages.stan.types import BASE_RANKS
 from lacewing.library import continuous, discrete, multivariate
 from lacewing.library.distribution import real_line
 from lacewing.library.truncation import draw_between
+from lacewing.library.vectors import sort
 from lacewing.model.graph.links import components
 from lacewing.model.joint import Arrays, Floats, call_by_row
 
@@ -109,11 +110,10 @@ class Simulation:
 
     def _concerned(self, piece: Piece) -> set[str]:
         """The variables whose distribution a piece may be part of."""
-        if piece.kind == "prior" or piece.subject:
-            return {piece.subject} if piece.subject else set(piece.unknowns)
+        if piece.subject:
+            return {piece.subject}
         sources = self.pieces.sources(piece.statement)
-        data = sources & self.pieces.data
-        return data if piece.kind == "likelihood" or data else sources
+        return {"prior": set(piece.unknowns), "likelihood": sources & self.pieces.data, "hidden": sources}[piece.kind]
 
     def _verify(self, piece: Piece, name: str) -> None:
         def refuse(reason: str, mend: str | None = None) -> LacewingError:
@@ -166,7 +166,8 @@ class Simulation:
 
     def _draw(self, piece: Piece, frame: Frame) -> None:
         call, name = piece.density, piece.subject or ""
-        assert call is not None and (family := family_of(call.name)) is not None
+        family = call and family_of(call.name)
+        assert call and family
         site, law, places = frame.call_site(call), family.distribution, self.row.places(frame, call.arguments[0])
         values = [frame.value(argument) for argument in call.arguments]
         if family.counts_trials:  # the observed total is the number of trials
@@ -204,8 +205,6 @@ class Simulation:
             each(observations.shape, draw, independent=False, unrolled=1)
 
     def _is_wanted(self, places: Value) -> Scalar:
-        from lacewing.languages.stan.lowering.values import total
-
         if not isinstance(places, View):
             return equal(self._state(places), WANTED)
         return total(places.shape, lambda *index: self._state(places.element(index))) > 0
@@ -225,26 +224,23 @@ class Simulation:
             with when(self._is_wanted(place)):
                 ends = self._bounds(frame, name, place)
                 is_proper = is_finite(ends[1] - ends[0] + 0.0) if kind in BASE_RANKS else False
-                site.require(apply("or", is_proper, apply("not", self._is_wanted(place))), lambda: cause, mend=mend)
+                site.require(is_proper, lambda: cause, mend=mend)
                 law = discrete.discrete_uniform if kind == "int" else continuous.uniform
                 self._store(place, law.draw(RandomSource(), *ends))  # type: ignore[misc]
 
         def vector(*index: Scalar) -> None:
             own = item(places, *index) if index else places
             if kind == "simplex":
-                with when(self._is_wanted(own) if not self._has_pieces(name) else False):
+                with when(self._is_wanted(own)):
                     ones = Array.constant(np.ones(shape[-1]))
                     self._store(own, multivariate.dirichlet.draw(RandomSource(), ones))  # type: ignore[misc]
             else:  # independent draws from one distribution, in order, are draws from it given their order
                 values = self.row.view(self.cells, name)
-                self._store(own, ascending(item(values, *index) if index else values))
+                self._store(own, sort(item(values, *index) if index else values))
 
         shape = self.row.shapes[name]
-        if kind == "simplex":
+        if kind == "simplex" and all(piece.subject != name for piece in self.pieces.all):
             each(shape[:-1], vector, independent=False, unrolled=1)
         each(shape, uniform, independent=False, unrolled=1)
         if kind in SORTED:
             each(shape[:-1], vector, independent=False, unrolled=1)
-
-    def _has_pieces(self, name: str) -> bool:
-        return any(piece.subject == name for piece in self.pieces.all)

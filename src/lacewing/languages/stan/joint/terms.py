@@ -1,7 +1,7 @@
 """A Stan program's density term by term, as a function of the values of its unknowns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -69,7 +69,7 @@ class Factorisation:
         for name, span in self.row.spans.items():
             self.is_observed[span] = ~np.isnan(data[name]).ravel() if name in data else name not in pieces.parameters
 
-    def terms(self, expand: "partial[Floats]") -> Terms:
+    def terms(self, expand: Callable[[Floats], Floats]) -> Terms:
         """`expand` turns points into rows of inputs."""
         compiled, row = self._compile(), self.row
 

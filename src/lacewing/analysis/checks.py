@@ -1,0 +1,100 @@
+"""Predictive checks: a statistic of the data, beside the same statistic of data that the model simulates."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lacewing.analysis.options import names_among
+from lacewing.errors import LacewingError
+from lacewing.inference.convergence import listing
+from lacewing.model.joint import Arrays, Floats, Joint
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+Statistic = Callable[[Floats], Any]
+Statistics = Statistic | Mapping[str, Statistic] | None
+
+USUAL: dict[str, Statistic] = {"mean": np.mean, "sd": np.std, "min": np.min, "max": np.max}
+SURPRISING = 0.01  # in either tail
+
+
+@dataclass(frozen=True)
+class Check:
+    """`observed` has a number for each statistic, and `replicated` one for each simulated data set."""
+
+    name: str
+    observed: dict[str, float]
+    replicated: dict[str, Floats]
+    notices: list[str]
+
+    @property
+    def p_values(self) -> dict[str, float]:
+        """The share of simulated values above the observed one, with ties counted by half."""
+        return {key: float(np.mean(np.sign(values - self.observed[key]) + 1) / 2) for key, values in self._defined()}
+
+    @property
+    def failing(self) -> list[str]:
+        """The statistics that the model hardly ever reproduces."""
+        return [key for key, p in self.p_values.items() if not SURPRISING <= p <= 1 - SURPRISING]
+
+    def _defined(self) -> list[tuple[str, Floats]]:
+        return [(key, values[~np.isnan(values)]) for key, values in self.replicated.items()]
+
+    def summary(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        rows = {
+            key: [self.observed[key], *np.quantile(values, [0.025, 0.5, 0.975], method="nearest"), self.p_values[key]]
+            for key, values in self._defined()
+        }
+        return pd.DataFrame.from_dict(rows, orient="index", columns=["observed", "q2.5", "q50", "q97.5", "p_value"])
+
+    def plot(self) -> "Figure":
+        """A histogram of each statistic's simulated values, with a line at the observed one."""
+        from lacewing.results.analysis_plots import check_histograms
+
+        return check_histograms(self)
+
+    def __repr__(self) -> str:
+        verdict = f"The model reproduces these statistics of {self.name}."
+        if self.failing:
+            verdict = f"The model fails to reproduce the {listing(self.failing, 8)} of {self.name}."
+        table = self.summary().to_string(float_format="{:.4g}".format)
+        return "\n".join([table, "", verdict, *(f"Note: {notice}" for notice in self.notices)])
+
+
+def outcome_to_check(outcomes: Arrays, name: str | None) -> str:
+    if name is None and len(outcomes) != 1:
+        mend = f"Choose one with name: {', '.join(outcomes)}." if outcomes else None
+        raise LacewingError(f"the model has {len(outcomes) or 'no'} outcomes that can be told from its text", mend=mend)
+    return (names_among(None if name is None else [name], outcomes, "an observed outcome") or list(outcomes))[0]
+
+
+def check(joint: Joint, name: str, replicates: Floats, statistics: Statistics) -> Check:
+    """Where the outcome has gaps, a statistic gets a vector of the elements that were observed."""
+    seen, notices = joint.outcomes[name], []
+    if joint.censoring:
+        notices.append("The data are censored and the simulated values are not, which alone can make a check fail.")
+    if statistics is None:
+        statistics = USUAL
+    elif not isinstance(statistics, Mapping):
+        statistics = {getattr(statistics, "__name__", "").removeprefix("<lambda>") or "statistic": statistics}
+    if np.isnan(seen).any():
+        seen, replicates = seen[~np.isnan(seen)], replicates[:, ~np.isnan(seen)]
+    observed, replicated = {}, {}
+    for key, statistic in statistics.items():
+        if not callable(statistic):
+            raise LacewingError(f"a statistic is a function of the data, such as numpy.std, not {statistic!r}")
+        value = np.asarray(statistic(seen.copy()))
+        if value.size != 1 or value.dtype.kind not in "biuf" or not np.isfinite(value):
+            raise LacewingError(f"the {key} of {name} must be one finite number, but is {value}")
+        with np.errstate(all="ignore"):
+            observed[key] = float(value.item())
+            replicated[key] = np.array([statistic(own.copy()) for own in replicates], float).ravel()
+        if np.isnan(replicated[key]).all():
+            raise LacewingError(f"the {key} of {name} is undefined in every simulated data set")
+    return Check(name, observed, replicated, notices)

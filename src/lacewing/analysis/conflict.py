@@ -1,0 +1,58 @@
+"""Noticing a prior that holds the posterior far from where the data would put it."""
+
+import numpy as np
+
+from lacewing.analysis import points
+from lacewing.library import continuous
+from lacewing.model.joint import Elements, FixedPrior, Floats, Joint
+from lacewing.results.table import Table
+
+FAR = 3.5  # in standard deviations of the difference between the prior and the data
+LEAST_PULL = 0.5  # in posterior standard deviations
+LEAST_LEARNED = 0.1  # of the prior's variance; below that, Monte Carlo error hides what the data say
+MOST_EXAMINED = 20  # elements of one variable
+MOST_NOTICES = 3
+ONE_SD = (0.158655, 0.5, 0.841345)
+
+
+def overwhelming_priors(joint: Joint, table: Table, language: str) -> list[str]:
+    """Works on the normal scores of the prior, on which the prior is standard and the posterior nearly normal."""
+    notices = []
+    for prior in joint.fixed_priors():
+        law = prior.distribution
+        if prior.name not in table.variables or law.discrete or law.log_cdf is None or law is continuous.uniform:
+            continue
+        elements = Elements.of({prior.name: prior.positions}, {prior.name: table.variables[prior.name].quantity.shape})
+        columns = points.columns_of(table, elements)
+        for k in np.flatnonzero(columns >= 0)[:MOST_EXAMINED].tolist():
+            draws = table.draws.values[:, :, columns[k]]
+            arguments = [np.float64(values[k]) for values in prior.arguments]
+            if draws.size >= 400 and _is_held_back(prior, arguments, draws):
+                notices.append(_worded(prior, arguments, table.labels[columns[k]], float(np.median(draws)), language))
+                break
+    return notices[:MOST_NOTICES]
+
+
+def _is_held_back(prior: FixedPrior, arguments: list[np.float64], draws: Floats) -> bool:
+    from scipy.special import ndtri_exp
+
+    law = prior.distribution
+    assert law.log_cdf is not None and law.log_ccdf is not None
+    with np.errstate(all="ignore"):
+        tails = [(law.log_cdf(x, *arguments), law.log_ccdf(x, *arguments)) for x in np.quantile(draws, ONE_SD)]
+        low, middle, high = (ndtri_exp(below) if below < above else -ndtri_exp(above) for below, above in tails)
+        sd = (high - low) / 2
+        return bool(abs(middle) > FAR * np.sqrt(max(1 - sd**2, LEAST_LEARNED)) and abs(middle) * sd > LEAST_PULL)
+
+
+def _worded(prior: FixedPrior, arguments: list[np.float64], label: str, median: float, language: str) -> str:
+    text = f"The prior of {label} (line {prior.location.line}) overwhelms or contradicts the data"
+    if prior.distribution is not continuous.normal:
+        return f"{text}: they pull {label} to {median:.3g}, far into its tail. Check the prior's scale."
+    mean, sd = arguments
+    text += f": it has mean {mean:.3g} and sd {sd:.3g}, and they still pull {label} to {median:.3g}."
+    if language == "stan":
+        return f"{text} Check its scale against the data's."
+    precision = sd**-2
+    hint = f" For an sd of {precision:.3g}, write dnorm({mean:.3g}, {precision**-2:.3g})." if precision > 1 else ""
+    return f"{text} The second argument of dnorm is a precision, 1 / sd^2.{hint}"

@@ -1,0 +1,175 @@
+"""Estimates of how well a model would predict new data, and their comparison."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.special import logsumexp
+
+from lacewing.analysis.factored import indicator
+from lacewing.analysis.options import Chosen
+from lacewing.analysis.pointwise import Pointwise
+from lacewing.errors import LacewingError
+from lacewing.inference.convergence import listing
+from lacewing.inference.mixing import effective_size, split
+from lacewing.model.joint import Floats
+
+if TYPE_CHECKING:
+    from lacewing.results.fit import Fit
+
+FEWEST_DRAWS = 100
+LARGEST_WAIC_PENALTY = 0.4  # of one observation (Vehtari, Gelman and Gabry 2017)
+
+
+@dataclass(frozen=True)
+class Score:
+    """An expected log predictive density. Higher is better; -2 × `elpd` is on the scale of a deviance."""
+
+    criterion: str
+    elpd: float
+    se: float
+    p: float  # the effective number of parameters
+    pointwise: pd.DataFrame = field(repr=False)  # elpd and p, and for LOO pareto_k
+    unreliable: list[str]  # observations
+    notices: list[str]
+
+    def __repr__(self) -> str:
+        head = f"elpd_{self.criterion} {self.elpd:.1f} (se {self.se:.1f}), p_{self.criterion} {self.p:.1f}"
+        return "\n".join([f"{head}, from {len(self.pointwise):,} terms", *(f"Note: {text}" for text in self.notices)])
+
+
+@dataclass(frozen=True)
+class Dic:
+    """`dic` is `mean_deviance + p`, where `p` is half the variance of the deviance, as R2jags has it.
+
+    `p_plug_in` is WinBUGS's pD: the mean deviance less the deviance at the posterior mean.
+    """
+
+    dic: float
+    mean_deviance: float
+    p: float
+    p_plug_in: float
+
+    @staticmethod
+    def of(deviance: Floats, at_mean: float) -> "Dic":
+        mean, penalty = float(deviance.mean()), float(deviance.var(ddof=1) / 2)
+        return Dic(mean + penalty, mean, penalty, mean - at_mean)
+
+
+def loo(pointwise: Pointwise) -> Score:
+    """Leave-one-out cross-validation by Pareto-smoothed importance sampling, with ArviZ's weights."""
+    from arviz_stats.base import array_stats
+
+    values = _pooled(pointwise)
+    series = np.exp(pointwise.values - pointwise.values.max(axis=(0, 1))).transpose(2, 0, 1)
+    log_weights, shapes = np.full(values.shape, -np.log(values.shape[1])), np.zeros(len(values))
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        efficiency = np.nan_to_num(effective_size(split(series)) / values.shape[1], nan=1.0)
+        for k, own in enumerate(values):
+            try:
+                log_weights[k], shapes[k] = array_stats.psislw(own, r_eff=efficiency[k])
+            except ValueError:  # the largest weights are all equal, so there is no tail to smooth
+                log_weights[k] = -own - logsumexp(-own)
+    elpd = logsumexp(log_weights + values, axis=1)
+    limit = min(0.7, 1 - 1 / np.log10(values.shape[1]))
+    advice = f"LOO is unreliable for {{}}, where Pareto's k is above {limit:.2g}: the fit leans heavily on them."
+    return _score("loo", pointwise, elpd, shapes > limit, advice, pareto_k=shapes)
+
+
+def waic(pointwise: Pointwise) -> Score:
+    values = _pooled(pointwise)
+    penalty = values.var(axis=1, ddof=1)
+    advice = f"WAIC is unreliable for {{}}, where the penalty is above {LARGEST_WAIC_PENALTY}. Prefer LOO."
+    return _score("waic", pointwise, _fitted(values) - penalty, penalty > LARGEST_WAIC_PENALTY, advice)
+
+
+def _pooled(pointwise: Pointwise) -> Floats:
+    """Blocks by draws."""
+    values = pointwise.values.reshape(-1, pointwise.values.shape[2]).T
+    if values.shape[1] < FEWEST_DRAWS:
+        raise LacewingError(f"there are {values.shape[1]} draws, and cross-validation needs {FEWEST_DRAWS} or more")
+    for k in np.flatnonzero(~np.isfinite(values).all(axis=1))[:1]:
+        raise LacewingError(f"the log likelihood of {pointwise.labels[k]} is not finite in some draws")
+    return np.ascontiguousarray(values)
+
+
+def _fitted(values: Floats) -> Floats:
+    return logsumexp(values, axis=1) - np.log(values.shape[1])
+
+
+def _score(name: str, pointwise: Pointwise, elpd: Floats, doubtful: Floats, advice: str, **more: Floats) -> Score:
+    table = pd.DataFrame({"elpd": elpd, "p": _fitted(_pooled(pointwise)) - elpd, **more}, index=pointwise.labels)
+    unreliable = [pointwise.labels[k] for k in np.flatnonzero(doubtful)]
+    notices = [*pointwise.notices, *([advice.format(listing(unreliable))] if unreliable else [])]
+    return Score(name, float(elpd.sum()), _error_of_sum(elpd), float(table["p"].sum()), table, unreliable, notices)
+
+
+def _error_of_sum(terms: Floats) -> float:
+    return float(np.sqrt(len(terms) * terms.var()))
+
+
+def compare(fits: "Mapping[str, Fit]", criterion: str = "loo", names: Chosen = None) -> pd.DataFrame:
+    """A row for each fit, the best first. `elpd_diff` is against the best, and `se_diff` is its standard error.
+
+    The fits must be of the same observations. Notices are in `attrs["notices"]`.
+    """
+    if criterion not in ("loo", "waic"):
+        raise LacewingError(f"there is no criterion called {criterion}", mend="Choose loo or waic.")
+    if not isinstance(fits, Mapping) or len(fits) < 2 or not all(hasattr(fit, "loo") for fit in fits.values()):
+        raise LacewingError("a comparison needs two or more fits by name", mend='Write compare({"a": a, "b": b}).')
+    parts = _on_common_blocks({name: fit._pointwise(names) for name, fit in fits.items()}, fits)
+    scores = {name: (loo if criterion == "loo" else waic)(part) for name, part in parts.items()}
+    ranked = sorted(scores, key=lambda name: -scores[name].elpd)
+    rows = {}
+    for name in ranked:
+        score = scores[name]
+        gaps = score.pointwise["elpd"].to_numpy() - scores[ranked[0]].pointwise["elpd"].to_numpy()
+        rows[name] = score.elpd, score.se, score.p, gaps.sum(), _error_of_sum(gaps), len(score.unreliable)
+    columns = [f"elpd_{criterion}", "se", f"p_{criterion}", "elpd_diff", "se_diff", "unreliable"]
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+    table.attrs["notices"] = [f"{name}: {text}" for name in ranked for text in scores[name].notices]
+    table.attrs["notices"] += [f"{name}: The fit has not converged." for name in ranked if not fits[name].converged]
+    return table
+
+
+def _on_common_blocks(parts: dict[str, Pointwise], fits: "Mapping[str, Fit]") -> dict[str, Pointwise]:
+    """Where one model leaves out a block at a time, the others must leave out the same blocks."""
+    members = _aligned(parts, fits)
+    first = next(iter(parts))
+    stacked = sparse.vstack(list(members.values()), "csr")
+    count, groups = csgraph.connected_components(stacked.T @ stacked, directed=False)
+    grouping = indicator(groups, count)
+    merged = {}
+    for name, part in parts.items():
+        into = sparse.csr_array(members[name] @ grouping > 0, dtype=float)
+        values = (part.values.reshape(-1, into.shape[0]) @ into).reshape(*part.values.shape[:2], count)
+        held = sparse.csr_array(into.T @ part.members)
+        merged[name] = Pointwise(values, part.observations, held, part.notices)
+    assert merged[first].values.shape[2] == count
+    return merged
+
+
+def _aligned(parts: dict[str, Pointwise], fits: "Mapping[str, Fit]") -> dict[str, sparse.csr_array]:
+    """Each fit's blocks by its observations, which are matched in order and must agree in value where that is known."""
+    members, seen = {}, {}
+    for name, part in parts.items():
+        used, observations = np.unique(part.members.indices), part.observations
+        used = used[np.lexsort((observations.positions[used], observations.names[used]))]
+        members[name], seen[name] = part.members[:, used], np.full(len(used), np.nan)
+        for variable, values in fits[name].model.program.joint.outcomes.items():
+            own = observations.names[used] == variable
+            seen[name][own] = values.ravel()[observations.positions[used][own]]
+    first, *others = parts
+    mend = "Compare fits of the same data. Where a model has several outcomes, choose one with names."
+    for name in others:
+        if len(seen[name]) != len(seen[first]):
+            counts = f"{first} has {len(seen[first]):,} observations and {name} has {len(seen[name]):,}"
+            raise LacewingError(f"the fits cannot be compared: {counts}", mend=mend)
+        if (np.abs(seen[name] - seen[first]) > 1e-9 * np.abs(seen[first])).any():
+            raise LacewingError(f"the fits cannot be compared: {first} and {name} observe different values", mend=mend)
+    return members

@@ -1,0 +1,110 @@
+"""The slopes and curvatures of a factored density in its latent unknowns, at many points at once.
+
+They are differences of single terms. No term has two unknowns of one colour, so the cost follows the number of colours.
+"""
+
+from collections.abc import Callable
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from lacewing.analysis.factored import Blocks, indicator
+from lacewing.model.joint import Floats
+
+STEP = 4e-3  # in standard deviations, where the errors of rounding and of truncation are both small
+LEAST_CURVATURE = 1e-3  # in units of the scales, which thus grow some thirty times at most in an iteration
+LARGEST_DENSE = 12
+
+
+class Differences:
+    def __init__(self, blocks: Blocks) -> None:
+        self.colours, count = blocks.colours(), len(blocks.columns)
+        terms, latents = blocks.links.nonzero()
+        members = np.full((self.colours.max() + 1, blocks.density.size), -1)
+        members[self.colours[latents], terms] = latents
+        self.to_latents = [indicator(own, count) for own in members]
+        keys = {
+            (a, b): np.where((members[a] >= 0) & (members[b] >= 0), members[a] * count + members[b], -1)
+            for a, b in combinations(range(len(members)), 2)
+        }
+        pairs = np.setdiff1d(np.concatenate([[-1], *keys.values()]), [-1])
+        self.rows, self.columns = np.divmod(pairs, count)  # of the entries off the diagonal, in one triangle
+        self.to_pairs = {
+            colours: indicator(np.where(own >= 0, np.searchsorted(pairs, own), -1), len(pairs))
+            for colours, own in keys.items()
+            if own.max() >= 0
+        }
+
+    def __call__(
+        self, terms_at: Callable[[Floats], Floats], at: Floats, centre: Floats, scales: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """The slopes, and the diagonal and other entries of the negative Hessian, all in units of the scales."""
+        slopes, diagonal, bends = np.zeros(at.shape), np.zeros(at.shape), []
+        for colour, gather in enumerate(self.to_latents):
+            move = STEP * scales * (self.colours == colour)
+            up, down = terms_at(at + move), terms_at(at - move)
+            bends.append(up + down - 2 * centre)
+            slopes += (up - down) @ gather / (2 * STEP)
+            diagonal -= bends[-1] @ gather / STEP**2
+        others = np.zeros((len(at), len(self.rows)))
+        for (a, b), gather in self.to_pairs.items():
+            move = STEP * scales * np.isin(self.colours, (a, b))
+            both = terms_at(at + move) + terms_at(at - move) - 2 * centre
+            others -= (both - bends[a] - bends[b]) @ gather / (2 * STEP**2)
+        return slopes, diagonal, others
+
+
+class DenseBlocks:
+    """Negative Hessians made positive definite, as a small matrix for each point and block."""
+
+    def __init__(self, blocks: Blocks, differences: Differences, diagonal: Floats, others: Floats) -> None:
+        order = np.argsort(blocks.of_latent, kind="stable")
+        self.places = np.empty(len(order), int)
+        self.places[order] = np.arange(len(order)) - np.searchsorted(blocks.of_latent[order], blocks.of_latent[order])
+        used, self.owners = np.unique(blocks.of_latent, return_inverse=True)
+        size, rows, columns = int(blocks.sizes.max()), differences.rows, differences.columns
+        matrices = np.tile(np.eye(size), (len(diagonal), len(used), 1, 1))
+        matrices[:, self.owners, self.places, self.places] = diagonal
+        for i, j in ((rows, columns), (columns, rows)):
+            matrices[:, self.owners[i], self.places[i], self.places[j]] = others
+        if size == 1:
+            self.roots = 1 / np.sqrt(np.maximum(np.abs(matrices), LEAST_CURVATURE))
+        else:
+            values, vectors = np.linalg.eigh(matrices)
+            inverse = vectors / np.clip(np.abs(values), LEAST_CURVATURE**2, 1e8)[..., None, :] @ vectors.mT
+            self.roots = np.linalg.cholesky(inverse)
+        self.log_pivots = -2 * np.log(self.roots[:, self.owners, self.places, self.places])
+
+    def solve(self, slopes: Floats) -> Floats:
+        padded = np.zeros(self.roots.shape[:3])
+        padded[:, self.owners, self.places] = slopes
+        inner = np.einsum("pbij,pbi->pbj", self.roots, padded)
+        return np.einsum("pbij,pbj->pbi", self.roots, inner)[:, self.owners, self.places]
+
+    def offsets(self, node: Floats) -> Floats:
+        """Where a point of the standard normal lies in each block."""
+        return np.einsum("pbij,j->pbi", self.roots, node)[:, self.owners, self.places]
+
+
+class SparseBlocks:
+    """The same as one sparse matrix for each point, where blocks are large."""
+
+    def __init__(self, blocks: Blocks, differences: Differences, diagonal: Floats, others: Floats) -> None:
+        shape, self.factors = (diagonal.shape[1],) * 2, []
+        for own_diagonal, own_others in zip(diagonal, others, strict=True):
+            triangle = sparse.csc_array((own_others, (differences.rows, differences.columns)), shape)
+            for damping in (0.0, *10.0 ** np.arange(-6, 30)):
+                whole = triangle + triangle.T + sparse.diags_array(own_diagonal + damping)
+                try:
+                    factor = splu(whole.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+                except RuntimeError:  # singular
+                    continue
+                if (factor.U.diagonal() > 0).all():
+                    break
+            self.factors.append(factor)
+        self.log_pivots = np.log([factor.U.diagonal()[factor.perm_c] for factor in self.factors])
+
+    def solve(self, slopes: Floats) -> Floats:
+        return np.array([factor.solve(own) for factor, own in zip(self.factors, slopes, strict=True)])

@@ -1,0 +1,165 @@
+"""The function that an optimisation maximises: a likelihood, a marginal likelihood or a posterior density."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lacewing.analysis import points
+from lacewing.analysis.factored import Factored, in_batches
+from lacewing.analysis.maximising import Surface
+from lacewing.analysis.options import Chosen, names_among
+from lacewing.analysis.quadrature import Integral
+from lacewing.analysis.structure import Structure
+from lacewing.analysis.summing import summed
+from lacewing.errors import LacewingError
+from lacewing.inference.chain import Chain
+from lacewing.inference.convergence import listing
+from lacewing.inference.draws import Draws
+from lacewing.inference.starts import find_start
+from lacewing.model.joint import Floats, Ints, call_by_row
+from lacewing.model.monitoring import choose_recorded
+from lacewing.model.target import Inits, Target
+from lacewing.results.table import Table
+
+if TYPE_CHECKING:
+    from lacewing.api import Model
+
+STARTS = 3
+
+
+class Chart:
+    """A compiled density, and the quantities that its positions stand for."""
+
+    def __init__(self, target: Target, width: int) -> None:
+        self.target, self.width = target, width
+        self.chain = Chain(target, np.random.SeedSequence(0), 1)
+
+    def record(self, positions: Floats) -> Floats:
+        return call_by_row(self.target.compiled, "record", self.chain.workspace, positions, self.width)
+
+    def surface(self) -> Surface:
+        def values(positions: Floats) -> Floats:
+            return np.nan_to_num(
+                self.chain.evaluate("density", positions, positions.shape[1])[0],
+                nan=-np.inf,
+                neginf=-np.inf,
+                posinf=np.inf,
+            )
+
+        return Surface(values, lambda positions: self.chain.evaluate("density", positions, positions.shape[1])[1])
+
+
+class Objective:
+    """`surface` is a function of the `free` coordinates of the chart. The others are those of the random effects."""
+
+    def __init__(self, model: "Model", method: str, effects: Chosen, nodes: int, inits: Inits) -> None:
+        self.joint, self.given, self.notices = model.program.joint, set(model.data), list[str]()
+        self.unknowns = unknowns = self.joint.unknowns
+        needed = unknowns.elements.variables
+        available = [q for q in model.program.quantities if q.name in needed or not q.unknown.any()]
+        by_default = {quantity.name: quantity for quantity in choose_recorded(available, None)[0]}
+        quantities = [q if q.name in needed else by_default.get(q.name) for q in available]
+        self.recorded = [q for q in quantities if q and (q.name in needed or q.fixed is None or not q.fixed.all())]
+        self.table = Table(Draws(self.recorded, np.zeros((0, 0, sum(len(q.elements) for q in self.recorded)))), {})
+        self.columns = points.columns_of(self.table, unknowns.elements)
+        self.continuous = unknowns.elements.take(~unknowns.discrete).variables
+        self.chart = self._chart([])
+        self.starts = np.array([self._start(inits, seed) for seed in range(STARTS)])
+        self.effects: list[str] = []
+        if method != "map":
+            if self.joint.terms.incomplete and effects is None:
+                raise self.joint.terms.incomplete
+            chosen = names_among(effects, self.continuous, "a continuous unknown that the data depend on")
+            self.effects = self._structure.random_effects() if chosen is None else chosen
+            if not len(self._structure.observations):
+                raise LacewingError("the model has no likelihood: nothing that has a distribution was observed")
+        elif effects is not None:
+            raise LacewingError("map integrates nothing out, so it takes no effects", mend="Use marginal.")
+        owners = [self.chart.target.label(k).partition("[")[0] for k in range(self.chart.target.dimension)]
+        self.free = ~np.isin(np.array(owners, str), self.effects)
+        if names := unknowns.elements.take(unknowns.discrete).variables:
+            self.notices.append(f"Summed out, being discrete: {listing(names, 8)}.")
+        self.nodes, self.reach = nodes, 1
+        self.integral: Integral | None = None
+        if method != "map" and not self.effects:
+            self.chart = self._chart(self.continuous)
+        self.surface = self._marginal() if self.effects else self.chart.surface()
+
+    def _chart(self, flattened: list[str]) -> Chart:
+        return Chart(self.joint.objective(self.recorded, flattened), self.table.width)
+
+    def _start(self, inits: Inits, seed: int) -> Floats:
+        chain = Chain(self.chart.target, np.random.SeedSequence(seed), 1)
+        find_start(chain, inits)
+        return chain.position.copy()
+
+    @cached_property
+    def _structure(self) -> Structure:
+        return Structure(self.joint, self.chart.record(self.starts)[:, self.columns], self.given)
+
+    def whole(self, rows: Floats) -> Floats:
+        """Positions in the chart, from values of the free coordinates."""
+        positions = np.tile(self.starts[0], (len(rows), 1))
+        positions[:, self.free] = rows
+        return positions
+
+    def _marginal(self) -> Surface:
+        structure, unknowns = self._structure, self.unknowns
+        latent = structure.of(self.effects) & ~unknowns.discrete
+        for k in np.flatnonzero(latent & np.isnan(unknowns.lower))[:1]:
+            cause = f"{unknowns.elements.names[k]} cannot be integrated out, since it is constrained by other unknowns"
+            raise LacewingError(cause, mend="Name the random effects with effects, or use map.")
+        density: Factored | None = structure.density
+        assert density is not None
+        density = density.only(density.is_likelihood | density.touching(latent | unknowns.discrete))
+        density = summed(density, unknowns.discrete, unknowns, self.reach * np.abs(structure.probes).max(axis=0))
+        if density is None:
+            raise LacewingError("the discrete unknowns have too many joint states to sum out beside random effects")
+        self.integral = integral = Integral(density, latent, unknowns, self.nodes)
+        modes, best = [points.inside(unknowns)[latent]], [-np.inf]
+
+        def log_likelihood(rows: Floats) -> Floats:
+            at = self.chart.record(self.whole(rows))[:, self.columns]
+            at[:, latent] = modes[0]  # the search for the modes starts from the best so far
+            values = np.nan_to_num(integral(at).sum(axis=1), nan=-np.inf, neginf=-np.inf, posinf=-np.inf)
+            if values.max() > best[0]:
+                modes[0], best[0] = integral.modes[values.argmax()], values.max()
+            return values
+
+        return Surface(lambda rows: in_batches(log_likelihood, rows, 16 * (structure.density.size + len(latent))))
+
+    def widen(self, position: Floats) -> bool:
+        """Sum unbounded counts further if the position needs that, and say whether it did."""
+        if not (self.unknowns.discrete & np.isinf(self.unknowns.upper)).any():
+            return False
+        if self.effects:
+            before, self.reach = self.surface.values(position[None])[0], 2 * self.reach
+            wider = self._marginal()
+            if abs(wider.values(position[None])[0] - before) < 1e-6:
+                return False
+            self.surface = wider
+            return True
+        self.chart = Chart(self.chart.target, self.chart.width)  # which forgets the draws at other positions
+        self.chart.record(np.tile(position, (2000, 1)))
+        if (target := self.chart.target.outgrown([self.chart.chain.workspace])) is not None:
+            self.chart = Chart(target, self.chart.width)
+            self.surface = self.chart.surface()
+        return target is not None
+
+    def log_likelihood_at_mode(self, position: Floats) -> float:
+        """For a posterior mode. NaN where the model hides its likelihood."""
+        try:
+            chart = self._chart(self.continuous)
+        except LacewingError:
+            return np.nan
+        return float(chart.surface().values(position[None])[0])
+
+    def settled_columns(self, position: Floats) -> Ints:
+        """The recorded columns that follow from the free coordinates alone, with no random effect or draw in them."""
+        positions = self.whole(np.tile(position, (40, 1)))
+        positions[:, ~self.free] += np.random.default_rng(0).normal(0, 0.1, (len(positions), int((~self.free).sum())))
+        values = self.chart.record(positions)
+        is_settled = (values == values[0]).all(axis=0)
+        is_settled[self.columns[self.unknowns.discrete]] = False
+        return np.flatnonzero(is_settled)

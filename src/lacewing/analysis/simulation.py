@@ -1,0 +1,92 @@
+"""Draws from a model before it sees the data: its prior, and the data sets that it could give."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lacewing import limits
+from lacewing.analysis.options import Chosen, generator, names_among, whole
+from lacewing.data import load_data
+from lacewing.errors import LacewingError
+from lacewing.model.joint import Floats
+
+if TYPE_CHECKING:
+    from lacewing.api import Model
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """One joint draw. `Model(model.source, simulation.data)` has a posterior of which `values` is an exact draw."""
+
+    values: dict[str, Floats]  # of the unknowns, with those of any missing data
+    data: dict[str, Floats]  # all that the model needs, with the outcomes simulated and the same gaps as before
+
+
+def shapes_of(model: "Model") -> dict[str, tuple[int, ...]]:
+    """Of all that can be simulated."""
+    outcomes = {name: values.shape for name, values in model.program.joint.outcomes.items()}
+    return {quantity.name: quantity.shape for quantity in model.program.quantities} | outcomes
+
+
+def unknown_names(model: "Model") -> list[str]:
+    return [quantity.name for quantity in model.program.quantities if quantity.unknown.any()]
+
+
+def verify_room(model: "Model", names: Collection[str], count: int) -> None:
+    shapes = shapes_of(model)
+    needed = 8 * count * sum(math.prod(shapes[name]) for name in {*names, *unknown_names(model)})
+    if needed > limits.DRAW_BYTES:
+        cause = f"the draws would take {needed / 2**30:.1f} GiB, and the limit is {limits.DRAW_BYTES // 2**30} GiB"
+        raise LacewingError(cause, mend="Ask for fewer draws.")
+
+
+def from_prior(model: "Model", names: Chosen, given: Any, count: int, seed: int | None) -> dict[str, Floats]:
+    """Each array has a first axis of `count` runs. By default, the unknowns and the outcomes."""
+    joint, shapes, count = model.program.joint, shapes_of(model), whole("the number of draws", count, 1, 10**9)
+    wanted = names_among(names, shapes, "a variable of the model") or [*unknown_names(model), *joint.outcomes]
+    if not wanted:
+        raise LacewingError("the model gives nothing a distribution, so there is nothing to simulate")
+    verify_room(model, wanted, count)
+    fixed = {}
+    values = load_data(given)
+    for name in names_among([*values, *values.unreadable], unknown_names(model), "an unknown of the model") or ():
+        if name in values.unreadable:
+            raise values.unreadable[name]
+        if values[name].ndim and np.squeeze(values[name]).shape != tuple(n for n in shapes[name] if n != 1):
+            raise LacewingError(f"{name} is given with shape {values[name].shape}, but has shape {shapes[name]}")
+        own = values[name].reshape(shapes[name]) if values[name].ndim else values[name]
+        fixed[name] = np.broadcast_to(own, (count, *shapes[name]))
+    return joint.simulate(list(dict.fromkeys(wanted)), joint.outcomes.keys(), fixed, count, generator(seed))
+
+
+def data_sets(model: "Model", names: Chosen, given: Any, count: int, seed: int | None) -> list[Simulation]:
+    """`names` are further unknowns to put among the data, for a model that was given none of them."""
+    outcomes, unknowns = model.program.joint.outcomes, unknown_names(model)
+    further = names_among(names, [*unknowns, *outcomes], "a variable that has a distribution") or []
+    for name in outcomes.keys() - model.data.keys():
+        cause = f"{name} has a distribution but is worked out from the data, so no data set can be made for it"
+        raise LacewingError(cause, mend=f"Give {name} in the data, or draw it with sample_prior.")
+    for censoring in (c for c in model.program.joint.censoring if not c.is_simulated):
+        cause = "no data set can be simulated, since what this statement censors is fixed by the data"
+        raise LacewingError(cause, censoring.location, "Draw the uncensored values with sample_prior.")
+    drawn = from_prior(model, None, given, count, seed)
+    if not outcomes and not further:
+        raise LacewingError("the model has no outcomes that can be told from its text", mend="Name them in names.")
+    for name, array in drawn.items():
+        if np.isinf(array).any() or (name in outcomes and np.isnan(array[:, ~np.isnan(outcomes[name])]).any()):
+            cause = f"some simulated values of {name} overflow or are undefined"
+            raise LacewingError(cause, mend="Vague priors do that. Narrow them, or fix their unknowns with given.")
+    # An outcome of which nothing was seen is a request for all of it.
+    complete = {*further, *(name for name, seen in outcomes.items() if np.isnan(model.data[name]).all())}
+
+    def data_of(run: int) -> dict[str, Floats]:
+        data = dict(model.data) | {name: drawn[name][run] for name in complete}
+        for name in outcomes.keys() - complete:
+            data[name] = np.where(np.isnan(data[name]), np.nan, drawn[name][run].reshape(data[name].shape))
+        return data
+
+    kept = [name for name in unknowns if name not in complete]
+    return [Simulation({name: drawn[name][run] for name in kept}, data_of(run)) for run in range(count)]

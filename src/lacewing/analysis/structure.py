@@ -1,0 +1,107 @@
+"""What a model's unknowns are to its data: parameters, random effects or latent states."""
+
+import numpy as np
+from scipy import sparse
+
+from lacewing.analysis.factored import Blocks, Factored, in_batches, indicator
+from lacewing.model.joint import Floats, Joint, Mask
+
+MOST_LOCAL_EFFECTS = 12  # of one observation
+STANDARD_NORMAL = -0.5 * np.log(2 * np.pi)
+
+
+class Structure:
+    """`probes` are a few different points of positive density. `given` names the data."""
+
+    def __init__(self, joint: Joint, probes: Floats, given: set[str]) -> None:
+        self.unknowns, self.terms, self.probes = joint.unknowns, joint.terms, probes
+        self.names = self.unknowns.elements.names
+        self.is_missing = np.isin(self.names, list(given))
+        dependence = self._probe() if self.terms.dependence is None else self.terms.dependence
+        dependence = sparse.csr_array(dependence, dtype=float)
+        is_used = (np.diff(dependence.indptr) > 0) | (self._evaluate(probes) != 0).any(axis=0)
+        is_observation = is_used & self.terms.is_likelihood
+        numbers = np.where(is_observation, np.cumsum(is_observation) - 1, -1)
+        self.observations = self.terms.subjects.take(is_observation)
+        self.subjects = self.terms.subjects.take(is_used)
+        self.density = Factored(self._evaluate, dependence, indicator(numbers, len(self.observations))).only(is_used)
+
+    def _evaluate(self, points: Floats) -> Floats:
+        values = self.terms.evaluate(points)
+        values[np.isnan(values)] = -np.inf
+        return values
+
+    def _probe(self) -> sparse.csr_array:
+        """Move each unknown in turn, and see which terms change."""
+        unknowns, count = self.unknowns, len(self.names)
+        found = sparse.csr_array((count, len(self.terms.subjects)), dtype=bool)
+        for base in self.probes if count else ():
+            before, nudge = self._evaluate(base[None]), np.where(unknowns.discrete, 1.0, 1e-3 * np.abs(base) + 1e-6)
+            up = np.where(base + nudge > unknowns.upper, base - nudge, base + nudge)
+            down = np.where(base - nudge < unknowns.lower, up, base - nudge)
+            for moved in (up, down) if unknowns.discrete.any() else (up,):
+                parts = []
+                for own in np.array_split(np.arange(count), 1 + count * (count + before.size) // 2**22):
+                    points = np.tile(base, (len(own), 1))
+                    points[np.arange(len(own)), own] = moved[own]
+                    parts.append(sparse.csr_array(self._evaluate(points) != before))
+                found = found + sparse.vstack(parts, "csr")
+        return sparse.csr_array(found.T)
+
+    def of(self, names: list[str]) -> Mask:
+        return np.isin(self.names, names)
+
+    def variables(self, discrete: bool) -> list[str]:
+        """The largest first."""
+        names = self.unknowns.elements.take(self.unknowns.discrete == discrete).variables
+        return sorted(names, key=lambda name: -self.of([name]).sum())
+
+    def random_effects(self) -> list[str]:
+        """Continuous unknowns that are missing data, or whose distribution other unknowns decide."""
+        return [name for name in self.variables(discrete=False) if self._is_effect(name)]
+
+    def _is_effect(self, name: str) -> bool:
+        own, density = self.of([name]), self.density
+        prior = (self.subjects.names == name) & ~density.is_likelihood
+        return bool(self.is_missing[own].any() or (density.touching(~own) & prior).any()) or self._is_scaled(own, prior)
+
+    def _is_scaled(self, own: Mask, prior: Mask) -> bool:
+        """Whether these are standard normals that another unknown multiplies: effects that are not centred."""
+        base, density = self.probes[0], self.density
+        expected = np.sum(STANDARD_NORMAL - base[own] ** 2 / 2)
+        if own.sum() < 2 or not np.isclose(density.evaluate(base[None])[0, prior].sum(), expected):
+            return False
+        reached = density.touching(own) & density.is_likelihood
+        for name in self.variables(discrete=False):
+            if (scale := self.of([name]) & ~own).any():
+                without = np.where(scale, 0.0, base)
+                before, after = density.evaluate(np.array([without, without + own]))[:, reached]
+                if np.isfinite(before).all() and np.array_equal(before, after):
+                    return True
+        return False
+
+    def latent_states(self) -> Mask:
+        """Discrete unknowns that each bear on a part of the data only, as a change point does not."""
+        names = [
+            n for n in self.variables(discrete=True) if (own := self.of([n])).sum() > 1 or self.is_missing[own].any()
+        ]
+        while names:
+            states = self.of(names) & self.unknowns.discrete
+            if Blocks(self.density, states).likelihood_terms.max(initial=0) <= max(1, len(self.observations) / 2):
+                return states
+            names.pop()
+        return self.of([])
+
+    def local_effects(self, density: Factored) -> Mask:
+        """Random effects of which each bears on a single one of the density's likelihood terms."""
+        chosen, is_free = self.of([]), ~np.isnan(self.unknowns.lower) & ~self.unknowns.discrete
+        for name in self.random_effects():
+            blocks = Blocks(density, candidates := chosen | (self.of([name]) & is_free))
+            if blocks.likelihood_terms.max(initial=0) <= 1 and blocks.sizes.max(initial=0) <= MOST_LOCAL_EFFECTS:
+                chosen = candidates
+        return chosen
+
+    def log_likelihood(self, points: Floats) -> Floats:
+        """Given the values of all unknowns."""
+        likelihood = self.density.only(self.density.is_likelihood)
+        return in_batches(lambda some: likelihood.evaluate(some).sum(axis=1), points, self.density.size)

@@ -1,0 +1,48 @@
+"""Plots of predictive checks and of likelihood profiles."""
+
+from math import ceil
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from lacewing.results.arrays import is_whole
+from lacewing.results.panels import ALARM, GUIDE, MAIN, MOST_BARS, literal
+from lacewing.results.plots import pyplot_figure
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from lacewing.analysis.checks import Check
+
+FALL_TO_95 = 1.9207  # half the 95% point of a chi-squared with one degree of freedom
+
+
+def check_histograms(check: "Check") -> Figure:
+    columns = min(len(check.observed), 2)
+    rows = ceil(len(check.observed) / columns)
+    figure = pyplot_figure(figsize=(4.5 * columns, 2.8 * rows), layout="constrained")
+    for position, (key, values) in enumerate(check.replicated.items(), 1):
+        axes, values = figure.add_subplot(rows, columns, position), values[np.isfinite(values)]
+        low, high = np.quantile(values, [0.002, 0.998], method="nearest") if len(values) else (0, 0)
+        by_unit = is_whole(values) and high - low <= MOST_BARS
+        bins = np.arange(low - 0.5, high + 1) if by_unit else np.histogram_bin_edges([low, high], 40)
+        axes.hist(values, bins.tolist(), color=MAIN, alpha=0.6, label="simulated")
+        axes.axvline(check.observed[key], color=ALARM if key in check.failing else "black", lw=2, label="observed")
+        axes.set_title(literal(f"{key} of {check.name}") + f", p = {check.p_values[key]:.3f}", fontsize=10)
+        axes.set_yticks([])
+        axes.spines[["left", "top", "right"]].set_visible(False)
+    figure.axes[0].legend(frameon=False, fontsize=9)
+    return figure
+
+
+def profile_curve(profile: "pd.Series", estimate: float, height: float) -> Figure:
+    figure = pyplot_figure(figsize=(6, 3.6), layout="constrained")
+    axes, ordered = figure.add_subplot(), profile.sort_index()
+    axes.plot(ordered.index, ordered.to_numpy(), color=MAIN)
+    axes.plot(estimate, height, "o", color=MAIN, label=f"estimate {estimate:.4g}")
+    axes.axhline(height - FALL_TO_95, color=GUIDE, ls="--", lw=1, label="95% interval")
+    axes.set(xlabel=literal(str(profile.index.name)), ylabel=str(profile.name).replace("_", " "))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, fontsize=9)
+    return figure
