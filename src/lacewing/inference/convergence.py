@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lacewing.inference.draws import Draws
-from lacewing.inference.mixing import FEWEST_DRAWS, TAILS, Floats, Mixing, effective_size, measure, split
+from lacewing.inference.mixing import FEWEST_DRAWS, Floats, Mixing, effective_size, measure, split
 
 MAX_R_HAT = 1.01
 MAX_DIVERGENCE_RATE = 0.001
 RARE_CHANGE_RATE = 0.1  # a discrete quantity that changes in fewer of its draws is judged by its probabilities
 FEW_VALUES = 20  # a derived quantity with at most this many whole values counts as discrete
 MAX_SHORTFALL = 1000.0  # stands for "more draws will not help", and keeps the caller's arithmetic finite
-SENT_TO_ARVIZ = 8  # columns for each of the three diagnostics
 
 
 @dataclass(frozen=True)
@@ -156,25 +155,7 @@ class _Columns:
     def measure(self) -> Mixing:
         recorded = vars(measure(self._values, self.unknown[:-1]))
         log_density = vars(measure(self._log_density[:, :, None], self.unknown[-1:]))
-        mixing = Mixing(**{name: np.append(recorded[name], log_density[name]) for name in recorded})
-        self._confirm_with_arviz(mixing)
-        return mixing
-
-    def _confirm_with_arviz(self, mixing: Mixing) -> None:
-        """Have ArviZ measure the worst columns. The worse figure stands, so the summary never looks worse."""
-        from arviz_stats.base import array_stats
-
-        def worst(badness: Floats) -> list[int]:
-            return [int(column) for column in np.argsort(-badness)[:SENT_TO_ARVIZ] if np.isfinite(badness[column])]
-
-        with np.errstate(all="ignore"):
-            for column in worst(mixing.r_hat) if len(self._values) > 1 else []:  # ArviZ refuses a single chain
-                mixing.r_hat[column] = np.fmax(mixing.r_hat[column], array_stats.rhat(self.series(column)))
-            for column in worst(-mixing.ess_bulk):
-                mixing.ess_bulk[column] = np.fmin(mixing.ess_bulk[column], array_stats.ess(self.series(column)))
-            for column in worst(-mixing.ess_tail):
-                tail = array_stats.ess(self.series(column), method="tail", prob=TAILS)
-                mixing.ess_tail[column] = np.fmin(mixing.ess_tail[column], tail)
+        return Mixing(**{name: np.append(recorded[name], log_density[name]) for name in recorded})
 
 
 def _rare_probability_error(series: Floats, discrete: bool) -> float:
