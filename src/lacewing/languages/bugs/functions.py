@@ -142,7 +142,8 @@ _COUNT_UP_TO = Function(
 _COUNT_BELOW = Function(
     "dinterval", lambda x, cuts: vectors.total(computed(cuts.shape, lambda k: cuts[k] < x)), steps_in=EVERY
 )
-_INTERPOLATE = Function("interp.lin", vectors.interpolate)
+# A table can wiggle, and gradients would then keep to one dip of it.
+_INTERPOLATE = Function("interp.lin", vectors.interpolate, steps_in=slice(0, 1))
 
 
 def _element(draft: Draft, vector: Expr, position: Expr) -> Expr:

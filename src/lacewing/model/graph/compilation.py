@@ -16,7 +16,7 @@ from lacewing.model.graph.expressions import Ints
 from lacewing.model.graph.frames import Frame, Storage
 from lacewing.model.graph.fusion import fuse
 from lacewing.model.graph.links import needed_for
-from lacewing.model.graph.planner import SIMULATED, STEPS, Design
+from lacewing.model.graph.planner import INTEGRATED, SIMULATED, STEPS, Design
 from lacewing.model.graph.simplifier import Simplifier
 from lacewing.model.graph.simulation import run_forward
 from lacewing.model.graph.statements import Coordinate, Definition, Statement, only
@@ -103,7 +103,7 @@ class Compilation:
         design, slots = self.design, self.design.slots
         simplifier = Simplifier(slots)
         statements = needed_for(
-            [*only(Definition, design.statements), *design.draws(SIMULATED)], slots.marking(recorded)
+            [*only(Definition, design.statements), *design.draws(SIMULATED, INTEGRATED)], slots.marking(recorded)
         )
         statements = simplifier.run(statements)
         recorded = simplifier.names[recorded]

@@ -147,9 +147,7 @@ def reads(*exprs: Expr) -> list[Read]:
 
 def outer_reads(expr: Expr) -> list[Read]:
     """The reads that have the expression's own rows."""
-    if isinstance(expr, Call):
-        return [read for arg in expr.args for read in outer_reads(arg)]
-    return [expr] if isinstance(expr, Read) else []
+    return [part for part in _operands(expr) if isinstance(part, Read)]
 
 
 def is_constant(expr: Expr) -> bool:
@@ -192,27 +190,36 @@ def mix(keys: Ints) -> NDArray[np.uint64]:
     return x ^ (x >> np.uint64(31))
 
 
+def _chained(keys: Ints, more: Ints) -> NDArray[np.uint64]:
+    """Neither order nor nesting may cancel, as they would under a plain sum or exclusive or."""
+    return mix(keys * np.uint64(3) + mix(more))
+
+
 def fingerprints(exprs: tuple[Expr, ...], count: int) -> NDArray[np.uint64]:
     """Equal for rows in which the expressions are the same."""
     keys = np.zeros(count, np.uint64)
-    for expr in exprs:
-        match expr:
+    for part in (part for expr in exprs for part in _operands(expr)):
+        match part:
             case Column(values) if not is_uniform(values):
-                keys = mix(keys) ^ mix(np.ascontiguousarray(values).view(np.uint64))
+                keys = _chained(keys, np.ascontiguousarray(values, np.float64).view(np.uint64))
             case Read(slots) if not is_uniform(slots):
-                keys = mix(keys) ^ mix(slots)
-            case Call(_, args):
-                keys = mix(keys) ^ fingerprints(args, count) if keys.any() else fingerprints(args, count)
-            case Block(body, inner_count, starts):
-                distinct, first, inverse = np.unique(
-                    starts + (expr.sizes << 32), return_index=True, return_inverse=True
-                )
-                owners, offsets = spread(expr.sizes[first])
-                inner = fingerprints((body,), inner_count)[starts[first][owners] + offsets]
-                totals = np.zeros(len(distinct), np.uint64)
-                np.add.at(totals, owners, mix(inner + mix(offsets)))
-                keys = mix(keys) ^ mix(totals[inverse] + mix(np.broadcast_to(expr.shape[0], count)))
+                keys = _chained(keys, slots)
+            case Block():
+                first, inverse = distinct_rows(part.starts + (part.sizes.astype(np.int64) << 32))
+                owners, offsets = spread(part.sizes[first])
+                inner = fingerprints((part.body,), part.count)[part.starts[first][owners] + offsets]
+                totals = np.zeros(len(first), np.uint64)
+                np.add.at(totals, owners, _chained(inner, offsets))
+                keys = _chained(_chained(keys, totals[inverse]), np.broadcast_to(part.shape[0], count))
     return keys
+
+
+def _operands(expr: Expr) -> Iterator[Expr]:
+    """What the calls start from, in the expression's own rows."""
+    for arg in expr.args if isinstance(expr, Call) else ():
+        yield from _operands(arg)
+    if not isinstance(expr, Call):
+        yield expr
 
 
 def distinct_rows(keys: Ints) -> tuple[Ints, Ints]:

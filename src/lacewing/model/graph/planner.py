@@ -1,6 +1,6 @@
 """Deciding what samples each unknown. Strategies come in order, and each claims what it can, with its reason."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,9 +8,10 @@ import numpy as np
 
 from lacewing.errors import LacewingError
 from lacewing.library import continuous
-from lacewing.model.graph import censoring
+from lacewing.model.graph import censoring, conjugacy
 from lacewing.model.graph.expressions import Block, Ints, Mask, Read, rows_reading
 from lacewing.model.graph.graph import Graph
+from lacewing.model.graph.heavy_tails import as_scale_mixture, is_heavy_tailed_effect
 from lacewing.model.graph.jumps import behind_jumps, bounding_inputs
 from lacewing.model.graph.links import Links
 from lacewing.model.graph.multivariate import as_conditionals, free_elements, is_small_random_effect
@@ -20,7 +21,7 @@ from lacewing.model.graph.summing.selection import Summed, choose_summed
 from lacewing.model.graph.supports import fixed_bounds
 from lacewing.model.plan import Assignment, Plan, SamplerChoice
 
-NUTS, SIMULATED, SUMMED = "NUTS", "simulated", "summed out"
+NUTS, SIMULATED, SUMMED, INTEGRATED = "NUTS", "simulated", "summed out", "integrated out"
 ENUMERATION, SLICE, METROPOLIS, GIBBS = STEPS = "enumeration", "slice", "Metropolis", "Gibbs"
 MOST_ENUMERATED = 32
 
@@ -63,6 +64,9 @@ class Planner:
 
     def run(self) -> Design:
         self._simulate()
+        if not self.as_written:
+            self._integrate()
+            self._thin_tails()
         self._split_arrays()
         self._grant_requests()
         if not self.as_written:
@@ -114,6 +118,33 @@ class Planner:
         design.statements = [*design.core, *rest, *only(Draw, censored)]
         self._claim(self.slots.written_by(censored), SIMULATED, "censored: its CDF is the likelihood, then it is drawn")
         self._claim(self.slots.written_by(rest), SIMULATED, "nothing observed depends on it")
+
+    def _replace_core(self, core: list[Statement], others: Sequence[Statement] = ()) -> None:
+        old = set(self.design.core)
+        self.design.statements = [*core, *(s for s in self.design.statements if s not in old), *others]
+        self.design.core = core
+        vars(self).pop("links", None)
+
+    def _integrate(self) -> None:
+        for draw in sorted(only(Draw, self.design.core), key=lambda draw: -draw.count):
+            if self._requested(draw) == "auto" and conjugacy.may_collapse(draw):
+                abrupt = self._following(self._written(lambda draw: draw.distribution.discrete))
+                if collapse := conjugacy.collapse(draw, self.links, self.slots, abrupt):
+                    self._replace_core(collapse.core, collapse.posterior)
+                    reason = "conjugate to the counts that depend on it; then drawn exactly"
+                    self._claim(self.slots.written_by(collapse.posterior), INTEGRATED, reason)
+                    # What lay between it and the counts is now only for the record.
+                    links = self.links
+                    is_needed = links.ancestors(~links.is_definition)
+                    self._replace_core(links.select(is_needed), links.select(~is_needed))
+
+    def _thin_tails(self) -> None:
+        core = self.design.core
+        if any(map(is_heavy_tailed_effect, core)):
+            is_split = [is_heavy_tailed_effect(s) and self._requested(s) in ("auto", "nuts") for s in core]
+            self._replace_core(
+                [p for s, split in zip(core, is_split) for p in (as_scale_mixture(s, self.slots) if split else [s])]
+            )
 
     def _split_arrays(self) -> None:
         """One-at-a-time updates and centring work on scalars."""

@@ -13,7 +13,6 @@ from lacewing.compiler.jit import Compiled
 from lacewing.compiler.workspace import Workspace
 from lacewing.errors import LacewingError
 from lacewing.library import continuous
-from lacewing.library.restriction import Confined
 from lacewing.model.graph.compilation import Compilation
 from lacewing.model.graph.coordinates import Position, free_size
 from lacewing.model.graph.emission import Cursor, emit
@@ -26,6 +25,7 @@ from lacewing.model.target import Inits
 
 MOST_REPAIR_SWEEPS = 40
 WIDE = 20.0  # a range wider than this is taken as vague
+WIDE_TRIALS = 4
 ATTEMPTS_WITH_INITS = 100
 
 
@@ -35,23 +35,25 @@ def _centre_and_spread(coordinate: Coordinate) -> tuple[Floats | float, Floats |
     if law.rank or coordinate.effect is not None:
         return 0.0, 1.0
     lower, upper = fixed_bounds(law, args, count)
-    fixed = [
-        constant_values(arg, count) if is_constant(arg) and law.rank_of(k) == 0 else None for k, arg in enumerate(args)
-    ]
     if np.isfinite([lower, upper]).all():
-        width = upper - lower
-        start = np.clip(0.0, lower + 1, upper - 1)
-        is_inside = (start > lower + 1) & (start < upper - 1)
-        spread = np.where(is_inside, width / ((start - lower) * (upper - start)), 1.0)
-        return np.where(width > WIDE, np.log((start - lower) / (upper - start)), 0.0), np.where(
-            width > WIDE, spread, 1.0
-        )
-    if (law.location_scale or law is continuous.lognormal) and not isinstance(law, Confined):
+        start, is_wide = np.clip(0.0, lower + 1, upper - 1), upper - lower > WIDE
+        is_inside = is_wide & (start > lower + 1) & (start < upper - 1)
+        spread = np.where(is_inside, (upper - lower) / ((start - lower) * (upper - start)), 1.0)
+        return np.where(is_wide, np.log((start - lower) / (upper - start)), 0.0), spread
+    fixed = [constant_values(a, count) if is_constant(a) and not law.rank_of(k) else None for k, a in enumerate(args)]
+    if law.location_scale or law is continuous.lognormal:
         mean, sd = fixed[-2:]
         return 0.0 if mean is None else mean, 1.0 if sd is None else np.minimum(sd, 1.0)
     if law is continuous.gamma and fixed[0] is not None and fixed[1] is not None:
         return np.where(fixed[0] >= 2, np.log(fixed[0] / fixed[1]), 0.0), 1 / np.sqrt(np.maximum(fixed[0], 1.0))
     return 0.0, 1.0
+
+
+def _is_wide(coordinate: Coordinate) -> bool:
+    if coordinate.distribution.rank:
+        return False
+    lower, upper = fixed_bounds(coordinate.distribution, coordinate.args, coordinate.count)
+    return bool(np.isfinite([lower, upper]).all() and (upper - lower > WIDE).any())
 
 
 class Starter:
@@ -62,6 +64,23 @@ class Starter:
             for coordinate in layout.coordinates:
                 if free_size(coordinate):
                     self.centre[coordinate.first], self.spread[coordinate.first] = _centre_and_spread(coordinate)
+            self.wide = [coordinate.first for coordinate in layout.coordinates if _is_wide(coordinate)]
+
+    def _search_wide_ranges(self, workspace: Workspace, position: Floats) -> None:
+        """A wide range may be meant, as for a date. Starts that all lay near 0 could then agree on a false mode."""
+
+        def height() -> float:
+            value = self.compilation.compiled.call("density", workspace, position, np.zeros_like(position))
+            return -np.inf if np.isnan(value) else value
+
+        best = height() if self.wide else 0.0
+        for coordinates in self.wide * WIDE_TRIALS:
+            kept = position[coordinates]
+            position[coordinates] = workspace.generator.logistic(size=len(kept))
+            if (value := height()) > best:
+                best = value
+            else:
+                position[coordinates] = kept
 
     def __call__(self, workspace: Workspace, position: Floats, inits: Inits, failures: int) -> None:
         if failures % 3 != 2:  # now and then a start is left wild, in case a tame one is impossible
@@ -79,6 +98,7 @@ class Starter:
                     given,
                 )
             sweeps.guess(workspace, own)
+        self._search_wide_ranges(workspace, position)
         if inits and not np.isnan(given[self.compilation.layout.subjects]).all():
             self._apply(given, workspace, position)
             # A bound may depend on an unknown that was left to chance, so another attempt may do.

@@ -13,7 +13,8 @@ Density = Callable[[float], float]
 MOST_STEPS_OUT = 20
 MOST_SHRINKS = 200
 WHOLE_RANGE_WIDTHS = 20.0
-WHOLE_RANGE_SHARE = 0.15
+BOLD_SHARE = 0.1
+LOG_BOLDEST = 7.0
 REPAIR_SCALES = 14
 
 
@@ -39,10 +40,13 @@ def enumerate_values(rng: Rng, density: Density, x: float, support: Support) -> 
 
 @kernel
 def _slice(rng: Rng, density: Density, x: float, width: float, lower: float, upper: float) -> float:
-    """Neal's stepping out and shrinkage. Starting from a whole finite range lets it cross between modes."""
+    """Neal's stepping out and shrinkage. Now and then it starts far wider, so as to cross between modes."""
     level = density(x) - rng.standard_exponential()
     left, right = lower, upper
-    if not upper - lower < inf or (upper - lower > WHOLE_RANGE_WIDTHS * width and rng.random() > WHOLE_RANGE_SHARE):
+    is_bold = rng.random() < BOLD_SHARE
+    if is_bold:
+        width = width * exp(LOG_BOLDEST * rng.random())
+    if not upper - lower < inf or (upper - lower > WHOLE_RANGE_WIDTHS * width and not is_bold):
         left = x - width * rng.random()
         right = left + width
         leftward = floor(MOST_STEPS_OUT * rng.random())
