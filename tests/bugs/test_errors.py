@@ -32,7 +32,7 @@ FAULTS = [
     ("x ~ dunif(3, 1)", {}, "x .*lower"),
     ("p ~ dunif(0, 1); y ~ dbin(10, p)", {"y": 1}, "y "),
     ("z ~ dbern(0); y ~ dbern(z * 0.5)", {"y": 1}, "[yz] is"),
-    ("p ~ ddirch(c(1, 1)); y ~ dmulti(p, 5)", {"y": [1, 2]}, r"y\[1\]"),
+    ("p ~ ddirch(c(1, 1)); y ~ dmulti(p, 5)", {"y": [1, 2]}, r"y\[1\] on add up to 3"),
     ("t ~ dexp(1); k ~ dinterval(t, 2)", {"t": 1, "k": 1}, "k needs a value above 2"),
     ("t ~ dexp(1); k ~ dinterval(t, 2)", {"k": 2}, "k is 2"),
     ("x <- 1; x <- 2", {}, "x is defined more than once"),

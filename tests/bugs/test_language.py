@@ -23,7 +23,7 @@ VALUES = {
     "min(A[2, ], 7)": 4, "inprod(v, A[2, ])": 29, "length(A)": 6, "dim(A)": [2, 3], "sort(v)": [1, 2, 3],
     "order(v)": [2, 3, 1], "rank(v)": [3, 1, 2], "rank(v, 3)": 2, "ranked(v, 3)": 3, "v[c(3, 1)]": [2, 3],
     "v[order(v)]": [1, 2, 3], "A[2, 2:3]": [5, 6], "t(A)": A.T, "A %*% v": A @ V, "v %*% v": 14, "M %*% A": M @ A,
-    "t(v) %*% t(A)": A @ V, "inverse(M)": np.linalg.inv(M), "logdet(M)": np.log(1.75), "mexp(M)": linalg.expm(M),
+    "t(v) %*% t(A)": [A @ V], "inverse(M)": np.linalg.inv(M), "logdet(M)": np.log(1.75), "mexp(M)": linalg.expm(M),
     "interp.lin(2.5, sort(v), v)": 1.5, "dinterval(2, sort(v))": 1, "dround(1.26, 1)": 1.3, "dsum(1, 2)": 3,
     "c(1, v[2:3])": [1, 1, 2], "c(A)": [1, 4, 2, 5, 3, 6], "rep(v, c(2, 0, 1))": [3, 3, 2], "rep(7, 2)": [7, 7],
     "pnorm(1, 0, 4)": stats.norm.cdf(2), "qgamma(0.3, 2, 4)": stats.gamma.ppf(0.3, 2, scale=0.25),

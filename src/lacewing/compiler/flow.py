@@ -219,7 +219,8 @@ def _merge(condition: Node, blocks: tuple[Block, Block], first: Any, second: Any
     if all(isinstance(value, tuple) for value in present) and len({len(value) for value in present}) == 1:
         sides = [[_ABSENT] * len(present[0]) if value is _ABSENT else value for value in (first, second)]
         parts = [_merge(condition, blocks, a, b) for a, b in zip(*sides, strict=True)]
-        return lambda: tuple(part() for part in parts)
+        rebuild = getattr(present[0], "_make", tuple)  # a named tuple keeps its names
+        return lambda: rebuild(part() for part in parts)
     if not all(map(is_scalar, present)):
         return lambda: present[0] if len(present) == 1 else Ambiguous()
     if all(map(builder.is_visible, present)):

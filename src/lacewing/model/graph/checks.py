@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from lacewing.errors import LacewingError
-from lacewing.library import continuous
+from lacewing.library import continuous, multivariate
 from lacewing.library.restriction import Confined, confined, interval
-from lacewing.model.graph.explanation import explain_factor, log_densities
+from lacewing.model.graph.expansion import expand
+from lacewing.model.graph.explanation import explain_factor, explain_parameters, log_densities
 from lacewing.model.graph.expressions import (
     Block,
     Call,
@@ -22,8 +23,8 @@ from lacewing.model.graph.expressions import (
     take,
     with_body,
 )
-from lacewing.model.graph.folding import known_values, refold_statement, settle_all
-from lacewing.model.graph.functions import CHOOSE
+from lacewing.model.graph.folding import call, constant_values, known_values, refold_statement, settle_all
+from lacewing.model.graph.functions import CHOOSE, validity_of
 from lacewing.model.graph.graph import Graph
 from lacewing.model.graph.links import Links, in_order
 from lacewing.model.graph.ranges import check_computed_indices
@@ -40,6 +41,9 @@ def check(graph: Graph, given: Collection[str]) -> None:
     _check_cycles(graph)
     for factor in only(Factor, graph.statements):
         _check_observations(graph, factor)
+    for statement in graph.statements:
+        if isinstance(statement, Draw | Factor):
+            _check_parameters(graph, statement)
     check_computed_indices(graph)
 
 
@@ -130,5 +134,18 @@ def _check_observations(graph: Graph, factor: Factor) -> None:
         values = known_values(factor.value, factor.count, graph.slots)
         lower, upper = fixed_bounds(law, factor.args, factor.count)
         is_bad |= (values < lower) | (values > upper) | (law.discrete & (values > np.floor(values)))
+    elif law is multivariate.multinomial and (expansion := expand(factor)):
+        is_bad |= expansion[0] == -math.inf
     for row in np.flatnonzero(is_bad)[:1]:
         raise explain_factor(refold_statement(factor.take(np.array([row])), graph.slots), graph.slots)
+
+
+def _check_parameters(graph: Graph, statement: Draw | Factor) -> None:
+    """Those that are data. An unknown that is only simulated would otherwise meet no test."""
+    factor = statement.as_factor(Const(0.0)) if isinstance(statement, Draw) else statement
+    if isinstance(factor.distribution, Confined):
+        factor = replace(factor, distribution=factor.distribution.base, args=factor.args[2:])
+    if factor.distribution.is_valid and all(map(is_constant, factor.args)):
+        is_valid = constant_values(call(validity_of(factor.distribution), factor.args, factor.count), factor.count)
+        for row in np.flatnonzero(is_valid == 0)[:1]:
+            raise explain_parameters(factor.take(np.array([row])), graph.slots)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from lacewing.errors import LacewingError
+from lacewing.library import multivariate
 from lacewing.library.restriction import interval
 from lacewing.model.graph.expressions import Block, Expr, Floats, Mask, is_constant
 from lacewing.model.graph.folding import call, constant_values, refold_statement, settle_all
@@ -48,9 +49,24 @@ def explain_factor(factor: Factor, slots: Slots) -> LacewingError:
             span = f"from {lower[0]:g} up" if upper[0] == math.inf else f"from {lower[0]:g} to {upper[0]:g}"
             cause = f"{label} is {value:g}, but its {name} distribution gives {kind} {span}"
             return LacewingError(cause, factor.location, "Check the data, and the order of the parameters.")
-    given = [f"{role} {_shown(arg)}" for role, arg in zip(law.parameters, factor.args, strict=True) if is_constant(arg)]
-    cause = f"{label} is {_shown(factor.value)}, which has no finite density under {name} with {', '.join(given)}"
+    if law is multivariate.multinomial and isinstance(factor.value, Block) and is_constant(factor.args[1]):
+        total, trials = constant_values(factor.value.body, factor.value.count).sum(), _shown(factor.args[1])
+        if f"{total:.6g}" != trials:
+            cause = f"the counts from {label} on add up to {total:g}, but their multinomial has {trials} trials"
+            return LacewingError(cause, factor.location)
+    cause = f"{label} is {_shown(factor.value)}, which has no finite density under {_described(factor)}"
     return LacewingError(cause, factor.location, f"The distribution needs {law.domain}." if law.domain else None)
+
+
+def explain_parameters(factor: Factor, slots: Slots) -> LacewingError:
+    cause = f"{slots.label(int(factor.subject[0]))} has a distribution that does not exist: {_described(factor)}"
+    return LacewingError(cause, factor.location, f"It needs {factor.distribution.domain}.")
+
+
+def _described(factor: Factor) -> str:
+    pairs = zip(factor.distribution.parameters, factor.args, strict=True)
+    given = [f"{role} {_shown(arg)}" for role, arg in pairs if is_constant(arg)]
+    return " with ".join(filter(None, [factor.distribution.name.replace("_", " "), ", ".join(given)]))
 
 
 def explain_point(statements: list[Statement], slots: Slots, values: Floats, is_set: Mask) -> LacewingError:

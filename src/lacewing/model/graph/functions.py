@@ -61,3 +61,9 @@ def density_of(distribution: Distribution) -> Function:
 def bound_of(distribution: Distribution, side: int) -> Function:
     """The lower (0) or upper (1) end of the support, as a function of the parameters."""
     return Function("bound", lambda *args: convert(distribution.support(*args)[side], "float"), may_be_infinite=True)
+
+
+@functools.cache
+def validity_of(distribution: Distribution) -> Function:
+    assert distribution.is_valid is not None
+    return Function("validity", distribution.is_valid)

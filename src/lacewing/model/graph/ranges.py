@@ -1,71 +1,80 @@
-"""Finding a computed index that can leave its array. Sampling would silently shun such values."""
+"""Finding a computed index that can leave its array or land in a gap. Sampling would silently shun such values."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from lacewing.errors import LacewingError
 from lacewing.library.discrete import categorical
-from lacewing.model.graph.expressions import Block, Call, Expr, Floats, Read, is_constant, take, walk
-from lacewing.model.graph.folding import constant_values, known_values
-from lacewing.model.graph.functions import ADD, CHOOSE, SUBTRACT
+from lacewing.model.graph.expressions import Block, Call, Floats, Read, is_constant, reads, rows_reading, take, walk
+from lacewing.model.graph.folding import call, constant_values, known_values, refold, settle_all
+from lacewing.model.graph.functions import CHOOSE, INDEX_TOLERANCE
 from lacewing.model.graph.graph import Graph
-from lacewing.model.graph.links import in_order
-from lacewing.model.graph.statements import Definition, Draw, Statement
+from lacewing.model.graph.links import Links, needed_for
+from lacewing.model.graph.slots import Slots
+from lacewing.model.graph.statements import Definition, Draw, Statement, only
 from lacewing.model.graph.supports import fixed_bounds
+
+STEPS_FROM_THE_LEAST = (0, 1, 2, np.inf)
 
 
 def check_computed_indices(graph: Graph) -> None:
-    """It is sure of an index that is a discrete unknown, shifted by data, and judges no other."""
-    chosen = [(s, call) for s in graph.statements for expr in s.inputs for call in walk(expr) if _is_choice(call)]
-    if not chosen:
+    """Work the indices out with the discrete unknowns at some of the values that they can surely take."""
+    parts = [(s, part) for s in graph.statements for expr in s.inputs for part in walk(expr)]
+    choices = [(s, part) for s, part in parts if isinstance(part, Call) and part.function is CHOOSE]
+    if not choices:
         return
-    reach = np.where(graph.slots.known, graph.slots.values, np.nan) * np.ones((2, 1))
-    for group, _ in in_order(graph.statements, graph.slots.count):
-        for statement in group:
-            if isinstance(statement, Draw) and statement.distribution.discrete and isinstance(statement.target, Read):
-                reach[:, statement.slots] = _support(statement, graph)
-            elif isinstance(statement, Definition) and isinstance(statement.target, Read):
-                reach[:, statement.slots] = _reach(statement.value, statement.count, reach)
-    for statement, call in chosen:
-        assert isinstance(call, Call)
-        _check_choice(graph, statement, call, reach)
+    wanted = graph.slots.marking(*(read.slots for _, choice in choices for read in reads(*choice.args[1:])))
+    definitions = only(Definition, needed_for(only(Definition, graph.statements), wanted))
+    wanted |= graph.slots.marking(*(read.slots for definition in definitions for read in reads(definition.value)))
+    is_void = ~graph.slots.known & ~graph.slots.written_by(graph.statements)
+    for draws in _jointly_possible(graph, wanted):
+        for step in STEPS_FROM_THE_LEAST:
+            slots = graph.slots.copy()
+            for draw in draws:
+                values = _possible_values(draw, step, graph.slots)
+                slots.set(draw.slots[np.isfinite(values)], values[np.isfinite(values)])
+            settle_all(definitions, slots)
+            for statement, choice in choices:
+                _check_choice(statement, choice, slots, is_void)
 
 
-def _is_choice(expr: Expr) -> bool:
-    return isinstance(expr, Call) and expr.function is CHOOSE
+def _jointly_possible(graph: Graph, wanted: np.ndarray) -> Iterator[list[Draw]]:
+    """Unknowns that follow other discrete ones may rule out each other's values, so each of those goes alone."""
+    discrete = [d for d in only(Draw, graph.statements) if d.distribution.discrete and isinstance(d.target, Read)]
+    if used := [draw for draw in discrete if wanted[draw.slots].any()]:
+        links = Links([*only(Definition, graph.statements), *discrete], graph.slots.count)
+        following = links.slots_of(links.descendants(~links.is_definition))
+        yield [draw for draw in used if not draw.reading(following).any()]
+        yield from ([draw] for draw in used if draw.reading(following).any())
 
 
-def _support(draw: Draw, graph: Graph) -> Floats:
-    """NaN at an end that other unknowns, or a weight of 0, may move."""
+def _possible_values(draw: Draw, step: float, slots: Slots) -> Floats:
+    """Not finite where there is no such value, or it may have no weight."""
     lower, upper = fixed_bounds(draw.distribution, draw.args, draw.count)
+    values = np.where(np.isinf(upper) & (step > 0), np.nan, np.minimum(lower + step, upper))
     if draw.distribution is categorical and isinstance(weights := draw.args[0], Block):
-        last = weights.element(weights.sizes - 1)
-        is_computed = isinstance(last, Call)
-        upper = np.where((known_values(last, draw.count, graph.slots) == 0) | is_computed, np.nan, upper)
-        first = known_values(weights.element(0), draw.count, graph.slots)
-        lower = np.where((first == 0) | is_computed, np.nan, lower)
-    return np.array([lower, np.where(np.isinf(upper), np.nan, upper)])
+        weight = weights.element(values.astype(int) - 1)
+        return np.where((known_values(weight, draw.count, slots) == 0) | isinstance(weight, Call), np.nan, values)
+    return values
 
 
-def _reach(expr: Expr, count: int, reach: Floats) -> Floats:
-    if isinstance(expr, Read):
-        return reach[:, expr.slots]
-    if isinstance(expr, Call) and expr.function in (ADD, SUBTRACT) and any(map(is_constant, expr.args)):
-        a, b = (_reach(arg, count, reach) for arg in expr.args)
-        return a + b if expr.function is ADD else a - b[::-1]
-    is_fixed = is_constant(expr) and not isinstance(expr, Block)
-    return np.broadcast_to(constant_values(expr, count) if is_fixed else np.nan, (2, count))
-
-
-def _check_choice(graph: Graph, statement: Statement, call: Call, reach: Floats) -> None:
-    options = call.args[0]
+def _check_choice(statement: Statement, choice: Call, slots: Slots, is_void: np.ndarray) -> None:
+    options, *indices = choice.args
     assert isinstance(options, Block)
-    for index, size in zip(call.args[1:], options.shape, strict=True):
-        lower, upper = _reach(index, len(options.starts), reach)
-        for row in np.flatnonzero((lower < 1) | (upper > size))[:1]:
-            own = take(index, np.array([row]))
-            subject = f"the index {graph.slots.label(own.slots[0])}" if isinstance(own, Read) else "an index"
-            value, most = lower[row] if lower[row] < 1 else upper[row], np.broadcast_to(size, len(lower))[row]
-            mend = "Indices start at 1, so add 1 to an indicator." if value == 0 else None
-            raise LacewingError(
-                f"{subject} can be {value:g}, but it must be from 1 to {most}", statement.location, mend
-            )
+    count = len(options.starts)
+    rows = np.flatnonzero(~np.logical_or.reduce([rows_reading(index, ~slots.known, count) for index in indices]))
+    if not len(rows):
+        return
+    options, settled = take(options, rows), [refold(take(index, rows), len(rows), slots) for index in indices]
+    assert isinstance(options, Block) and all(map(is_constant, settled))
+    for index, own, size in zip(indices, settled, options.shape, strict=True):
+        values = constant_values(own, len(rows))
+        for row in np.flatnonzero(np.abs(values - np.clip(np.rint(values), 1, size)) > INDEX_TOLERANCE)[:1]:
+            subject = f"the index {slots.label(index.slots[rows[row]])}" if isinstance(index, Read) else "an index"
+            cause = f"{subject} can be {values[row]:g}, but it must be from 1 to {np.broadcast_to(size, len(rows))[row]}"
+            mend = "Indices start at 1, so add 1 to an indicator." if values[row] == 0 else None
+            raise LacewingError(cause, statement.location, mend)
+    if isinstance(chosen := call(CHOOSE, (options, *settled), len(rows)), Read):
+        for slot in chosen.slots[is_void[chosen.slots]][:1]:
+            raise LacewingError(f"an index can choose {slots.label(slot)}, which has no value", statement.location)
