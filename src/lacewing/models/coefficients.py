@@ -25,6 +25,7 @@ _TAKEN = (
     "probability",
     "rate",
     "sd",
+    "shape",
     "sigma",
     "Sigma",
 )
@@ -37,6 +38,7 @@ class Scale:
     centre: float
     spread: float
     forms: Sequence[Form] = ()
+    between_groups: float = BREADTH  # the scale of the default prior of an sd
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,8 @@ class Family:
         seen = ~np.isnan(y)
         y, known = y[seen], np.zeros(seen.sum()) if offset is None else offset[seen]
         if self.link is IDENTITY:
-            return Scale(float(np.mean(y - known)), spread_of(y - known))
+            spread = spread_of(y - known)
+            return Scale(float(np.mean(y - known)), spread, between_groups=spread)
         if self.link is LOG:
             return Scale(float(np.log(y.sum() + 0.5) - np.logaddexp.reduce(known)), 1.0, LOG.forms)
         failures = (len(y) if trials is None else trials[seen].sum()) - y.sum()

@@ -40,7 +40,8 @@ class Canvas:
 
     def intervals(self, x: ArrayLike, draws: ArrayLike, series: int = 0, label: str = "") -> None:
         low, median, high = self._quantiles(draws)
-        bars = self.axes.errorbar(x, median, [median - low, high - median], fmt="_", color=self.colour(series), lw=1.2)
+        style: dict[str, Any] = {"fmt": "o", "markersize": 4, "markerfacecolor": "white", "lw": 1.5, "zorder": 3}
+        bars = self.axes.errorbar(x, median, [median - low, high - median], color=self.colour(series), **style)
         self._legend[label or f"median and {100 * self.level:g}% interval"] = bars
 
     def line(self, x: ArrayLike, y: ArrayLike, series: int, label: str = "") -> None:
@@ -50,7 +51,7 @@ class Canvas:
 
     def points(self, x: ArrayLike, y: ArrayLike, series: int | None = None) -> None:
         colour = "black" if series is None else self.colour(series)
-        self.axes.plot(x, y, "o", color=colour, markersize=3.5, alpha=0.6, markeredgewidth=0)
+        self.axes.plot(x, y, "o", color=colour, markersize=3.5, alpha=0.45, markeredgewidth=0)
 
     def observations(self, series: "Series") -> None:
         self.points(series.timeline.points[series.timeline.positions], series.y / series.exposure)

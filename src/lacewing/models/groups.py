@@ -8,7 +8,7 @@ import numpy as np
 from lacewing.models.correlations import lkj_covariance
 from lacewing.models.covariates import Covariates
 from lacewing.models.design import Grouping
-from lacewing.models.matrix import INTERCEPT, standardise
+from lacewing.models.matrix import Column, standardise
 from lacewing.models.priors import forms_of_sd
 from lacewing.models.script import Script, comment, loop
 
@@ -33,52 +33,60 @@ class GroupEffects:
         script, columns, levels = self._script, grouping.columns, grouping.groups.levels
         script.give(f"group{tag}", grouping.groups.codes, f"{grouping.name}, numbered from 1 to G{tag}")
         script.give(f"G{tag}", len(levels))
-        groups, effect = [f"{grouping.name}={level}" for level in levels], f"u{tag}[group{tag}[i]"
-        script.record(f"u{tag}")
-        if len(columns) > 1 or columns[0].parts:
-            self._covariates.give_matrix(f"Z{tag}", columns)
-        if len(columns) > 1:
-            self.terms.append(f"inprod(Z{tag}[i, ], {effect}, ])")
-            for name in ("u", "v"):
-                script.label(name + tag, groups, [column.label for column in columns])
-            self._write_correlated(grouping, tag)
+        axes = [[f"{grouping.name}={level}" for level in levels]]
+        axes += [[column.label for column in columns]] if len(columns) > 1 else []
+        script.record(f"u{tag}", *axes)
+        sds = self._new_sds(grouping)
+        if len(columns) == 1 and not columns[0].parts:
+            self.terms.append(f"u{tag}[group{tag}[i]]")
+            ((sd, names),) = sds
+            script.write(
+                comment(f"Intercepts by {grouping.name}"),
+                loop(f"g in 1:G{tag}", f"u{tag}[g] ~ dnorm(0, 1 / {sd}^2)"),
+                script.priors.sd(sd, self._spread, "", names),
+            )
             return
-        self.terms.append(f"Z{tag}[i, 1] * {effect}]" if columns[0].parts else f"{effect}]")
-        script.label(f"u{tag}", groups)
-        size = np.sqrt(np.mean(columns[0].filled(self._covariates.rows) ** 2)) or 1.0
-        ((sd, names),) = self._new_sds(grouping)
+
+        # As with the coefficients, default priors are put on the effects of standardised columns.
+        kept = [bool(script.priors.given([*names, *(f.name for f in forms_of_sd(names[0]))])) for _, names in sds]
+        to_units = standardise(columns, self._covariates.rows, kept).to_units
+        self._covariates.give_matrix(f"Z{tag}", columns)
+        script.give(f"to.u{tag}", to_units.squeeze(), f"turns the standardised effects v{tag} into u{tag}")
+        script.label(f"v{tag}", *axes)
+        script.label(f"scale{tag}", [column.label for column in columns])
+        priors = [
+            script.priors.sd(f"scale{tag}[{k + 1}]", self._spread, "" if kept[k] else "standardised", names)
+            for k, (_, names) in enumerate(sds)
+        ]
+        if len(columns) > 1:
+            self._write_correlated(grouping, tag, [sd for sd, _ in sds], priors)
+            return
+        self.terms.append(f"Z{tag}[i, 1] * u{tag}[group{tag}[i]]")
         script.write(
-            comment(f"{columns[0].label} by {grouping.name}"),
-            loop(f"g in 1:G{tag}", f"u{tag}[g] ~ dnorm(0, 1 / {sd}^2)"),
-            script.priors.sd(sd, self._spread / size, "", names),
+            comment(f"Slopes of {columns[0].label} by {grouping.name}"),
+            loop(f"g in 1:G{tag}", f"v{tag}[g] ~ dnorm(0, 1 / scale{tag}[1]^2)", f"u{tag}[g] <- to.u{tag} * v{tag}[g]"),
+            *priors,
+            f"{sds[0][0]} <- to.u{tag} * scale{tag}[1]",
         )
 
-    def _write_correlated(self, grouping: Grouping, tag: str) -> None:
+    def _write_correlated(self, grouping: Grouping, tag: str, sds: list[str], priors: list[str]) -> None:
         script, columns, size = self._script, grouping.columns, len(grouping.columns)
-        sds = self._new_sds(grouping)
-        kept = [bool(script.priors.given([*names, *(f.name for f in forms_of_sd(names[0]))])) for _, names in sds]
-        to_units, scale, raw = f"to.units.u{tag}", f"scale{tag}", f"U{tag}"
-        basis = standardise(columns, self._covariates.rows, kept)
-        script.give(to_units, basis.to_units, f"turns the standardised effects v{tag} into u{tag}")
+        self.terms.append(f"inprod(Z{tag}[i, ], u{tag}[group{tag}[i], ])")
         script.give(f"zero{tag}", np.zeros(size))
-        script.label(scale, [column.label for column in columns])
-        derived = [f"{sd} <- sqrt({raw}[{k}, {k}])" for k, (sd, _) in enumerate(sds, 1)]
+        derived = [f"{sd} <- sqrt(U{tag}[{k}, {k}])" for k, sd in enumerate(sds, 1)]
         for a, b in combinations(range(size), 2):
-            self._correlations.append(f"{columns[a].label},{columns[b].label}|{grouping.name}")
-            derived.append(f"cor[{len(self._correlations)}] <- {raw}[{a + 1}, {b + 1}] / ({sds[a][0]} * {sds[b][0]})")
+            self._correlations.append(f"{_short(columns[a])},{_short(columns[b])}|{grouping.name}")
+            derived.append(f"cor[{len(self._correlations)}] <- U{tag}[{a + 1}, {b + 1}] / ({sds[a]} * {sds[b]})")
         script.write(
             comment(f"{', '.join(column.label for column in columns)} by {grouping.name}, correlated"),
             loop(
                 f"g in 1:G{tag}",
                 f"v{tag}[g, 1:{size}] ~ dmnorm.vcov(zero{tag}[], V{tag}[, ])",
-                loop(f"k in 1:{size}", f"u{tag}[g, k] <- inprod({to_units}[k, ], v{tag}[g, ])"),
+                loop(f"k in 1:{size}", f"u{tag}[g, k] <- inprod(to.u{tag}[k, ], v{tag}[g, ])"),
             ),
-            *(
-                script.priors.sd(f"{scale}[{k + 1}]", self._spread, "" if kept[k] else "standardised", names)
-                for k, (_, names) in enumerate(sds)
-            ),
-            *lkj_covariance(script, f"V{tag}", scale, size, tag),
-            f"{raw} <- {to_units} %*% V{tag} %*% t({to_units})",
+            *priors,
+            *lkj_covariance(script, f"V{tag}", f"scale{tag}", size, tag),
+            f"U{tag} <- to.u{tag} %*% V{tag} %*% t(to.u{tag})",
             *derived,
         )
 
@@ -86,6 +94,11 @@ class GroupEffects:
         """For each column, its element of `sd` and the names of that element's prior."""
         found = []
         for column in grouping.columns:
-            self._sds.append(f"{'1' if column.label == INTERCEPT else column.label}|{grouping.name}")
+            self._sds.append(f"{_short(column)}|{grouping.name}")
             found.append((f"sd[{len(self._sds)}]", [f"sd[{self._sds[-1]}]", "sd"]))
         return found
+
+
+def _short(column: Column) -> str:
+    """As a formula has it."""
+    return column.label if column.parts else "1"

@@ -30,7 +30,7 @@ def write_predictor(script: Script, design: Design, scale: Scale, ridge: Ridge |
         covariates.give_matrix("X", design.columns)
     write_coefficients(script, design.columns, rows, scale, ridge)
     script.reported += earlier
-    effects = GroupEffects(script, design.groupings, covariates, scale.spread)
+    effects = GroupEffects(script, design.groupings, covariates, scale.between_groups)
     effects.report()
     covariates.write_models()
     if design.offset is not None:

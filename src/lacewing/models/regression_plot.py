@@ -54,7 +54,7 @@ def plot_regression(
         draws = mean(predictor_at(design, fit, design.completed(rows)))
         shift = 0.7 * ((series + 0.5) / len(curves.levels) - 0.5) if curves and is_categorical else 0
         (canvas.intervals if is_categorical else canvas.band)(
-            across + shift, draws, series, by and f"{by}={curve}" or ""
+            across + shift, draws, series, (by and f"{by}={curve}") or ""
         )
         own = curves.codes == series + 1 if curves else slice(None)
         canvas.points(at[own] + shift, observed[own], series if curves else None)

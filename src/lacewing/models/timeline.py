@@ -38,7 +38,7 @@ class Timeline:
         """As numbers. A date is a year with its fraction."""
         if not isinstance(dates := self.points, pd.DatetimeIndex):
             return np.asarray(dates, np.float64)
-        days = dates.dayofyear - 1 + (dates - dates.normalize()) / pd.Timedelta(days=1)
+        days = dates.day_of_year - 1 + (dates - dates.normalize()) / pd.Timedelta(days=1)
         return np.asarray(dates.year + days / (365 + dates.is_leap_year), np.float64)
 
     @property
