@@ -33,14 +33,18 @@ VALUES = {
 
 @pytest.mark.parametrize("expression", VALUES)
 def test_functions_of_data(expression):
-    assert evaluated(f"out <- {expression}", {"v": V, "M": M, "A": A}) == pytest.approx(np.array(VALUES[expression]), abs=1e-12)
+    assert evaluated(f"out <- {expression}", {"v": V, "M": M, "A": A}) == pytest.approx(
+        np.array(VALUES[expression]), abs=1e-12
+    )
 
 
 def test_functions_of_unknowns_give_what_they_give_of_data():
     expressions = [text for text in VALUES if not text.startswith("rep(v")]
     lines = "\n".join(f"out{k} <- {text}" for k, text in enumerate(expressions))
     text = f"model {{ one ~ dbern(1); v <- v0 * one; M <- M0 * one; A <- A0 * one\n{lines} }}"
-    result = lw.fit(text, {"v0": V, "M0": M, "A0": A}, monitor=[f"out{k}" for k in range(len(expressions))], draws=4, chains=1)
+    result = lw.fit(
+        text, {"v0": V, "M0": M, "A0": A}, monitor=[f"out{k}" for k in range(len(expressions))], draws=4, chains=1
+    )
     for k, text in enumerate(expressions):
         assert result[f"out{k}"].values[0, 0] == pytest.approx(np.array(VALUES[text]), abs=1e-12), text
 
@@ -118,7 +122,9 @@ def test_a_data_block_can_simulate_data():
 
 
 def test_a_node_with_a_definition_and_a_distribution_is_transformed_data():
-    result = fit("model { m ~ dflat(); for (i in 1:3) { z[i] <- log(y[i]); z[i] ~ dnorm(m, 1) } }", {"y": [1, None, np.e]})
+    result = fit(
+        "model { m ~ dflat(); for (i in 1:3) { z[i] <- log(y[i]); z[i] ~ dnorm(m, 1) } }", {"y": [1, None, np.e]}
+    )
     assert_moments(result, "m", 0.5, 0.5**0.5)
     assert_moments(result, "z[2]", 0.5, 1.5**0.5)
 
@@ -140,6 +146,8 @@ def test_files_may_have_carriage_returns_and_comments_in_any_encoding(tmp_path):
 
 
 def test_a_prediction_that_needs_a_missing_covariate_is_left_out():
-    result = fit("model { b ~ dnorm(0, 1); for (i in 1:2) { y[i] ~ dnorm(b * x[i], 1) } }", {"y": [1, None], "x": [1, None]})
+    result = fit(
+        "model { b ~ dnorm(0, 1); for (i in 1:2) { y[i] ~ dnorm(b * x[i], 1) } }", {"y": [1, None], "x": [1, None]}
+    )
     assert list(result.summary().index) == ["b"]
     assert any("x[2]" in notice for notice in result.run.notices)

@@ -58,7 +58,10 @@ def test_gamma_effects_are_integrated_out():
 
 
 def test_an_unknown_with_another_use_is_not_integrated_out():
-    result = fit("model { for (i in 1:2) { u[i] ~ dgamma(2, 1); y[i] ~ dpois(u[i]) }\n w ~ dnorm(u[2], 1) }", {"y": [1, 4], "w": 1})
+    result = fit(
+        "model { for (i in 1:2) { u[i] ~ dgamma(2, 1); y[i] ~ dpois(u[i]) }\n w ~ dnorm(u[2], 1) }",
+        {"y": [1, 4], "w": 1},
+    )
     assert methods(result, "u") == {"integrated out", "NUTS"}
     assert_moments(result, "u[1]", 1.5, np.sqrt(3) / 2)
     assert_moments(result, "u[2]", *moments(lambda u: stats.gamma.pdf(u, 6, scale=0.5) * norm.pdf(1, u), 0, 12))
@@ -70,7 +73,9 @@ def test_dirichlet_shares_with_an_unknown_concentration():
     result = fit(text, {"y": counts, "k": 2})
     density = lambda a: np.exp(-a) * stats.dirichlet_multinomial.pmf([[3, 1, 1], [0, 0, 4]], [a] * 3, [5, 4]).prod()  # noqa: E731
     assert_moments(result, "a", *moments(density, 0, 25))
-    assert result["p[1,2]"].mean() == pytest.approx(moments(density, 0, 25, lambda a: (a + 1) / (3 * a + 5))[0], abs=0.008)
+    assert result["p[1,2]"].mean() == pytest.approx(
+        moments(density, 0, 25, lambda a: (a + 1) / (3 * a + 5))[0], abs=0.008
+    )
 
 
 @pytest.mark.parametrize("noise", [0.05, 15])
@@ -102,15 +107,43 @@ def test_centring_keeps_the_posterior_of_any_family(law, pdf):
 @pytest.mark.parametrize("law", ["dmnorm(m, W)", "dmnorm.vcov(m, inverse(W))"])
 def test_a_latent_multivariate_normal_with_an_unknown_matrix(law):
     precision, mean = np.array([[2, -0.8, 0.3], [-0.8, 1, 0.2], [0.3, 0.2, 1.5]]), np.array([1, 0, -1])
-    result = fit(f"model {{ k ~ dgamma(1e6, 1e6); W <- k * P; x ~ {law}; y ~ dnorm(x[1] + x[3], 1) }}", {"P": precision, "m": mean, "y": 3})
+    result = fit(
+        f"model {{ k ~ dgamma(1e6, 1e6); W <- k * P; x ~ {law}; y ~ dnorm(x[1] + x[3], 1) }}",
+        {"P": precision, "m": mean, "y": 3},
+    )
     covariance = np.linalg.inv(precision + np.outer([1, 0, 1], [1, 0, 1]))
     for k, centre in enumerate(covariance @ (precision @ mean + [3, 0, 3])):
         assert_moments(result, f"x[{k + 1}]", centre, np.sqrt(covariance[k, k]))
 
 
-def test_a_wishart_precision():
+def test_a_wishart_precision_is_integrated_out():
     y, rate = np.array([[1, 0.5], [-0.4, -1], [2, 1.1], [0.3, -0.2]]), np.array([[1, 0.2], [0.2, 2]])
-    result = fit("model { W ~ dwish(R, 3); for (i in 1:4) { y[i, ] ~ dmnorm(c(0, 0), W) } }", {"y": y, "R": rate})
+    text = "model { m ~ dnorm(0, 1); W ~ dwish(R, 3); for (i in 1:4) { y[i, ] ~ dmnorm(c(m, 2 * m), W) } }"
+    result = fit(text, {"y": y, "R": rate})
+    scatter = lambda m: rate + (y - [m, 2 * m]).T @ (y - [m, 2 * m])  # noqa: E731
+    density = lambda m: norm.pdf(m) * np.linalg.det(scatter(m)) ** -3.5  # noqa: E731
+    assert methods(result, "W") == {"integrated out"}
+    assert_moments(result, "m", *moments(density, -5, 5))
+    expected = moments(density, -5, 5, lambda m: 7 * np.linalg.inv(scatter(m))[0, 1])[0]
+    assert result["W[1,2]"].mean() == pytest.approx(expected, abs=0.05)
+
+
+def test_a_coefficient_that_an_indicator_switches():
+    text = "model { on ~ dbern(0.5); b ~ dnorm(0, 0.01); for (i in 1:9) { y[i] ~ dnorm(on * b, 1) } }"
+    result = fit(text, {"y": np.full(9, 0.9)}, draws=10_000)
+    odds = norm.pdf(0.9, 0, np.sqrt(100 + 1 / 9)) / norm.pdf(0.9, 0, 1 / 3)
+    assert methods(result, "b") == {"slice"}
+    assert_moments(result, "on", *weighted_moments([0, 1], [1, odds]))
+
+
+@pytest.mark.parametrize("sampler", ["auto", "nuts"])
+def test_a_wishart_precision(sampler):
+    y, rate = np.array([[1, 0.5], [-0.4, -1], [2, 1.1], [0.3, -0.2]]), np.array([[1, 0.2], [0.2, 2]])
+    result = fit(
+        "model { W ~ dwish(R, 3); for (i in 1:4) { y[i, ] ~ dmnorm(c(0, 0), W) } }",
+        {"y": y, "R": rate},
+        sampler=sampler,
+    )
     exact = stats.wishart(7, np.linalg.inv(rate + y.T @ y))
     for i, j in ((0, 0), (0, 1), (1, 1)):
         assert_moments(result, f"W[{i + 1},{j + 1}]", exact.mean()[i, j], np.sqrt(exact.var()[i, j]))
@@ -149,7 +182,11 @@ def test_a_mode_far_out_in_a_wide_range_is_found():
 
 def test_truncation_is_normalised_and_censoring_is_not():
     text = "model {{ m ~ dnorm(0, 1); y ~ dnorm(m, 1) {}(1, ) }}"
-    assert_moments(fit(text.format("T"), {"y": 1.5}), "m", *moments(lambda m: norm.pdf(m) * norm.pdf(1.5, m) / norm.sf(1, m), -7, 7))
+    assert_moments(
+        fit(text.format("T"), {"y": 1.5}),
+        "m",
+        *moments(lambda m: norm.pdf(m) * norm.pdf(1.5, m) / norm.sf(1, m), -7, 7),
+    )
     assert_moments(fit(text.format("T")), "m", 0, 1)
     for kind in "CI":
         assert_moments(fit(text.format(kind)), "m", *moments(lambda m: norm.pdf(m) * norm.sf(1, m), -7, 7))
@@ -159,7 +196,9 @@ def test_truncation_is_normalised_and_censoring_is_not():
 def test_dinterval_censors_by_the_cdf():
     text = "model { r ~ dgamma(1, 1); for (i in 1:4) { t[i] ~ dexp(r); k[i] ~ dinterval(t[i], c(1, 3)) } }"
     result = fit(text, {"t": [None, None, None, 2.5], "k": [0, 1, 2, 1]})
-    density = lambda r: np.exp(-r) * -np.expm1(-r) * (np.exp(-r) - np.exp(-3 * r)) * np.exp(-3 * r) * r * np.exp(-2.5 * r)  # noqa: E731
+    density = lambda r: (
+        np.exp(-r) * -np.expm1(-r) * (np.exp(-r) - np.exp(-3 * r)) * np.exp(-3 * r) * r * np.exp(-2.5 * r)
+    )  # noqa: E731
     assert methods(result, "t") == {"simulated"}
     assert_moments(result, "r", *moments(density, 0, 6))
     assert result["t[1]"].max() <= 1 < result["t[2]"].min() < result["t[2]"].max() <= 3 < result["t[3]"].min()
@@ -176,7 +215,10 @@ def test_a_censored_value_with_a_child_and_a_rounded_one():
 
 
 def test_unknown_cut_points():
-    result = fit("model { cut ~ dnorm(0, 1); for (i in 1:3) { z[i] ~ dnorm(0, 1); y[i] ~ dinterval(z[i], cut) } }", {"y": [1, 1, 0]})
+    result = fit(
+        "model { cut ~ dnorm(0, 1); for (i in 1:3) { z[i] ~ dnorm(0, 1); y[i] ~ dinterval(z[i], cut) } }",
+        {"y": [1, 1, 0]},
+    )
     assert_moments(result, "cut", *moments(lambda c: norm.pdf(c) * norm.sf(c) ** 2 * norm.cdf(c), -6, 6))
 
 
@@ -216,7 +258,11 @@ def test_the_zeros_and_ones_tricks_and_dloglik():
 
 def test_car_normal_on_a_path_with_an_island():
     data = {"adj": [2, 1, 3, 2], "num": [1, 2, 1, 0], "y": [1, 0, -2, 5]}
-    result = fit("model { b[1:4] ~ car.normal(adj, rep(1, 4), num, 2); for (i in 1:4) { y[i] ~ dnorm(b[i], 1) } }", data, monitor="b")
+    result = fit(
+        "model { b[1:4] ~ car.normal(adj, rep(1, 4), num, 2); for (i in 1:4) { y[i] ~ dnorm(b[i], 1) } }",
+        data,
+        monitor="b",
+    )
     prior = np.linalg.pinv(2 * np.array([[1, -1, 0], [-1, 2, -1], [0, -1, 1]]))
     covariance = prior - prior @ np.linalg.solve(prior + np.eye(3), prior)
     assert (result["b[4]"] == 0).all()
@@ -225,17 +271,25 @@ def test_car_normal_on_a_path_with_an_island():
 
 def test_rows_that_differ_only_in_the_order_of_their_data_are_not_merged():
     x, w = np.tile([0, 1, 0, 1], 10), np.tile([0, 0, 1, 1], 10)
-    model = lw.Model("model { b ~ dflat(); for (i in 1:40) { y[i] ~ dlogis(x[i] + w[i] * exp(b * x[i]), 1) } }", {"y": w, "x": x, "w": w})
+    model = lw.Model(
+        "model { b ~ dflat(); for (i in 1:40) { y[i] ~ dlogis(x[i] + w[i] * exp(b * x[i]), 1) } }",
+        {"y": w, "x": x, "w": w},
+    )
     assert model.log_density([0.3])[0] == pytest.approx(stats.logistic.logpdf(w, x + w * np.exp(0.3 * x)).sum())
 
 
 def test_a_logit_link_stays_exact_in_the_tails():
-    model = lw.Model("model { b ~ dflat(); for (i in 1:2) { logit(p[i]) <- b * x[i]; y[i] ~ dbern(p[i]) } }", {"y": [0, 1], "x": [1, 2]})
+    model = lw.Model(
+        "model { b ~ dflat(); for (i in 1:2) { logit(p[i]) <- b * x[i]; y[i] ~ dbern(p[i]) } }",
+        {"y": [0, 1], "x": [1, 2]},
+    )
     assert model.log_density([500.0])[0] == pytest.approx(special.log_expit(-500.0))
 
 
 def test_chains_that_are_stuck_in_different_modes_do_not_converge():
-    result = lw.fit("model { x ~ dnorm(0, 0.01); y ~ dnorm(x * x, 100) }", {"y": 9}, seed=1, inits=[{"x": 3}, {"x": -3}] * 2)
+    result = lw.fit(
+        "model { x ~ dnorm(0, 0.01); y ~ dnorm(x * x, 100) }", {"y": 9}, seed=1, inits=[{"x": 3}, {"x": -3}] * 2
+    )
     assert not result.converged
     assert "x" in result.verdict.failing
 

@@ -43,7 +43,9 @@ def survival(a, b, z):
 def three_states(a, b, z):
     moves = np.array([[a, 1 - a, 0], [0.2, b, 1], [0, 0, 1]])
     path = np.append(1, z) - 1
-    return np.prod((moves / moves.sum(axis=1, keepdims=True))[path[:-1], path[1:]]) * np.prod(norm([1.2, 2.1, 1.4, 3], z, 1))
+    return np.prod((moves / moves.sum(axis=1, keepdims=True))[path[:-1], path[1:]]) * np.prod(
+        norm([1.2, 2.1, 1.4, 3], z, 1)
+    )
 
 
 PATTERNS = {
@@ -57,8 +59,13 @@ PATTERNS = {
         "for (i in 1:3) { z[i] ~ dbern(a); for (j in 1:2) { logit(p[i, j]) <- logit(b) + x[j]; y[i, j] ~ dbern(z[i] * p[i, j]) } }",
         {"y": [[0, 0], [1, None], [None, 0]], "x": [-0.5, 1]},
         binary("z[1]", "z[2]", "z[3]"),
-        lambda a, b, z: np.prod(bern(z, a))
-        * seen(np.array([[0, 0], [1, np.nan], [np.nan, 0]]), np.outer(z, special.expit(special.logit(b) + np.array([-0.5, 1])))),
+        lambda a, b, z: (
+            np.prod(bern(z, a))
+            * seen(
+                np.array([[0, 0], [1, np.nan], [np.nan, 0]]),
+                np.outer(z, special.expit(special.logit(b) + np.array([-0.5, 1]))),
+            )
+        ),
     ),
     "mixture by a computed index": Pattern(
         "w[1] <- a; w[2] <- 0.5; w[3] <- 1; for (k in 1:3) { m[k] <- k * b } for (i in 1:3) { z[i] ~ dcat(w); y[i] ~ dnorm(m[z[i]], 4) }",
@@ -101,7 +108,9 @@ PATTERNS = {
         "s[1] <- b; for (t in 1:3) { z[t] ~ dbern(a); s[t + 1] <- 0.5 * s[t] + z[t]; y[t] ~ dnorm(s[t + 1], 1) }",
         {"y": [0.2, 1.9, 0.7]},
         binary("z[1]", "z[2]", "z[3]"),
-        lambda a, b, z: np.prod(bern(z, a) * norm([0.2, 1.9, 0.7], np.convolve(np.append(b, z), 0.5 ** np.arange(4))[1:4], 1)),
+        lambda a, b, z: np.prod(
+            bern(z, a) * norm([0.2, 1.9, 0.7], np.convolve(np.append(b, z), 0.5 ** np.arange(4))[1:4], 1)
+        ),
     ),
     "a count of counts": Pattern(
         "n ~ dbin(a, 4); m ~ dbin(b, n); y ~ dpois(m + 0.5)",

@@ -7,17 +7,16 @@ from typing import Any
 from lacewing.compiler.intrinsics import computed, sqrt
 from lacewing.errors import LacewingError
 from lacewing.languages.bugs.shapes import conform, require_same, shape_of
-from lacewing.library import continuous, discrete, matrices, multivariate
+from lacewing.library import continuous, discrete, multivariate
 from lacewing.library.distribution import Distribution
 from lacewing.library.restriction import stated_likelihood
 from lacewing.model.graph.drafting import Draft
 from lacewing.model.graph.expressions import Block, Expr, Function, Length
-from lacewing.model.graph.functions import MULTIPLY, RECIPROCAL
+from lacewing.model.graph.functions import CHOLESKY, MULTIPLY, RECIPROCAL
 
 _SD = Function("sd", lambda precision: 1.0 / sqrt(precision), may_be_infinite=True)
 _SDS = Function("sd", lambda precisions: computed(precisions.shape, lambda k: 1.0 / sqrt(precisions[k])))
 _ROOT = Function("sqrt", sqrt)
-_CHOLESKY = Function("cholesky", matrices.cholesky)
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ def own_law(distribution: Distribution) -> Law:
 
 
 def _factor(draft: Draft, matrix: Block) -> Block:
-    return draft.array_call(_CHOLESKY, [matrix], matrix.shape)
+    return draft.array_call(CHOLESKY, [matrix], matrix.shape)
 
 
 def _by_precision(draft: Draft, mean: Expr, precision: Expr) -> tuple[Expr, Expr]:

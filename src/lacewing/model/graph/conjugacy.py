@@ -1,77 +1,50 @@
-"""Integrating out a gamma, beta or Dirichlet unknown that only counts depend on. It is then drawn exactly.
+"""Integrating out an unknown that only conjugate observations depend on. It is then drawn exactly.
 
 Small shapes give such unknowns tails that no step size suits, so this is for safety as much as for speed.
 """
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lacewing.compiler.intrinsics import log, log1p
-from lacewing.compiler.kernels import kernel
 from lacewing.library import continuous, discrete, multivariate
-from lacewing.library.discrete.trials import times_count
-from lacewing.library.restriction import stated_likelihood
-from lacewing.library.special import log_rising
+from lacewing.model.graph import marginals
 from lacewing.model.graph.drafting import Draft
 from lacewing.model.graph.expressions import (
     Block,
     Call,
-    Column,
     Const,
     Expr,
-    Floats,
-    Function,
     Ints,
     Mask,
     Read,
-    distinct_rows,
-    fingerprints,
     is_constant,
-    is_uniform,
     reads,
     rows_reading,
     spread,
     take,
 )
-from lacewing.model.graph.folding import constant_values, known_values
-from lacewing.model.graph.functions import ADD, DOT, MULTIPLY, MULTIPLY_INFINITE
+from lacewing.model.graph.folding import known_values
+from lacewing.model.graph.functions import CHOLESKY
 from lacewing.model.graph.links import Links
+from lacewing.model.graph.marginals import Child
+from lacewing.model.graph.products import multiplied
 from lacewing.model.graph.slots import Slots
 from lacewing.model.graph.statements import Definition, Draw, Factor, Statement, first_slots, only, slots_of
 
-DEEPEST_PRODUCT = 6
-
-
-@kernel
-def _gamma_marginal(events: float, exposure: float, shape: float, rate: float) -> float:
-    value = log_rising(shape, events) - shape * log1p(exposure / rate) - times_count(events, log(rate + exposure))
-    return value if shape > 0 and rate > 0 else -math.inf
-
-
-@kernel
-def _of_exposure(events: float, exposure: float) -> float:
-    return -math.inf if exposure < 0 else times_count(events, log(exposure))
-
-
-_GAMMA_MARGINAL = Function("gamma", _gamma_marginal)
-_OF_EXPOSURE = Function("poisson", _of_exposure, takes_log=True)
 _CHILDREN = {
     continuous.gamma: (discrete.poisson,),
     continuous.beta: (discrete.bernoulli, discrete.binomial),
     multivariate.dirichlet: (discrete.categorical, multivariate.multinomial),
+    multivariate.wishart_rate: (multivariate.multi_normal_precision,),
 }
-
-
-@dataclass
-class _Child:
-    """Observed counts whose parameter is a row of the draw, times some multipliers."""
-
-    factor: Factor
-    owners: Ints  # by row: that of the draw, or -1 where the parameter is something else
-    multipliers: list[Expr]
+_MARGINALS = {
+    continuous.gamma: marginals.of_gamma,
+    continuous.beta: marginals.of_beta,
+    multivariate.dirichlet: marginals.of_dirichlet,
+    multivariate.wishart_rate: marginals.of_wishart,
+}
 
 
 @dataclass
@@ -94,7 +67,7 @@ def collapse(draw: Draw, links: Links, slots: Slots, abrupt: Mask) -> Collapse |
         return None
     others = [s for s in links.statements if not isinstance(s, Definition) and all(s is not c.factor for c in children)]
     others += [part for child in children for part in child.factor.where(child.owners < 0)]
-    read = reads(*(expr for s in others for expr in s.inputs), *(m for child in children for m in child.multipliers))
+    read = reads(*(expr for s in others for expr in s.inputs), *(m for child in children for m in child.others))
     writers = links.writers_of(slots.marking(*(r.slots for r in read)))
     used = links.slots_of(writers | links.ancestors(writers & links.is_definition, links.is_definition))
     is_free = ~draw.writing(used)
@@ -107,12 +80,11 @@ def collapse(draw: Draw, links: Links, slots: Slots, abrupt: Mask) -> Collapse |
     for child in children:
         if len(rows := np.flatnonzero(numbers[child.owners] >= 0)):
             kept.append(
-                _Child(child.factor.take(rows), numbers[child.owners[rows]], [take(m, rows) for m in child.multipliers])
+                Child(child.factor.take(rows), numbers[child.owners[rows]], [take(m, rows) for m in child.others])
             )
     (prior,) = prior.where(is_free)
     draft = Draft(slots, core, prior.count, draw.location)
-    integrate = {continuous.gamma: _gamma, continuous.beta: _beta, multivariate.dirichlet: _dirichlet}
-    return Collapse(core, [replace(prior, args=integrate[prior.distribution](prior, kept, draft))])
+    return Collapse(core, [replace(prior, args=_MARGINALS[prior.distribution](prior, kept, draft))])
 
 
 def _as_conjugate(draw: Draw, slots: Slots) -> Draw:
@@ -124,46 +96,28 @@ def _as_conjugate(draw: Draw, slots: Slots) -> Draw:
     return draw
 
 
-def _multiplied(expr: Expr, links: Links, depth: int = 0) -> list[Expr]:
-    """The terms of a product, followed through definitions."""
-    if isinstance(expr, Call) and expr.function in (MULTIPLY, MULTIPLY_INFINITE):
-        return [term for arg in expr.args for term in _multiplied(arg, links, depth)]
-    if (
-        isinstance(expr, Read)
-        and len(expr.slots)
-        and depth < DEEPEST_PRODUCT
-        and (nodes := links.writer[expr.slots]).min() >= 0
-    ):
-        positions = np.searchsorted(links.offsets, nodes, "right") - 1
-        source = links.statements[positions[0]]
-        if is_uniform(positions) and isinstance(source, Definition) and isinstance(source.target, Read):
-            if isinstance(source.value, Read) or getattr(source.value, "function", None) in (
-                MULTIPLY,
-                MULTIPLY_INFINITE,
-            ):
-                return _multiplied(take(source.value, nodes - links.offsets[positions[0]]), links, depth + 1)
-    return [expr]
-
-
-def _children(draw: Draw, links: Links, slots: Slots, abrupt: Mask) -> Iterator[_Child]:
+def _children(draw: Draw, links: Links, slots: Slots, abrupt: Mask) -> Iterator[Child]:
     row_of = np.full(slots.count, -1)
     row_of[first_slots(draw.target)] = np.arange(draw.count)
     for factor in only(Factor, links.statements):
+        if factor.distribution is multivariate.multi_normal_precision and draw.distribution.rank == 2:
+            others = [factor.value, factor.args[0]]
+            owners = _factored_rows(draw, factor.args[1], links, row_of)
+            yield Child(factor, _unless_reading(owners, others, abrupt), others)
+            continue
         position = 0 if draw.distribution.rank else len(factor.args) - 1
         fixed = (factor.value, *factor.args[:position], *factor.args[position + 1 :])
         if factor.distribution not in _CHILDREN[draw.distribution] or not all(map(is_constant, fixed)):
             continue
         if isinstance(weights := factor.args[position], Block):
             if isinstance(weights.body, Read):
-                yield _Child(factor, _whole_rows(draw, weights, row_of), [])
+                yield Child(factor, _whole_rows(draw, weights, row_of), [])
             continue
-        terms = _multiplied(weights, links)
+        terms = multiplied(weights, links)
         for k, term in enumerate(terms if draw.distribution is continuous.gamma or len(terms) == 1 else ()):
             if isinstance(term, Read) and (owners := row_of[term.slots]).max() >= 0:
                 multipliers = [*terms[:k], *terms[k + 1 :]]
-                for multiplier in multipliers:  # their sum would tie all the discrete unknowns together
-                    owners = np.where(rows_reading(multiplier, abrupt, factor.count), -1, owners)
-                yield _Child(factor, owners, multipliers)
+                yield Child(factor, _unless_reading(owners, multipliers, abrupt), multipliers)
                 break
 
 
@@ -173,64 +127,27 @@ def _whole_rows(draw: Draw, weights: Block, row_of: Ints) -> Ints:
     owners = row_of[first_slots(weights)]
     fits = (owners >= 0) & (draw.target.sizes[owners] == weights.sizes)
     rows, places = spread(np.where(fits, weights.sizes, 0))
-    differs = slots_of(weights)[weights.starts[rows] + places] != slots_of(draw.target)[draw.target.starts[owners[rows]] + places]
+    differs = (
+        slots_of(weights)[weights.starts[rows] + places]
+        != slots_of(draw.target)[draw.target.starts[owners[rows]] + places]
+    )
     fits[rows[differs]] = False
     return np.where(fits, owners, -1)
 
 
-def _observe(draw: Draw, draft: Draft, law: object, value: Expr, *args: Expr) -> None:
-    draft.statements.append(replace(draw, distribution=law, args=args).as_factor(value, is_prior=False))  # type: ignore[arg-type]
+def _unless_reading(owners: Ints, exprs: list[Expr], abrupt: Mask) -> Ints:
+    """A sum over these rows would tie all their discrete unknowns together."""
+    for expr in exprs:
+        owners = np.where(rows_reading(expr, abrupt, len(owners)), -1, owners)
+    return owners
 
 
-def _totals(children: list[_Child], count: int, of: int) -> Floats:
-    """Of the factors' values (0) or first arguments (1), by row of the draw."""
-    amounts = [
-        constant_values(c.factor.inputs[of], c.factor.count) if len(c.factor.inputs) > 2 * of else None
-        for c in children
-    ]
-    return sum((np.bincount(c.owners, a, count) for c, a in zip(children, amounts, strict=True)), np.zeros(count))
-
-
-def _beta(draw: Draw, children: list[_Child], draft: Draft) -> tuple[Expr, ...]:
-    successes, trials = _totals(children, draw.count, 0), _totals(children, draw.count, 1)
-    _observe(draw, draft, discrete.beta_binomial, Column(successes), Column(trials), *draw.args)
-    return draft.call(ADD, draw.args[0], Column(successes)), draft.call(ADD, draw.args[1], Column(trials - successes))
-
-
-def _gamma(draw: Draw, children: list[_Child], draft: Draft) -> tuple[Expr, ...]:
-    events, exposure = Column(_totals(children, draw.count, 0)), Const(0.0)
-    for child in children:
-        rows, fixed, varying = draft.with_rows(child.factor.count), Const(1.0), Const(1.0)
-        for term in child.multipliers:
-            if is_constant(term):
-                fixed = rows.call(MULTIPLY, fixed, term)
-            else:
-                varying = rows.call(MULTIPLY, varying, term)
-        value = rows.call(_OF_EXPOSURE, child.factor.value, rows.call(MULTIPLY, fixed, varying))
-        draft.statements.append(replace(child.factor, distribution=stated_likelihood, args=(value,)))
-        first, inverse = distinct_rows(fingerprints((Column(child.owners * 1.0), varying), rows.count))
-        order = np.argsort(child.owners[first], kind="stable")
-        weights = Column(np.bincount(inverse, constant_values(fixed, rows.count))[order])
-        bodies = weights, draft.with_rows(len(first)).stored(take(varying, first[order]))
-        sizes = np.bincount(child.owners[first], minlength=draw.count)
-        exposure = draft.call(
-            ADD, exposure, draft.call(DOT, *(Block.packed(body, draw.count, (sizes,)) for body in bodies))
-        )
-    exposure = draft.stored(exposure)
-    _observe(draw, draft, stated_likelihood, Const(0.0), draft.call(_GAMMA_MARGINAL, events, exposure, *draw.args))
-    return draft.call(ADD, draw.args[0], events), draft.call(ADD, draw.args[1], exposure)
-
-
-def _dirichlet(draw: Draw, children: list[_Child], draft: Draft) -> tuple[Expr, ...]:
-    assert isinstance(draw.args[0], Block)
-    alpha = draw.args[0].unshared()
-    counts = np.zeros(alpha.count)
-    for child in children:
-        if isinstance(seen := child.factor.value, Block):
-            (rows, places), seen = spread(seen.sizes), seen.unshared()
-            np.add.at(counts, alpha.starts[child.owners[rows]] + places, constant_values(seen.body, seen.count))
-        else:
-            np.add.at(counts, alpha.starts[child.owners] + constant_values(seen, child.factor.count).astype(int) - 1, 1)
-    trials = Column(np.add.reduceat(counts, alpha.starts))
-    _observe(draw, draft, multivariate.dirichlet_multinomial, replace(alpha, body=Column(counts)), draw.args[0], trials)
-    return (replace(alpha, body=draft.with_rows(alpha.count).call(ADD, alpha.body, Column(counts))),)
+def _factored_rows(draw: Draw, factors: Expr, links: Links, row_of: Ints) -> Ints:
+    """For each Cholesky factor, the row of the draw that it was made from."""
+    assert isinstance(factors, Block)
+    made_from = np.full(len(links.writer) + 1, -1)
+    for definition in only(Definition, links.statements):
+        if isinstance(value := definition.value, Call) and value.function is CHOLESKY:
+            if isinstance(matrix := value.args[0], Block) and isinstance(matrix.body, Read):
+                made_from[first_slots(definition.target)] = _whole_rows(draw, matrix, row_of)
+    return made_from[first_slots(factors) if isinstance(factors.body, Read) else np.full(len(factors.starts), -1)]

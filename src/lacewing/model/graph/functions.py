@@ -9,7 +9,7 @@ import numpy as np
 from lacewing.compiler.algebra import apply, convert
 from lacewing.compiler.intrinsics import equal, is_nan, select
 from lacewing.compiler.ir import Scalar
-from lacewing.library import vectors
+from lacewing.library import matrices, vectors
 from lacewing.library.distribution import Distribution
 from lacewing.model.graph.expressions import Function
 
@@ -49,6 +49,7 @@ IF_ELSE = Function("ifelse", select, steps_in=slice(0, 1))
 CHOOSE = Function("a computed index", _choose, steps_in=slice(1, None))
 SUM = Function("sum", vectors.total, reduces_by=np.add)
 DOT = Function("inprod", vectors.dot)
+CHOLESKY = Function("cholesky", matrices.cholesky)
 PRODUCT = Function("prod", vectors.product, reduces_by=np.multiply)
 
 

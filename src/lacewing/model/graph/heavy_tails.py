@@ -15,8 +15,8 @@ _HALF = Function("/", lambda degrees: 0.5 * degrees)
 _STRETCHED = Function("sd", lambda scale, precision: scale * (1.0 / sqrt(precision)))
 
 
-def is_heavy_tailed_effect(draw: Statement) -> bool:
-    if not (isinstance(draw, Draw) and draw.distribution is continuous.student_t):
+def is_heavy_tailed_effect(draw: Draw) -> bool:
+    if draw.distribution is not continuous.student_t:
         return False
     degrees, _, scale = draw.args
     return is_constant(degrees) and not is_constant(scale) and constant_values(degrees, 1).max() <= MOST_DEGREES

@@ -8,6 +8,8 @@ import numpy as np
 
 from lacewing.errors import LacewingError
 from lacewing.library import continuous
+from lacewing.library.discrete import bernoulli
+from lacewing.library.distribution import real_line
 from lacewing.model.graph import censoring, conjugacy
 from lacewing.model.graph.expressions import Block, Ints, Mask, Read, rows_reading
 from lacewing.model.graph.graph import Graph
@@ -15,6 +17,7 @@ from lacewing.model.graph.heavy_tails import as_scale_mixture, is_heavy_tailed_e
 from lacewing.model.graph.jumps import behind_jumps, bounding_inputs
 from lacewing.model.graph.links import Links
 from lacewing.model.graph.multivariate import as_conditionals, free_elements, is_small_random_effect
+from lacewing.model.graph.products import switched
 from lacewing.model.graph.slots import Slots
 from lacewing.model.graph.statements import Draw, Factor, Statement, only
 from lacewing.model.graph.summing.selection import Summed, choose_summed
@@ -66,11 +69,12 @@ class Planner:
         self._simulate()
         if not self.as_written:
             self._integrate()
-            self._thin_tails()
         self._split_arrays()
         self._grant_requests()
         if not self.as_written:
+            self._step_switches()
             self._step_jumps()
+            self._thin_tails()
         self._sum_out()
         self._use_gradients()
         return self.design
@@ -131,7 +135,7 @@ class Planner:
                 abrupt = self._following(self._written(lambda draw: draw.distribution.discrete))
                 if collapse := conjugacy.collapse(draw, self.links, self.slots, abrupt):
                     self._replace_core(collapse.core, collapse.posterior)
-                    reason = "conjugate to the counts that depend on it; then drawn exactly"
+                    reason = "conjugate to the data that depend on it; then drawn exactly"
                     self._claim(self.slots.written_by(collapse.posterior), INTEGRATED, reason)
                     # What lay between it and the counts is now only for the record.
                     links = self.links
@@ -139,12 +143,12 @@ class Planner:
                     self._replace_core(links.select(is_needed), links.select(~is_needed))
 
     def _thin_tails(self) -> None:
-        core = self.design.core
-        if any(map(is_heavy_tailed_effect, core)):
-            is_split = [is_heavy_tailed_effect(s) and self._requested(s) in ("auto", "nuts") for s in core]
-            self._replace_core(
-                [p for s, split in zip(core, is_split) for p in (as_scale_mixture(s, self.slots) if split else [s])]
-            )
+        is_open, core = self._open(), list[Statement]()
+        for draw in self.design.core:
+            is_split = isinstance(draw, Draw) and is_heavy_tailed_effect(draw) and is_open[draw.slots].all()
+            core += as_scale_mixture(draw, self.slots) if isinstance(draw, Draw) and is_split else [draw]
+        if len(core) > len(self.design.core):
+            self._replace_core(core)
 
     def _split_arrays(self) -> None:
         """One-at-a-time updates and centring work on scalars."""
@@ -185,6 +189,19 @@ class Planner:
                 self._step_discrete(marked, "Gibbs was asked for", most=10_000)
             else:
                 self._claim(marked, GIBBS, "as asked: exact where its conditional is normal, gamma or beta, else slice")
+
+    def _step_switches(self) -> None:
+        """Such a coefficient is as narrow as the data when on, and as wide as its prior when off. No step size suits both."""
+        indicators = self._written(lambda draw: draw.distribution is bernoulli) & self._open()
+        if indicators.any():
+            coefficients = self._written(
+                lambda d: (
+                    d.distribution.support is real_line and not d.distribution.rank and self._requested(d) == "auto"
+                )
+            )
+            own, switches = switched(self.links, indicators, coefficients)
+            self._claim(self.slots.marking(own), SLICE, "an indicator switches it on and off")
+            self._claim(self.slots.marking(switches), ENUMERATION, "it switches a coefficient on and off")
 
     def _step_jumps(self) -> None:
         movable = self._written(

@@ -72,7 +72,9 @@ def _check_choice(statement: Statement, choice: Call, slots: Slots, is_void: np.
         values = constant_values(own, len(rows))
         for row in np.flatnonzero(np.abs(values - np.clip(np.rint(values), 1, size)) > INDEX_TOLERANCE)[:1]:
             subject = f"the index {slots.label(index.slots[rows[row]])}" if isinstance(index, Read) else "an index"
-            cause = f"{subject} can be {values[row]:g}, but it must be from 1 to {np.broadcast_to(size, len(rows))[row]}"
+            cause = (
+                f"{subject} can be {values[row]:g}, but it must be from 1 to {np.broadcast_to(size, len(rows))[row]}"
+            )
             mend = "Indices start at 1, so add 1 to an indicator." if values[row] == 0 else None
             raise LacewingError(cause, statement.location, mend)
     if isinstance(chosen := call(CHOOSE, (options, *settled), len(rows)), Read):

@@ -1,0 +1,42 @@
+"""Recognising products."""
+
+import numpy as np
+
+from lacewing.model.graph.expressions import Call, Expr, Ints, Mask, Read, is_uniform, take, walk
+from lacewing.model.graph.functions import MULTIPLY, MULTIPLY_INFINITE
+from lacewing.model.graph.links import Links
+from lacewing.model.graph.statements import Definition
+
+DEEPEST = 6
+
+
+def _is_product(expr: Expr) -> bool:
+    return isinstance(expr, Call) and expr.function in (MULTIPLY, MULTIPLY_INFINITE)
+
+
+def multiplied(expr: Expr, links: Links, depth: int = 0) -> list[Expr]:
+    """The terms of a product, followed through definitions."""
+    if isinstance(expr, Call) and _is_product(expr):
+        return [term for arg in expr.args for term in multiplied(arg, links, depth)]
+    if not (isinstance(expr, Read) and len(expr.slots) and depth < DEEPEST) or links.writer[expr.slots].min() < 0:
+        return [expr]
+    nodes = links.writer[expr.slots]
+    positions = np.searchsorted(links.offsets, nodes, "right") - 1
+    source = links.statements[positions[0]]
+    is_scalar = is_uniform(positions) and isinstance(source, Definition) and isinstance(source.target, Read)
+    if is_scalar and (isinstance(source.inputs[0], Read) or _is_product(source.inputs[0])):
+        return multiplied(take(source.inputs[0], nodes - links.offsets[positions[0]]), links, depth + 1)
+    return [expr]
+
+
+def switched(links: Links, indicators: Mask, coefficients: Mask) -> tuple[Ints, Ints]:
+    """The coefficients that are multiplied by an indicator of their own, as in variable selection, and those."""
+    pairs = [np.zeros(0, np.int64)]
+    for product in (p for s in links.statements for expr in s.inputs for p in walk(expr) if _is_product(p)):
+        terms = [term.slots for term in multiplied(product, links) if isinstance(term, Read)]
+        for first, second in ((a, b) for a in terms for b in terms):
+            rows = coefficients[first] & indicators[second]
+            pairs.append((first[rows].astype(np.int64) << 32) + second[rows])
+    own, switches = np.divmod(np.unique(np.concatenate(pairs)), 2**32)
+    is_single = np.bincount(own)[own] == 1
+    return own[is_single], switches[is_single]
