@@ -1,4 +1,4 @@
-"""What BUGS text means. Values marked JAGS are those that JAGS 4.3.1 gives."""
+"""What BUGS text means. Where a rule is a matter of convention, the value is the one that JAGS 4.3.1 gives."""
 
 import numpy as np
 import pytest
@@ -13,7 +13,7 @@ A = np.array([[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]])
 
 VALUES = {
     "-2^2": -4, "2^-1": 0.5, "2^3^2": 512, "1 - 2 - 3": -4, "2 * 3 / 4": 1.5, "!0 + 1": 0, "1 < 2 && 2 < 1 || 1": 1,
-    "step(0)": 1, "equals(2, 2)": 1, "ifelse(v > 1, v, 0)": [3, 0, 2], "round(-2.5)": -3, "trunc(-2.7)": -2,
+    "step(0)": 1, "equals(2, 2)": 1, "ifelse(v > 1, v, 0)": [3, 0, 2], "round(-2.5)": -2, "trunc(-2.7)": -2,
     "0 * log(0)": 0, "pow(-2, 3)": -8, "abs(-v)": V, "logfact(4)": np.log(24), "loggam(0.3)": special.gammaln(0.3),
     "ilogit(0.3)": special.expit(0.3), "logit(0.3)": special.logit(0.3), "phi(0.3)": special.ndtr(0.3),
     "probit(0.3)": special.ndtri(0.3), "cloglog(0.3)": np.log(-np.log(0.7)), "icloglog(0.3)": 1 - np.exp(-np.exp(0.3)),
@@ -24,7 +24,8 @@ VALUES = {
     "order(v)": [2, 3, 1], "rank(v)": [3, 1, 2], "rank(v, 3)": 2, "ranked(v, 3)": 3, "v[c(3, 1)]": [2, 3],
     "v[order(v)]": [1, 2, 3], "A[2, 2:3]": [5, 6], "t(A)": A.T, "A %*% v": A @ V, "v %*% v": 14, "M %*% A": M @ A,
     "t(v) %*% t(A)": [A @ V], "inverse(M)": np.linalg.inv(M), "logdet(M)": np.log(1.75), "mexp(M)": linalg.expm(M),
-    "interp.lin(2.5, sort(v), v)": 1.5, "dinterval(2, sort(v))": 1, "dround(1.26, 1)": 1.3, "dsum(1, 2)": 3,
+    "interp.lin(2.5, sort(v), v)": 1.5, "dinterval(2, sort(v))": 1, "dround(c(1.26, 0.25, 0.75), 1)": [1.3, 0.2, 0.8],
+    "dsum(1, 2)": 3,
     "c(1, v[2:3])": [1, 1, 2], "c(A)": [1, 4, 2, 5, 3, 6], "rep(v, c(2, 0, 1))": [3, 3, 2], "rep(7, 2)": [7, 7],
     "pnorm(1, 0, 4)": stats.norm.cdf(2), "qgamma(0.3, 2, 4)": stats.gamma.ppf(0.3, 2, scale=0.25),
     "dpois(2, 3)": stats.poisson.pmf(2, 3), "qbin(0.5, 0.3, 10)": 3, "logdensity.exp(2, 3)": np.log(3) - 6,

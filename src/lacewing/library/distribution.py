@@ -34,7 +34,7 @@ class Distribution:
     name: str
     parameters: tuple[str, ...]
     log_density: Kernel
-    draw: Kernel | None  # None where the density is improper
+    draw: Kernel | None = None  # without one, as for an improper density, an unknown is never simulated
     support: Kernel = real_line  # of `(*parameters)`: the least and greatest value, as constants where they are
     log_cdf: Kernel | None = None  # log P(X <= x)
     log_ccdf: Kernel | None = None  # log P(X > x)

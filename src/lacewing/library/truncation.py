@@ -33,7 +33,7 @@ def log_mass_between(distribution: Any, lower: float, upper: float, *parameters:
     """log P(lower <= X <= upper). An improper distribution has nothing to normalise, and gives 0."""
     least, greatest = distribution.support(*parameters)
     keeps_bottom, keeps_top = _is_always_at_most(lower, least), _is_always_at_most(greatest, upper)
-    if distribution.draw is None or (keeps_bottom and keeps_top):
+    if distribution.log_cdf is None or (keeps_bottom and keeps_top):
         return 0.0
     if keeps_bottom:
         return distribution.log_cdf(upper, *parameters)

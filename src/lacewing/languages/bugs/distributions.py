@@ -51,12 +51,6 @@ class Law:
         return tuple(self.translate(draft, *given)), shapes[0][:1] * self.distribution.rank if shapes else ()
 
 
-def own_law(distribution: Distribution) -> Law:
-    marks = ("", "[]", "[,]")
-    words = [name.replace(" ", "_") + marks[distribution.rank_of(k)] for k, name in enumerate(distribution.parameters)]
-    return Law(distribution, " ".join(words))
-
-
 def _factor(draft: Draft, matrix: Block) -> Block:
     return draft.array_call(CHOLESKY, [matrix], matrix.shape)
 

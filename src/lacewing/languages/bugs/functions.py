@@ -9,7 +9,7 @@ import numpy as np
 
 from lacewing.compiler import intrinsics
 from lacewing.compiler.algebra import apply
-from lacewing.compiler.intrinsics import computed, equal, exp, negation, power, round_half_away
+from lacewing.compiler.intrinsics import computed, equal, exp, floor, negation, power, select
 from lacewing.errors import LacewingError
 from lacewing.languages.bugs.distributions import Law
 from lacewing.languages.bugs.shapes import as_block, conform, elementwise, require_same, shape_of, squeezed
@@ -200,6 +200,13 @@ def _length(draft: Draft, value: Expr) -> Expr:
     return Column(value.sizes.astype(float)) if isinstance(value, Block) else Const(1.0)
 
 
+def _rounded(x: float, digits: float) -> float:
+    """A tie goes to the even digit, as in JAGS's dround, though its round sends ties up."""
+    scale = power(10.0, digits)
+    above = floor(x * scale + 0.5)
+    return select(equal(above - x * scale, 0.5), 2.0 * floor(0.5 * above), above) / scale
+
+
 _SMOOTH = {
     "arccos": special.acos, "arccosh": special.acosh, "arcsin": special.asin, "arcsinh": special.asinh,
     "arctan": special.atan, "cos": special.cos, "cosh": special.cosh, "sin": special.sin, "sinh": special.sinh,
@@ -229,9 +236,9 @@ BUILTINS: dict[str, Builtin] = {
     "||": _test("||", lambda a, b: apply("or", a, b)),
     "!": _test("!", negation, 1),
     "step": _each(functions.STEP),
-    "round": _test("round", round_half_away, 1),
+    "round": _test("round", lambda x: floor(x + 0.5), 1),
     "trunc": _test("trunc", intrinsics.trunc, 1),
-    "dround": _test("dround", lambda x, digits: round_half_away(x * power(10.0, digits)) / power(10.0, digits)),
+    "dround": _test("dround", _rounded),
     "ifelse": _each(functions.IF_ELSE, 3),
     "exp": _each(functions.EXP),
     "log": _each(functions.LOG),
@@ -302,9 +309,3 @@ def function_of_law(name: str, laws: dict[str, Law]) -> Builtin | None:
 
     make = at if any(law.ranks) else lambda draft, *args: elementwise(draft, name, args, at)
     return Builtin(make, [len(law.parameters) + 1])
-
-
-def own_function(name: str, kernel: Callable[..., Any]) -> Builtin:
-    """A user's kernel, which takes numbers or arrays and gives a number."""
-    function = Function(name, kernel, may_be_infinite=True)
-    return Builtin(lambda draft, *args: draft.call(function, *args), ANY_COUNT)

@@ -6,12 +6,10 @@ import numpy as np
 
 from lacewing.data import Dataset
 from lacewing.errors import LacewingError, Source
-from lacewing.languages.bugs.distributions import LAWS, Law, own_law
-from lacewing.languages.bugs.functions import BUILTINS, Builtin, own_function
+from lacewing.languages.bugs.extensions import tables_with
 from lacewing.languages.bugs.parser import parse_tree, read_tree
 from lacewing.languages.bugs.relations import Relations
 from lacewing.languages.bugs.syntax import Model, names_in
-from lacewing.library.distribution import Distribution
 from lacewing.model.graph.checks import check
 from lacewing.model.graph.expressions import Floats
 from lacewing.model.graph.graph import Graph
@@ -38,20 +36,8 @@ def load(source: Source, data: Dataset, language: str, extensions: Mapping[str, 
     raise LacewingError(cause, model.ambiguous_range, "Add parentheses, or set language to jags or openbugs.")
 
 
-def _tables(extensions: Mapping[str, object]) -> tuple[dict[str, Builtin], dict[str, Law]]:
-    builtins, laws = dict(BUILTINS), dict(LAWS)
-    for name, extension in extensions.items():
-        if isinstance(extension, Distribution):
-            laws[name] = own_law(extension)
-        elif callable(extension):
-            builtins[name] = own_function(name, extension)
-        else:
-            raise LacewingError(f"the extension {name} is neither a kernel nor a Distribution")
-    return builtins, laws
-
-
 def _lower(model: Model, data: Dataset, extensions: Mapping[str, object]) -> Graph:
-    tables, values, notices = _tables(extensions), dict(data), list[str]()
+    tables, values, notices = tables_with(extensions), dict(data), list[str]()
     if model.data:
         prepared = Relations(model.data, model.declarations, values, data.unreadable, *tables).lower()
         values |= _run_data_block(prepared, {*data, *(relation.target.name for relation in model.relations)}, notices)

@@ -13,7 +13,7 @@ from lacewing.languages.bugs.observable import OBSERVABLE, Observables
 from lacewing.languages.bugs.shapes import conform, describe, require_same, shape_of
 from lacewing.languages.bugs.spatial import lower_car_normal
 from lacewing.languages.bugs.syntax import Apply, Relation
-from lacewing.library import multivariate
+from lacewing.library import continuous, multivariate
 from lacewing.library.restriction import confined, stated_likelihood
 from lacewing.model.graph.expressions import Block, Const, Length, Mask, Read, take
 from lacewing.model.graph.folding import known_values
@@ -100,7 +100,7 @@ class Stochastic:
             cause = f"{self.slots.label(draw.slots[np.argmin(is_observed)])} has dloglik, so it must be given as data"
             raise LacewingError(cause, draw.location, "Any value will do, such as 0.")
         if bounds := relation.bounds:
-            if bounds.kind == "T" and draw.distribution.draw and not draw.distribution.log_cdf:
+            if bounds.kind == "T" and draw.distribution is not continuous.flat and not draw.distribution.log_cdf:
                 raise LacewingError(f"T(,) needs a CDF, and {_call(relation).name} has none", draw.location)
             ends = [
                 Const(far) if end is None else conform(scope.draft, self.lowering.value(end, scope), 0, "a bound")

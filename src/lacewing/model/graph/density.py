@@ -12,7 +12,7 @@ from lacewing.model.graph.emission import Cursor
 from lacewing.model.graph.expressions import Column, reads
 from lacewing.model.graph.frames import Frame, Storage
 from lacewing.model.graph.fusion import fuse
-from lacewing.model.graph.links import Links
+from lacewing.model.graph.links import defined_from
 from lacewing.model.graph.planner import STEPS, SUMMED, Design
 from lacewing.model.graph.pooling import pooled
 from lacewing.model.graph.simplifier import Simplifier
@@ -29,10 +29,7 @@ class Density:
         slots, simplifier = design.slots, Simplifier(design.slots)
         self.layout, self.circuit, self.scores_coordinates = layout, None, design.scores_coordinates
         statements = [s for s in design.core if not isinstance(s, Draw)] + separate_priors(design.draws(SUMMED, *STEPS))  # type: ignore[arg-type]
-        tied = design.by(SUMMED)
-        if design.summed:
-            links = Links(statements, slots.count)
-            tied = links.slots_of(links.descendants(links.writers_of(tied), links.is_definition))
+        tied = defined_from(statements, design.by(SUMMED))
         for coordinate in layout.coordinates:
             statements += (
                 with_priors_apart(coordinate, tied) if self.scores_coordinates else [without_prior(coordinate)]

@@ -100,8 +100,8 @@ def settled(length: Length) -> Length:
 
 def spread(sizes: Ints) -> tuple[Ints, Ints]:
     """For groups of the given sizes laid end to end: each item's group, and its place within it."""
-    owners = np.repeat(np.arange(len(sizes)), sizes)
-    return owners, np.arange(len(owners)) - (np.cumsum(sizes) - sizes)[owners]
+    owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    return owners, np.arange(len(owners), dtype=np.int32) - (np.cumsum(sizes) - sizes).astype(np.int32)[owners]
 
 
 def take(expr: Expr, rows: Ints) -> Expr:
@@ -229,6 +229,12 @@ def distinct_rows(keys: Ints) -> tuple[Ints, Ints]:
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order))
     return first[order], rank[inverse]
+
+
+def distinct(numbers: Ints) -> Ints:
+    """In ascending order. NumPy's `unique` hashes, which is many times slower than this on large arrays."""
+    ordered = np.sort(numbers)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
 
 
 def is_uniform(values: NDArray[Any]) -> bool:

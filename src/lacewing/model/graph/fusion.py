@@ -90,7 +90,7 @@ def _count_uses(statements: Sequence[Statement], slots: Slots, wanted: Ints) -> 
         if isinstance(expr, Read) and is_uniform(expr.slots):
             uses[expr.slots[0]] += times * min(len(expr.slots), 2)
         elif isinstance(expr, Read):
-            np.add.at(uses, expr.slots, times)
+            np.add.at(uses, expr.slots, np.int32(times))
         elif isinstance(expr, Block):
             count(expr.body, 2)  # a kernel may read an element more than once
         elif isinstance(expr, Call):

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from lacewing.model.graph.expressions import Ints, Mask, reads, row_slots, spread
-from lacewing.model.graph.statements import Definition, Statement
+from lacewing.model.graph.expressions import Ints, Mask, distinct, is_uniform, reads, row_slots, spread
+from lacewing.model.graph.statements import Definition, Statement, only
 
 
 class Links:
@@ -102,7 +102,7 @@ class Links:
             levels[front], level = level, level + 1
             children = _neighbours(self.children, front)
             np.subtract.at(waiting, children, 1)
-            front = np.unique(children[(waiting[children] == 0) & counted[children]])
+            front = distinct(children[(waiting[children] == 0) & counted[children]])
         return levels
 
 
@@ -121,7 +121,7 @@ def _reach(edges: sparse.csr_array, nodes: Mask, through: Mask | None) -> Mask:
             front = np.flatnonzero((marked @ edges) & ~reached)
         else:
             near = _neighbours(edges, front)
-            front = np.unique(near[~reached[near]])
+            front = distinct(near[~reached[near]])
         reached[front] = True
         front = front if through is None else front[through[front]]
     return reached
@@ -157,7 +157,7 @@ def statement_writers(statements: Sequence[Statement], slot_count: int) -> Ints:
 
 def present(numbers: Ints) -> list[int]:
     """The distinct numbers, of which there are few, from -1 up."""
-    return (np.flatnonzero(np.bincount(numbers + 1)) - 1).tolist()
+    return [int(numbers[0])] if is_uniform(numbers) else (np.flatnonzero(np.bincount(numbers + 1)) - 1).tolist()
 
 
 def in_order(statements: Sequence[Statement], slot_count: int) -> list[tuple[list[Statement], bool]]:
@@ -187,3 +187,16 @@ def needed_for(statements: Sequence[Statement], wanted: Mask) -> list[Statement]
                 wanted[read.slots] = True
         kept += group
     return kept[::-1]
+
+
+def defined_from(statements: Sequence[Statement], sources: Mask) -> Mask:
+    """The marked slots, and those that definitions derive from them."""
+    marked = sources.copy()
+    for group, is_recursive in in_order(only(Definition, statements), len(marked)) if sources.any() else ():
+        if is_recursive:
+            links = Links(group, len(marked))
+            marked |= links.slots_of(links.descendants(links.nodes(lambda s: s.reading(marked))))
+        else:
+            rows, slots = group[0].outputs()
+            marked[slots] |= group[0].reading(marked)[rows]
+    return marked

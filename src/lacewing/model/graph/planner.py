@@ -11,15 +11,15 @@ from lacewing.library import continuous
 from lacewing.library.discrete import bernoulli
 from lacewing.library.distribution import real_line
 from lacewing.model.graph import censoring, conjugacy
-from lacewing.model.graph.expressions import Block, Ints, Mask, Read, rows_reading
+from lacewing.model.graph.expressions import Block, Ints, Mask, Read, reads, rows_reading
 from lacewing.model.graph.graph import Graph
 from lacewing.model.graph.heavy_tails import as_scale_mixture, is_heavy_tailed_effect
 from lacewing.model.graph.jumps import behind_jumps, bounding_inputs
-from lacewing.model.graph.links import Links
+from lacewing.model.graph.links import Links, defined_from, needed_for
 from lacewing.model.graph.multivariate import as_conditionals, free_elements, is_small_random_effect
 from lacewing.model.graph.products import switched
 from lacewing.model.graph.slots import Slots
-from lacewing.model.graph.statements import Draw, Factor, Statement, only
+from lacewing.model.graph.statements import Draw, Factor, Statement, Writer, only
 from lacewing.model.graph.summing.selection import Summed, choose_summed
 from lacewing.model.graph.supports import fixed_bounds
 from lacewing.model.plan import Assignment, Plan, SamplerChoice
@@ -101,23 +101,26 @@ class Planner:
 
     def _simulate(self) -> None:
         design = self.design
-        links, has_data = Links(design.statements, self.slots.count), bool(only(Factor, design.statements))
+        has_data = bool(only(Factor, design.statements))
 
-        def must_be_sampled(statement: Statement) -> bool:
-            if not isinstance(statement, Draw):
-                return isinstance(statement, Factor)
+        def must_be_sampled(statement: Draw) -> bool:
             is_named = self.slots.name(statement.slots[0]) in dict(self.choice.by_name)
             is_asked = self._requested(statement) != "auto" and (is_named or not has_data)
             law = statement.distribution
             return law.draw is None or is_asked or (self.as_written and not law.discrete)
 
-        sinks = links.nodes(must_be_sampled)
-        needed = links.ancestors(sinks)
-        is_leaf = links.nodes(censoring.can_integrate)
-        if is_leaf.any():
-            is_leaf &= ~(needed @ links.parents) & (not self.as_written)
-        design.core, rest = links.select(needed & ~is_leaf), links.select(~needed)
-        censored = [s for draw in only(Draw, links.select(is_leaf)) for s in censoring.integrate(draw)]
+        wanted = self.slots.written_by(filter(must_be_sampled, only(Draw, design.statements)))
+        needed = needed_for(design.statements, wanted)
+        is_unneeded = ~self.slots.written_by(needed)
+        rest = [part for s in only(Writer, design.statements) for part in s.where(s.writing(is_unneeded))]
+        is_leaf = self.slots.written_by(s for s in needed if censoring.can_integrate(s) and not self.as_written)
+        for read in reads(*(expr for statement in needed for expr in statement.inputs)):
+            is_leaf[read.slots] = False
+        design.core, censored = [], list[Statement]()
+        for statement in needed:
+            rows = statement.writing(is_leaf) if isinstance(statement, Draw) else np.zeros(statement.count, bool)
+            design.core += statement.where(~rows)
+            censored += [s for draw in only(Draw, statement.where(rows)) for s in censoring.integrate(draw)]
         design.core += only(Factor, censored)
         design.statements = [*design.core, *rest, *only(Draw, censored)]
         self._claim(self.slots.written_by(censored), SIMULATED, "censored: its CDF is the likelihood, then it is drawn")
@@ -225,12 +228,7 @@ class Planner:
                         )
 
     def _following(self, sources: Mask) -> Mask:
-        """The slots, and those that are defined from them."""
-        if not sources.any():
-            return sources
-        links = self.links
-        reached = links.descendants(links.writers_of(sources), links.is_definition)
-        return sources | links.slots_of(reached & links.is_definition)
+        return defined_from(self.design.core, sources)
 
     def _sum_out(self) -> None:
         discrete = self._written(lambda draw: draw.distribution.discrete) & self._open()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lacewing.model.graph.expressions import Call, Expr, Ints, Mask, Read, is_uniform, take, walk
+from lacewing.model.graph.expressions import Call, Expr, Ints, Mask, Read, distinct, is_uniform, take, walk
 from lacewing.model.graph.functions import MULTIPLY, MULTIPLY_INFINITE
 from lacewing.model.graph.links import Links
 from lacewing.model.graph.statements import Definition
@@ -37,6 +37,6 @@ def switched(links: Links, indicators: Mask, coefficients: Mask) -> tuple[Ints, 
         for first, second in ((a, b) for a in terms for b in terms):
             rows = coefficients[first] & indicators[second]
             pairs.append((first[rows].astype(np.int64) << 32) + second[rows])
-    own, switches = np.divmod(np.unique(np.concatenate(pairs)), 2**32)
+    own, switches = np.divmod(distinct(np.concatenate(pairs)), 2**32)
     is_single = np.bincount(own)[own] == 1
     return own[is_single], switches[is_single]

@@ -15,6 +15,7 @@ from lacewing.model.graph.expressions import (
     Ints,
     Mask,
     Read,
+    distinct,
     distinct_rows,
     fingerprints,
     is_constant,
@@ -44,7 +45,7 @@ def repeated_rows(
     keys = fingerprints(exprs, statement.count)
     if len(keys) > 10 * SAMPLED_ROWS and worth < 1:
         pairs = np.random.default_rng(0).choice(len(keys) // 2, 2 * SAMPLED_ROWS, replace=False) * 2
-        if len(np.unique(keys[np.append(pairs, pairs + 1)])) > 0.998 * 2 * len(pairs):
+        if len(distinct(keys[np.append(pairs, pairs + 1)])) > 0.998 * 2 * len(pairs):
             return None
     first, inverse = distinct_rows(keys)
     return (first, inverse) if len(first) < len(keys) and len(first) <= worth * len(keys) else None
@@ -61,7 +62,7 @@ class Simplifier:
     @property
     def names(self) -> Ints:
         if (have := len(self._names)) < self.slots.count:
-            self._names = np.append(self._names, np.arange(have, 2 * self.slots.count, dtype=np.int32))
+            self._names = np.append(self._names, np.arange(have, self.slots.count * 5 // 4, dtype=np.int32))
             room = (0, len(self._names) - have)
             self._may_vanish, self._may_overflow = np.pad(self._may_vanish, room), np.pad(self._may_overflow, room)
         return self._names
@@ -92,9 +93,8 @@ class Simplifier:
     def parts(self, statement: Kind, splits: bool) -> list[Kind]:
         statement = self._current(statement)
         for kinds in (self._kinds(statement, True), self._kinds(statement, False)) if splits else ():
-            distinct = np.unique(kinds)
-            if 1 < len(distinct) <= MOST_PARTS:
-                halves = [part for kind in distinct for part in statement.where(kinds == kind)]
+            if 1 < len(found := distinct(kinds)) <= MOST_PARTS:
+                halves = [part for kind in found for part in statement.where(kinds == kind)]
                 return [part for half in halves for part in self.parts(_recalled(half), splits)]
         if isinstance(statement, Definition) and isinstance(statement.target, Block):
             return [statement]
