@@ -171,3 +171,9 @@ def test_reduce_sum_covers_every_term_once():
 def test_integers_divide_towards_zero():
     fit = generated("generated quantities { array[5] int k = {7 / 2, -7 / 2, -7 % 2, 7 %/% -2, choose(6, 2)}; }")
     assert fit["k"].values.ravel().tolist() == [3, -3, -1, -3, 15]
+
+
+def test_transformed_data_can_hold_a_result_whose_size_is_found_by_running():
+    text = """data { matrix[2, 2] m; } transformed data { vector[rows(csr_extract_w(m))] w = csr_extract_w(m); }
+              parameters { real x; } model { target += x * dot_self(w); }"""
+    assert_density(text, lambda x: 14 * x[0], [0.5], m=[[1, 0], [2, 3]])

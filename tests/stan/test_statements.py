@@ -59,6 +59,9 @@ BODIES = {
     "target += size_of(p) * p[1] + size_of(p[2]);": lambda p, y, g: len(p) * p[0] + 1,
     "real c; (c, u) = centred(p); target += c * u[1];": lambda p, y, g: p.mean() * (p[0] - p.mean()),
     "p[1] ~ bump(2); shrink_lp(p); target += target() / 2;": lambda p, y, g: -1.5 * (abs(p[0]) / 2 + p @ p),
+    "for (i in 1:N) target += log_sum_exp(cumulative_sum(segment(p, g[i], g[i])));": lambda p, y, g: sum(
+        special.logsumexp(np.cumsum(p[k : 2 * k + 1])) for k in g
+    ),
     "target += (p[1] > 9 ? y : exp(p));": lambda p, y, g: np.exp(p).sum(),
     "y ~ normal(p[g] + p[3] * y, exp(p[1]));": lambda p, y, g: stats.norm.logpdf(
         y, p[g] + p[2] * y, np.exp(p[0])

@@ -196,10 +196,18 @@ def _connective(absorbing: bool) -> Callable[[Scalar, Scalar], Scalar]:
     return rule
 
 
+def _ends_at(index: Node, size: Node, strict: bool) -> bool:
+    """Whether a loop runs up to the size, or with `strict`, up to just below it."""
+    stop = index.attr.stop
+    return stop is size or (not strict and is_op(stop, "add") and stop.args[0] is size and _is(stop.args[1], 1))
+
+
 def _ordering(strict: bool) -> Callable[[Scalar, Scalar], Scalar]:
     """Bounds say nothing of NaN, so an ordering of floats can be known to fail, but not to hold."""
 
     def rule(a: Scalar, b: Scalar) -> Scalar:
+        if is_op(a, "for") and isinstance(b, Node) and _ends_at(a, b, strict):
+            return True
         left, right = bounds_of(a), bounds_of(b)
         if left is None or right is None:
             return None

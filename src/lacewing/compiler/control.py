@@ -1,5 +1,6 @@
 """Loops, branches, variables and failures, for code that builds IR directly."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -37,10 +38,10 @@ def loop(start: Scalar, stop: Scalar, independent: bool = False) -> Iterator[Nod
     builder = current()
     start, stop = convert(start, "int"), convert(stop, "int")
     count = stop - start
-    index = Node("for", (start, apply("select", count < 0, 0, count)), "int", LoopFacts(independent))
+    index = Node("for", (start, apply("select", count < 0, 0, count)), "int", LoopFacts(independent, stop))
     index.block = builder.new_block(index)
-    first, last = bounds_of(start), bounds_of(stop)
-    if first and last and first[0] < last[1]:
+    first, last = bounds_of(start), bounds_of(stop) or (-math.inf, math.inf)
+    if first and first[0] < last[1]:
         index.bounds = first[0], last[1] - 1
     if not any(isinstance(arg, Node) for arg in index.args):
         index.static = frozenset([index])

@@ -13,6 +13,8 @@ Constants are plain Python numbers. Besides the pure operations of `operations.p
     target(value)          adds to the function's result, which is what gets differentiated
     fail(*details)         leaves the function with NaN and a record of why
     call(*arguments)       an outside function with effects
+    swap(memory, index, value)  an atomic exchange, which orders all memory accesses between threads
+    choose_share(number)   picks the stretch that each loop with `shares` runs; see `sharing.py`
     backward(*memories)    a block that runs only in the reverse sweep; `adjoint(memory)` is valid there
     table(memory, *loops)  save(memory, value, *loops)    load and store with one slot per iteration
 """
@@ -28,6 +30,8 @@ import numpy as np
 Type: TypeAlias = Literal["float", "int", "bool", "pointer"]
 Bounds: TypeAlias = tuple[float, float]
 Scalar: TypeAlias = Any  # a Node or a Python number: staged code treats them alike
+
+SHARE, HELPER = ".share", ".helper"  # endings of the names of the functions that `sharing.py` adds
 
 
 class KernelError(Exception):
@@ -68,7 +72,9 @@ class Block:
 @dataclass
 class LoopFacts:
     independent: bool = False  # the iterations may run in any order
+    stop: Scalar = None  # as it was given, so that an index check against the same value needs no code
     keeps_memory: bool = False  # what an iteration allocates is needed by the reverse sweep
+    shares: tuple[int, ...] = ()  # the iteration at which each share begins, and then the count
 
 
 class Node:

@@ -12,7 +12,7 @@ import numpy as np
 from lacewing.compiler import linking
 from lacewing.compiler.builder import Module
 from lacewing.compiler.cache import cached
-from lacewing.compiler.ir import Block
+from lacewing.compiler.ir import SHARE, Block
 from lacewing.compiler.llvm import Assembly
 from lacewing.compiler.passes import estimate_cost, remove_dead_code, tabulate
 from lacewing.compiler.workspace import Workspace
@@ -86,6 +86,7 @@ class Compiled:
         assembly = Assembly(module)
         self.module, self.text = module, assembly.text
         self.costs = {name: estimate_cost(root) for name, root in module.functions.items()}
+        self.costs |= {name.removesuffix(SHARE): cost for name, cost in self.costs.items() if name.endswith(SHARE)}
         self._unbounded = {
             name for name, root in module.functions.items() if self.costs[name] > SLOW_COST or _may_not_end(root)
         }

@@ -6,13 +6,14 @@ import struct
 
 from lacewing.compiler import elementary
 from lacewing.compiler.builder import Module
-from lacewing.compiler.ir import Block, Memory, Node, Scalar, type_of
+from lacewing.compiler.ir import Block, Memory, Node, Scalar, bounds_of, type_of
 from lacewing.compiler.operations import ELEMENTARY, IDENTITIES, OPERATIONS, Symbol
 from lacewing.compiler.workspace import OUT_OF_MEMORY, STOPPED, Field
 
 TYPES = {"float": "double", "int": "i64", "bool": "i1", "pointer": "ptr", None: "void"}
 LARGEST_ON_STACK = 128  # words
 FEWEST_VECTOR_ITERATIONS = 4
+MOST_BRIEF_ITERATIONS = 8
 MALLOC = Symbol("python", "PyMem_RawMalloc")
 
 # Temporary arrays come from a stack of words that grows by chunks. Old chunks stay until the workspace goes, so
@@ -70,18 +71,33 @@ class Assembly:
         self.failures = module.failures
         self.declarations: dict[Symbol, str] = {}
         self.elementary: dict[str, None] = {}
+        self.loop_hints: list[str] = []
         self.tags: dict[Memory | None, int] = {}
         functions = [_Printer(self).function(name, root) for name, root in module.functions.items()]
         helpers = [_elementary_text(name) for name in self.elementary]
         # Type-based alias analysis, with a type for each memory, tells LLVM that memories never overlap.
-        metadata = ['!0 = !{!"memories"}']
+        metadata = ['!0 = !{!"memories"}', *self.loop_hints]
         for tag in self.tags.values():
             metadata += [f"!{tag} = !{{!{tag + 1}, !{tag + 1}, i64 0}}", f'!{tag + 1} = !{{!"m{tag}", !0, i64 0}}']
         self.text = "\n".join([*functions, *helpers, _RUNTIME, *self.declarations.values(), *metadata])
         self.symbols = [MALLOC, *self.declarations]
 
     def tag(self, memory: Memory | None) -> str:
-        return f", !tbaa !{self.tags.setdefault(memory, 2 * len(self.tags) + 1)}"
+        if memory not in self.tags:
+            self.tags[memory] = self._next_number()
+        return f", !tbaa !{self.tags[memory]}"
+
+    def plain_loop(self) -> str:
+        """A mark against vectorising and unrolling, whose preambles would cost more than a few iterations do."""
+        number = self._next_number()
+        hints = '!{!"llvm.loop.vectorize.width", i32 1}, !{!"llvm.loop.interleave.count", i32 1}'
+        self.loop_hints.append(
+            f'!{number} = distinct !{{!{number}, {hints}, !{{!"llvm.loop.unroll.runtime.disable"}}}}'
+        )
+        return f", !llvm.loop !{number}"
+
+    def _next_number(self) -> int:
+        return 1 + 2 * len(self.tags) + len(self.loop_hints)
 
 
 @functools.cache
@@ -98,18 +114,28 @@ def _elementary_text(name: str) -> str:
     return f"define internal double @own.{name}(double %x) nounwind willreturn memory(none) {{\n{body}\n}}"
 
 
+def _most(value: Scalar) -> float:
+    return max((bounds_of(value) or (0, math.inf))[1], 0)
+
+
+def _most_words(allocation: Node) -> float:
+    return math.prod(map(_most, allocation.args))
+
+
 def _is_in_arena(node: Node) -> bool:
-    if node.op != "alloc":
-        return False
-    is_fixed = not any(isinstance(factor, Node) for factor in node.args)
-    return node.memory.kept or not is_fixed or math.prod(node.args) > LARGEST_ON_STACK
+    return node.op == "alloc" and (node.memory.kept or not _most_words(node) <= LARGEST_ON_STACK)
+
+
+def _is_brief(loop: Node) -> bool:
+    """Of a count that varies from run to run, and is always small."""
+    return isinstance(loop.args[1], Node) and _most(loop.args[1]) <= MOST_BRIEF_ITERATIONS
 
 
 def stack_bytes(root: Block) -> int:
     """A generous guess at a function's frame: its small arrays, and a spill for one value in four."""
     nodes = list(root.walk())
-    arrays = (math.prod(node.args) for node in nodes if node.op == "alloc" and not _is_in_arena(node))
-    return 256 + 2 * len(nodes) + sum(32 + 8 * max(words, 0) for words in arrays)
+    arrays = (int(_most_words(node)) for node in nodes if node.op == "alloc" and not _is_in_arena(node))
+    return 256 + 2 * len(nodes) + sum(32 + 8 * words for words in arrays)
 
 
 def _may_vectorise(loop: Node) -> bool:
@@ -119,7 +145,8 @@ def _may_vectorise(loop: Node) -> bool:
     def obstructs(node: Node) -> bool:
         return node.op in ("while", "call", "external", "fail") or (node.op == "for" and not is_short(node))
 
-    return not is_short(loop) and not any(obstructs(node) or _is_in_arena(node) for node in loop.blocks[0].walk())
+    is_long = not is_short(loop) and not _is_brief(loop)
+    return is_long and not any(obstructs(node) or _is_in_arena(node) for node in loop.blocks[0].walk())
 
 
 class _Printer:
@@ -238,7 +265,7 @@ class _Printer:
             self.give_up_if(self.emit(f"icmp eq ptr {pointer}, null"), OUT_OF_MEMORY)
         else:
             pointer = f"%{self.fresh()}"
-            self.entry.append(f"{pointer} = alloca [{max(1, math.prod(node.args))} x i64], align 32")
+            self.entry.append(f"{pointer} = alloca [{max(1, int(_most_words(node)))} x i64], align 32")
         if node.memory.zeroed or node.memory.poisoned:
             length, byte = self.emit(f"shl i64 {size}, 3"), -int(node.memory.poisoned)  # all bits set is a NaN
             self.lines.append(f"call void @llvm.memset.p0.i64(ptr {pointer}, i8 {byte}, i64 {length}, i1 0)")
@@ -307,18 +334,37 @@ class _Printer:
         if mark:
             self.set_field(Field.ARENA_USED, f"i64 {mark}")
 
+    def on_swap(self, node: Node) -> str:
+        pointer, index, value = node.args
+        return self.emit(f"atomicrmw xchg ptr {self.address(pointer, self.name(index))}, {self.typed(value)} seq_cst")
+
+    def on_choose_share(self, node: Node) -> None:
+        self.set_field(Field.SHARE, self.typed(node.args[0]))
+
+    def stretch(self, shares: tuple[int, ...]) -> tuple[str, str]:
+        """The first iteration of the chosen share, and that of the next."""
+        chosen = self.emit(f"load i64, ptr {self.field(Field.SHARE)}")
+        vectors = (
+            f"<{len(edges)} x i64> <{', '.join(f'i64 {k}' for k in edges)}>" for edges in (shares[:-1], shares[1:])
+        )
+        first, stop = (self.emit(f"extractelement {vector}, i64 {chosen}") for vector in vectors)
+        return first, stop
+
     def on_for(self, node: Node) -> None:
         start, count = map(self.name, node.args)
         label, before, outer = self.fresh(), self.label, self.in_vector_loop
         self.in_vector_loop = outer or _may_vectorise(node)
-        self.lines.append(f"br i1 {self.emit(f'icmp sgt i64 {count}, 0')}, label %{label}.body, label %{label}.end")
+        first, stop = self.stretch(node.attr.shares) if node.attr.shares else ("0", count)
+        any_at_all = self.emit(f"icmp slt i64 {first}, {stop}")
+        self.lines.append(f"br i1 {any_at_all}, label %{label}.body, label %{label}.end")
         self.begin(f"{label}.body")
-        position = self.positions[node] = self.emit(f"phi i64 [0, %{before}], [%{label}.next, %{label}.latch]")
+        position = self.positions[node] = self.emit(f"phi i64 [{first}, %{before}], [%{label}.next, %{label}.latch]")
         self.names[node] = self.emit(f"add nsw i64 {position}, {start}")
         self.iteration(node)
         self.lines += [f"br label %{label}.latch", f"{label}.latch:", f"%{label}.next = add nuw nsw i64 {position}, 1"]
-        more = self.emit(f"icmp slt i64 %{label}.next, {count}")
-        self.lines.append(f"br i1 {more}, label %{label}.body, label %{label}.end")
+        more = self.emit(f"icmp slt i64 %{label}.next, {stop}")
+        hint = self.assembly.plain_loop() if _is_brief(node) else ""
+        self.lines.append(f"br i1 {more}, label %{label}.body, label %{label}.end{hint}")
         self.begin(f"{label}.end")
         self.in_vector_loop = outer
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from lacewing.compiler import static
 from lacewing.compiler.builder import Builder, Module
-from lacewing.compiler.ir import Block, Node
+from lacewing.compiler.ir import Block, Node, Scalar
 from lacewing.compiler.passes import WRITES, remove_dead_code
 
 FEWEST_ITERATIONS = 16
@@ -20,15 +20,15 @@ def merge_repeated_iterations(module: Module, root: Block) -> None:
     """Call this on a finished function, before it is differentiated."""
     remove_dead_code(root, keep_derivatives=True)
     for loop in list(root.walk()):
-        if loop.op == "for" and loop.static is not None and loop.args[1] >= FEWEST_ITERATIONS and _only_adds(loop):
+        if loop.op == "for" and loop.static is not None and loop.args[1] >= FEWEST_ITERATIONS and only_adds(loop):
             _merge(module, root, loop)
             remove_dead_code(root, keep_derivatives=True)
 
 
-def _only_adds(loop: Node) -> bool:
+def only_adds(loop: Node) -> bool:
     inside = list(loop.blocks[0].walk())
     local = {node for node in inside if node.op == "alloc"}
-    if any(node.op in ("call", "table") or (node.op in WRITES and node.args[0] not in local) for node in inside):
+    if any(node.op == "call" or (node.op in WRITES and node.args[0] not in local) for node in inside):
         return False
     return any(node.op == "target" for node in inside)
 
@@ -42,7 +42,9 @@ def _inputs(loop: Node) -> list[Node]:
 
 def _merge(module: Module, root: Block, loop: Node) -> None:
     inputs, count = _inputs(loop), loop.args[1]
-    if loop in inputs or not all(map(static.is_affordable, inputs)):
+    if loop in inputs or any(node.op == "table" for node in loop.blocks[0].walk()):
+        return
+    if not all(map(static.is_affordable, inputs)):
         return
     if sum(np.prod([inner.args[1] for inner in node.static or ()]) for node in inputs) > MOST_CELLS:
         return
@@ -68,7 +70,11 @@ def _merge(module: Module, root: Block, loop: Node) -> None:
     weight.block, weight.static, weight.bounds = loop.blocks[0], loop.static, (1.0, float(weights.max()))
     loop.blocks[0].body.insert(0, weight)
     for target in [node for node in loop.blocks[0].walk() if node.op == "target"]:
-        target.args = (_insert_before(target, Node("mul", (weight, *target.args), "float")),)
+        weigh_target(target, weight)
+
+
+def weigh_target(target: Node, weight: Scalar) -> None:
+    target.args = (_insert_before(target, Node("mul", (weight, *target.args), "float")),)
 
 
 def _is_mostly_distinct(column: np.ndarray) -> bool:

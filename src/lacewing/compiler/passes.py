@@ -6,7 +6,7 @@ import numpy as np
 
 from lacewing.compiler import static
 from lacewing.compiler.builder import Builder, Module
-from lacewing.compiler.ir import Block, Node
+from lacewing.compiler.ir import Block, Node, bounds_of
 from lacewing.compiler.operations import ELEMENTARY, OPERATIONS
 
 WRITES = ("store", "accumulate", "save")
@@ -24,7 +24,7 @@ def remove_dead_code(root: Block, keep_derivatives: bool) -> None:
                 continue
             if node.op in WRITES and node.args[0].op == "alloc":
                 writers[node.args[0]].append(node)
-            elif node.op in (*WRITES, "target", "fail", "call"):
+            elif node.op in (*WRITES, "target", "fail", "call", "swap", "choose_share"):
                 pending.append(node)
             for inner in node.blocks:
                 survey(inner)
@@ -80,8 +80,8 @@ def estimate_cost(block: Block) -> float:
     for node in block.body:
         inner = sum(map(estimate_cost, node.blocks))
         if node.op in ("for", "while"):
-            is_counted = node.op == "for" and not isinstance(node.args[1], Node)
-            inner *= node.args[1] if is_counted else GUESSED_ITERATIONS
+            least, most = (bounds_of(node.args[1]) if node.op == "for" else None) or (0, GUESSED_ITERATIONS)
+            inner *= min(max(least, GUESSED_ITERATIONS), most)
         cost += inner + (
             COST_OF_CALL if node.op in ("call", "external") else COST_OF_EXP if node.op in ELEMENTARY else 1
         )

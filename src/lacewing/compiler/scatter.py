@@ -32,6 +32,7 @@ class DeferredScatter:
         start, count = owner.args
         self.builder = builder
         self.shadow = shadow
+        self.shares = owner.attr.shares
         self.indices = np.array(static.evaluate(index))
         with builder.at(builder.depth - 1):
             self.terms = builder.allocate("float", count, zeroed=False)
@@ -43,11 +44,14 @@ class DeferredScatter:
         starts = np.flatnonzero(np.diff(self.indices, prepend=-1))
         if count < SHORTEST_MEAN_RUN * len(starts):
             with loop(0, count) as i:
+                i.attr.shares = self.shares
                 index = Array.constant(self.indices).element([i])
                 builder.effect("accumulate", self.shadow, index, builder.load(self.terms, i))
             return
+        starts = np.union1d(starts, np.array(self.shares[:-1], int))
         edges, targets = Array.constant(np.append(starts, count)), Array.constant(self.indices[starts])
         with loop(0, len(starts)) as run:
+            run.attr.shares = tuple(np.searchsorted(starts, self.shares).tolist())
             total = Variable(0.0)
             with loop(edges.element([run]), edges.element([run + 1])) as i:
                 total.add(builder.load(self.terms, i))

@@ -20,6 +20,18 @@ def is_affordable(node: Node) -> bool:
     return node.static is not None and 0 < math.prod(loop.args[1] for loop in node.static) <= MOST_ITERATIONS
 
 
+def narrowed(length: Scalar) -> Scalar:
+    """An integer that follows from the data, as a number if it never varies, and else with its exact bounds."""
+    if not isinstance(length, Node) or not is_affordable(length):
+        return length
+    values = evaluate(length)
+    least, greatest = int(values.min()), int(values.max())
+    if least == greatest:
+        return least
+    length.bounds = least, greatest
+    return length
+
+
 def evaluate(node: Node, fixed: Mapping[Node, int] | None = None) -> np.ndarray:
     """The values of a static node, with an axis for each of its loops whose index is not `fixed`."""
     known = {loop: np.asarray(index) for loop, index in (fixed or {}).items()}

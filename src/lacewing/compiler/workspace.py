@@ -22,6 +22,7 @@ class Field(IntEnum):
     FATAL = 4  # set by a fatal failure, whose record later ones leave alone
     STOP = 5
     GENERATOR = 6
+    SHARE = 7
     DETAILS = 8
     MEMORIES = DETAILS + MOST_DETAILS
 
@@ -31,7 +32,7 @@ OUT_OF_MEMORY, STOPPED = -1, -2
 
 class Workspace:
     def __init__(self, module: Module, generator: np.random.Generator | None = None) -> None:
-        self.failures = module.failures
+        self.module, self.failures = module, module.failures
         self.words = np.zeros(Field.MEMORIES + len(module.memories), np.int64)
         self.address = self.words.ctypes.data
         self.arrays: dict[Memory, np.ndarray] = {}
@@ -44,6 +45,13 @@ class Workspace:
         if generator is not None:
             self.use_generator(generator)
         weakref.finalize(self, _free_arena, self.words).atexit = False
+
+    def for_helper(self) -> "Workspace":
+        """For a thread that works on shares of this one's sums. It has the same state, but its own temporaries."""
+        helper = Workspace(self.module)
+        for memory, array in self.arrays.items():
+            helper.bind(memory, array)
+        return helper
 
     def bind(self, memory: Memory, array: np.ndarray) -> None:
         assert array.flags.c_contiguous and memory.size in (None, array.size)

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from lacewing.compiler.ir import HELPER
+from lacewing.compiler.sharing import SHARE_COUNTS
 from lacewing.inference.chain import Chain
 from lacewing.inference.progress import Progress
 
@@ -39,6 +41,22 @@ class Pool:
             raise
         self.progress.complete([int(chain.controls.done) for chain in chains])
         return [future.result() for future in futures]
+
+
+@contextmanager
+def helping(chains: list[Chain], cores: int) -> Iterator[None]:
+    """Put the cores that the chains leave idle to work on their gradients, where those come in shares."""
+    compiled, function = chains[0].target.compiled, "density" + HELPER
+    each = min(cores // len(chains), max(SHARE_COUNTS)) - 1 if function in compiled.addresses else 0
+    workspaces = [chain.workspace.for_helper() for chain in chains for _ in range(each)]
+    with ThreadPoolExecutor(len(workspaces) or 1, "lacewing-helper") as threads:
+        try:
+            for workspace in workspaces:
+                threads.submit(compiled.call, function, workspace)
+            yield
+        finally:
+            for workspace in workspaces:
+                workspace.stop()
 
 
 @contextmanager

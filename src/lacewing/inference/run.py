@@ -12,7 +12,7 @@ from lacewing.inference.chain import STATS, Chain
 from lacewing.inference.convergence import MAX_DIVERGENCE_RATE, Verdict, judge, listing
 from lacewing.inference.draws import Draws
 from lacewing.inference.metric import Floats
-from lacewing.inference.pool import Pool, open_pool
+from lacewing.inference.pool import Pool, helping, open_pool
 from lacewing.inference.progress import show_progress
 from lacewing.inference.settings import Settings
 from lacewing.inference.starts import find_start
@@ -89,6 +89,11 @@ class Run:
         seeds = np.random.SeedSequence(settings.seed).spawn(settings.chains)
         self.chains = [Chain(self.target, seed, settings.max_depth) for seed in seeds]
         pool.each(self.chains, lambda k: find_start(self.chains[k], self.inits[k]))
+        with helping(self.chains, settings.cores):
+            return self._sample(pool)
+
+    def _sample(self, pool: Pool) -> Target | None:
+        settings = self.settings
         warmup = Warmup(self.chains, pool, settings.max_depth, self.columns if settings.keep_warmup else None)
         self._aim_at(self.target_accept)
         warmup.run(settings.warmup, self._scouts())

@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from lacewing.compiler.arrays import Array
-from lacewing.compiler.autodiff import differentiate
 from lacewing.compiler.builder import Builder, Module
 from lacewing.compiler.control import Variable, add_to_target
 from lacewing.compiler.intrinsics import RandomSource
 from lacewing.compiler.ir import Memory
 from lacewing.compiler.jit import Compiled
 from lacewing.compiler.merging import merge_repeated_iterations
+from lacewing.compiler.sharing import differentiate_in_shares
 from lacewing.compiler.workspace import Workspace
 from lacewing.errors import LacewingError
 from lacewing.languages.stan import syntax
@@ -86,7 +86,7 @@ class _Functions:
                 add_to_target(running.get())
             point, gradient = builder.parameter(0, dimension), builder.parameter(1, dimension, writable=True)
             merge_repeated_iterations(self.module, builder.open[0])
-            differentiate(builder, point, gradient)
+            differentiate_in_shares(builder, "density", point, gradient)
 
     def record(self, recorded: list[Quantity]) -> None:
         program, names = self.posterior.program, {quantity.name for quantity in recorded}

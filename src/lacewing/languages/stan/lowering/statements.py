@@ -5,6 +5,7 @@ a view, which stays lazy if it is read once. It gets memory of its own just befo
 way, and that memory is frozen after the last write.
 """
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ from lacewing.languages.stan.lowering.values import (
     leaves,
     map_leaves,
     mutable_copy,
+    rearranged,
     shape_of,
     snapshot,
     stored,
@@ -82,6 +84,7 @@ class Scope:
         value = self.frame.value(expression)
         if name in self.containers:
             _require_fit(self.frame, self.body[position], name, self.frame.flow.bindings[name], value)
+            value = map_leaves(_with_known_sizes, value, self.frame.flow.bindings[name])
             if self._reads_mutable(expression):
                 value = snapshot(value)
             elif not self._can_stay_lazy(name, position):
@@ -103,6 +106,13 @@ class Scope:
             view if self._can_stay_lazy(definition.name, position) else stored(view)
         )
         return True
+
+
+def _with_known_sizes(value: Value, variable: Value) -> Value:
+    """A value whose sizes were found to fit takes the variable's, where those are known without running any code."""
+    if is_tiny(shape_of(value), math.inf) or not is_tiny(shape_of(variable), math.inf):
+        return value
+    return rearranged(variable.shape, lambda *index: value.element(index), value)
 
 
 def execute(frame: "Frame", statement: syntax.Statement) -> None:

@@ -138,7 +138,7 @@ def is_mutable(value: Value) -> bool:
     return any(isinstance(leaf, Local) and leaf.is_mutable for leaf in leaves(value))
 
 
-def is_tiny(shape: Shape, limit: int = MOST_UNROLLED) -> bool:
+def is_tiny(shape: Shape, limit: float = MOST_UNROLLED) -> bool:
     return not any(isinstance(length, Node) for length in shape) and math.prod(shape) <= limit
 
 
@@ -269,6 +269,7 @@ def either(condition: Scalar, then: Callable[[], Scalar], otherwise: Callable[[]
 
 
 def at_least_zero(length: Scalar) -> Scalar:
+    length = static.narrowed(length)
     return apply("select", length < 0, 0, length)
 
 
