@@ -176,7 +176,7 @@ def intensity(
     trend: Annotated[str, typer.Option(help="gp, linear")] = "gp",
     family: Annotated[str, typer.Option(help="poisson, negative_binomial")] = "poisson",
     exposure: Exposure = None,
-    basis: Annotated[int, typer.Option(help="Sine waves in the Gaussian process.")] = 60,
+    basis: Annotated[int, typer.Option(help="Waves in the Gaussian process.")] = 50,
 ) -> None:
     """The rate of counts through time."""
 

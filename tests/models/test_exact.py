@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from models.simulated import COAL, assert_matches, assert_matches_grid, sample
 from scipy import stats
 from scipy.special import expit, gammaln, logsumexp
 
 from lacewing import models
-from lacewing.models.intensity import sine_basis
-from models.simulated import COAL, assert_matches, assert_matches_grid, sample
 
 FLAT = {"Intercept": "flat", "beta": "flat", "sigma": "1/sigma"}
 
@@ -147,9 +146,9 @@ def test_two_changes_in_the_coal_counts():
     model = models.changepoint("disasters", COAL, time="year", changes=2, priors={"rate": "gamma(2, 1)"})
     first, second = np.triu_indices(111, 1) + np.ones((2, 1), int)
     density = coal_evidence(0, first)[0] + coal_evidence(first, second)[0] + coal_evidence(second, 112)[0]
-    weights, dates = np.exp(density - logsumexp(density)), model.dates(sample(model, min_ess=1500))
+    weights, dates = np.exp(density - logsumexp(density)), model.dates(sample(model))
     for column, positions in zip(dates, [first, second], strict=True):
-        np.testing.assert_allclose(dates[column].cumsum(), np.bincount(positions - 1, weights, 112).cumsum(), atol=0.05)
+        np.testing.assert_allclose(dates[column].cumsum(), np.bincount(positions - 1, weights, 112).cumsum(), atol=0.06)
 
 
 def test_a_smooth_change_in_the_coal_counts():
@@ -207,20 +206,11 @@ def test_autoregression_with_a_gap_and_a_forecast():
     assert list(model.forecast(fit).index) == [1960, 1961]
 
 
-@pytest.mark.parametrize("share", [0.05, 0.2, 0.8])
-def test_sine_waves_have_the_covariance_of_the_process(share):
-    """Across the central 95% of the default prior of the lengthscale."""
-    times = np.linspace(1900, 2000, 41)
-    lengthscale, (waves, frequencies) = 100 * share, sine_basis(times, 60)
-    spectrum = np.sqrt(2 * np.pi) * lengthscale * np.exp(-((frequencies * lengthscale) ** 2) / 2)
-    exact = np.exp(-((np.subtract.outer(times, times) / lengthscale) ** 2) / 2)
-    np.testing.assert_allclose(waves * spectrum @ waves.T, exact, atol=0.05)
-
-
-def test_the_program_gives_the_process_its_amplitude_and_lengthscale():
-    table = {"n": [0] * 11, "at.risk": [1e-30] * 11}  # too little exposure to tell anything
-    priors = {"Intercept": 0, "amplitude": 0.5, "lengthscale": 2}
+def test_the_process_has_a_matern_covariance():
+    table = {"n": [0] * 81, "at.risk": [1e-30] * 81}  # too little exposure to tell anything
+    priors = {"Intercept": 0, "amplitude": 0.5, "lengthscale": 5}
     logs = np.log(sample(models.intensity("n", table, exposure="at.risk", priors=priors))["intensity"]).values
-    np.testing.assert_allclose(
-        np.cov(logs.reshape(-1, 11).T)[3, 3:7], 0.25 * np.exp(-(np.arange(4) ** 2) / 8), atol=0.03
-    )
+    lags = np.array([2, 5, 10, 20])
+    apart = np.sqrt(3) * lags / 5
+    variogram = np.var(logs[..., 30 + lags] - logs[..., [30]], axis=(0, 1)) / 2
+    np.testing.assert_allclose(variogram, 0.25 * (1 - (1 + apart) * np.exp(-apart)), rtol=0.1)

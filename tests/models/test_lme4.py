@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from models.simulated import grouped, sample
 
 from lacewing.models import regression
-from models.simulated import grouped, sample
 
 ESTIMATES = pd.read_csv(Path(__file__).with_name("lme4.csv"), comment="#", index_col=["case", "name"]).sort_index()
 CASES = {

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from models.simulated import assert_recovers, sample
 from scipy import stats
 from scipy.special import expit
 
 from lacewing import models
-from models.simulated import assert_recovers, sample
 
 ROWS = 800
 

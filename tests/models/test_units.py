@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from models.simulated import COAL, STANDARD_ERRORS, grouped, sample
 
 from lacewing import models
-from models.simulated import COAL, STANDARD_ERRORS, grouped, sample
 
 CHANGES = pytest.mark.parametrize(("unit", "origin"), [(1e6, 0), (1e-6, 0), (1, 2000)])
 

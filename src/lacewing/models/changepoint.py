@@ -56,7 +56,12 @@ class Changepoint(ReadyModel):
 
         spread = spread_of(series.y)
         if law.link is IDENTITY:
-            level, self._curve, support, default = "mean", "level", REAL, normal(np.nanmean(series.y), 2.5 * spread)
+            level, self._curve, support, default = (
+                "mean",
+                "level",
+                REAL,
+                normal(float(np.nanmean(series.y)), 2.5 * spread),
+            )
         else:
             mean = np.exp(law.scale(series.y, np.log(series.exposure)).centre)
             level, self._curve, support, default = (

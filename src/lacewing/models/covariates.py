@@ -99,8 +99,8 @@ class Covariates:
         if not covariate.levels:
             script.label(weights, labels)
         script.notices.append(
-            f"{covariate.label} is missing in {np.isnan(values).sum():,} of {self.rows:,} rows. It is imputed as {node} "
-            f"by a {kind} regression on the other covariates, assuming that it is missing at random."
+            f"{covariate.label} is missing in {np.isnan(values).sum():,} of {self.rows:,} rows. It is imputed as "
+            f"{node} by a {kind} regression on the other covariates, assuming that it is missing at random."
         )
         return model, prior
 

@@ -125,7 +125,7 @@ class Design:
                 refuse_rows(np.isnan(factor.codes), label, "every row needs a group", mend="Label or remove the row.")
             cells, index = np.unique([f.codes.astype(int) for f in factors], axis=1, return_inverse=True)
             levels = [":".join(f.levels[k - 1] for f, k in zip(factors, cell, strict=True)) for cell in cells.T]
-            name, groups = ":".join(term), Factor(index.ravel() + 1.0, levels)
+            name, groups = ":".join(term), Factor(index.ravel().astype(np.float64) + 1, levels)
             if len(levels) < 2:
                 raise LacewingError(f"{name} has one level only, so nothing can vary by it")
             for together in [[column] for column in columns] if bar.operator.lexeme == "||" else [columns]:

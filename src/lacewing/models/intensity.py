@@ -18,8 +18,6 @@ from lacewing.results import Fit
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MARGIN = 1.0  # spans of the data between it and either wall of the sine waves
-
 
 def intensity(
     response: str,
@@ -29,12 +27,12 @@ def intensity(
     trend: str = "gp",
     family: str = "poisson",
     exposure: str | None = None,
-    basis: int = 60,
+    basis: int = 50,
     priors: GivenPriors = None,
 ) -> "Intensity":
     """How the rate of the counts in the column `response` moves through time.
 
-    `trend` is "linear" in the log rate, or "gp", a Gaussian process made of `basis` sine waves.
+    `trend` is "linear" in the log rate, or "gp", a Gaussian process made of `basis` cosine waves.
     `family` is poisson or negative_binomial.
     """
     return Intensity(Series(response, data, time, exposure), trend, family, basis, priors)
@@ -69,25 +67,23 @@ class Intensity(ReadyModel):
         return canvas.finish()
 
 
-def sine_basis(times: Floats, count: int) -> tuple[Floats, Floats]:
-    """Waves by time, and their frequencies: Solin and Särkkä's reduced-rank form of a stationary process."""
-    span = np.ptp(times)
-    width = (1 + 2 * MARGIN) * span
-    frequencies = np.pi * np.arange(1, count + 1) / width
-    return np.sqrt(2 / width) * np.sin(np.outer(times - times.min() + MARGIN * span, frequencies)), frequencies
-
-
 def _write_process(script: Script, times: Floats, count: int) -> None:
-    waves, frequencies = sine_basis(times, count)
-    script.give("waves", waves, "sine waves, by time")
+    """Solin and Särkkä's reduced-rank form of a stationary process, reflected at the first and last time.
+
+    Walls further out would spare the reflection, but then the waves are collinear over the data, and with large counts
+    the chains mix a hundred times more slowly.
+    """
+    span = np.ptp(times)
+    frequencies = np.pi * np.arange(1, count + 1) / span
+    script.give("waves", np.sqrt(2 / span) * np.cos(np.outer(times - times[0], frequencies)), "cosine waves, by time")
     script.give("frequency", frequencies, "their frequencies")
-    lengthscale = Prior("lognormal", (rounded(np.log(np.ptp(times) / 5), 1), 0.7))
+    lengthscale = Prior("lognormal", (rounded(np.log(span / 5), 1), 0.7))
     script.write(
-        comment("A process with covariance amplitude^2 * exp(-(distance / lengthscale)^2 / 2), as a sum of waves"),
+        comment("A Matern 3/2 process as a sum of waves, whose weights have its spectrum as their variance"),
         loop(
             f"k in 1:{count}",
-            "z[k] ~ dnorm(0, 1)",
-            "weight[k] <- z[k] * amplitude * sqrt(2.506628 * lengthscale) * exp(-(frequency[k] * lengthscale)^2 / 4)",
+            "weight[k] ~ dnorm(0, 1 / spectrum[k])",
+            "spectrum[k] <- 12 * sqrt(3) * amplitude^2 * lengthscale / (3 + (frequency[k] * lengthscale)^2)^2",
         ),
         script.priors.state("amplitude", Prior("normal", (0, 1.5)), POSITIVE, "the sd of the log intensity"),
         script.priors.state("lengthscale", lengthscale, POSITIVE, "the time over which it changes"),

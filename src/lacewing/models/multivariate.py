@@ -112,7 +112,7 @@ class Multivariate(ReadyModel):
         for k, name in enumerate(parameters, 1):
             names = [f"theta[{name}]", *([] if name in ("cor", "nu", "sigma", "Sigma") else [name])]
             if not priors.given(names):
-                mend = f'The data do not tell the scale of a curve\'s parameter. Give one such as {{"{names[-1]}": "normal(0, 10)"}}.'
+                mend = f'Its scale is unknown. Give one such as {{"{names[-1]}": "normal(0, 10)"}}.'
                 raise LacewingError(f"{name} in the mean curve has no prior", mend=mend)
             lines.append(priors.state(f"theta[{k}]", Prior(FLAT), names=names))
         script.write(loop("j in 1:M", f"mu[j] <- {curve}"), *lines)

@@ -143,7 +143,7 @@ class Regression(ReadyModel):
         node, shrunk = "b" if "b" in self.labels else "beta", self.data["shrunk"].astype(int) - 1
         means = {}
         for penalty in grid:
-            fit = self._with_penalty(penalty).sample(**{"monitor": node, "progress": False} | options)
+            fit = self._with_penalty(penalty).sample(monitor=node, **options)
             if not fit.converged:
                 raise LacewingError(f"the fit at the penalty {penalty:g} did not converge", mend=fit.verdict.reasons[0])
             means[penalty] = fit[node].mean(["chain", "draw"]).to_series().iloc[shrunk]

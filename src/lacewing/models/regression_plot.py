@@ -41,7 +41,7 @@ def plot_regression(
     canvas, is_categorical = Canvas(x, name, level), design.is_categorical(x)
     if is_categorical:
         factor = table.factor(x)
-        grid, across, at = factor.levels, np.arange(len(factor.levels)), factor.codes - 1
+        grid, across, at = factor.levels, np.arange(len(factor.levels), dtype=np.float64), factor.codes - 1
         at = at + np.random.default_rng(0).uniform(-0.05, 0.05, len(at))
         canvas.categories(factor.levels)
     else:

@@ -22,7 +22,7 @@ def write_selection(script: Script, name: str, y: Floats, covariates: bool | str
     if len(set(labels)) < len(labels):
         raise LacewingError(f"the selection model always has {name}", mend="List only the other covariates.")
     script.give("seen", seen, f"1 where {name} was observed")
-    centre = number(rounded(np.nanmean(y), spread_of(y)))
+    centre = number(rounded(float(np.nanmean(y)), spread_of(y)))
     terms = f"selection[1] + selection[2] * (y[i] - {centre})".replace("- -", "+ ")
     if columns:
         matrix = np.column_stack(values[1:])

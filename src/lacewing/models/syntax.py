@@ -17,7 +17,7 @@ except ImportError:
 __all__ = ["Node", "column_name", "design_matrices", "expr", "model_description", "parse", "split_call", "text_of"]
 
 Node = Any
-MOST_TOKENS = 5_000
+MOST_TOKENS = 1_000  # with the depth, keeps the recursion over a tree within Python's limit
 DEEPEST = 30
 
 # The scanner of formulae knows neither 1e6, ^ nor ||, and never returns from an unclosed backquote.
@@ -44,13 +44,15 @@ def parse(text: str) -> Node:
     if not isinstance(text, str):
         raise LacewingError(f"a formula is text, not {type(text).__name__}")
     source, tokens, columns, depth = Source("the formula", text.replace("\n", " ")), [], [], 0
+    signs = 0
     for match in _TOKEN.finditer(text):
         kind = str(match.lastgroup)
         lexeme = match[kind]
         tokens.append(Token(kind, lexeme, float(lexeme) if kind == "NUMBER" else lexeme[1:-1]))
         columns.append(match.start(kind) + 1)
+        signs = signs + 1 if kind in ("PLUS", "MINUS") else 0
         depth += (kind == "LEFT_PAREN") - (kind == "RIGHT_PAREN")
-        if depth > DEEPEST or len(tokens) > MOST_TOKENS:
+        if max(depth, signs) > DEEPEST or len(tokens) > MOST_TOKENS:
             raise LacewingError("the formula is too long, or too deeply nested")
     parser = _Parser(tokens)
     try:
