@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from lacewing.analysis.conflict import overwhelming_priors
 from lacewing.analysis.options import Chosen
 from lacewing.data import load_data
-from lacewing.data.completion import snapshot
+from lacewing.data.completion import complete, snapshot
 from lacewing.errors import LacewingError, suggestion
 from lacewing.inference.run import Run
 from lacewing.inference.settings import Settings
@@ -75,6 +75,10 @@ class Model:
         model.labels = {}
         model._load(data)
         return model
+
+    def completed(self, values: Mapping[str, NDArray[np.float64]]) -> Any:
+        """The data in the form that they came in, with their gaps filled from these arrays."""
+        return complete(self.data_as_given, values)
 
     @property
     def source(self) -> str:

@@ -169,3 +169,23 @@ def test_the_steps_under_a_survival_curve_are_kaplan_and_meiers():
     times, surviving = model.plot(sample(model)).axes[0].lines[-1].get_data()
     expected = stats.ecdf(stats.CensoredData.right_censored(TABLE.x, TABLE.seen == 0)).sf
     np.testing.assert_allclose(surviving, expected.evaluate(times), atol=1e-6)
+
+
+def test_imputation_completes_the_users_table():
+    table = TABLE.assign(
+        y=TABLE.y.mask(TABLE.t == 2002), x=TABLE.x.mask(TABLE.t == 2004), g=TABLE.g.mask(TABLE.t == 2008)
+    )
+    for completed in sample(models.regression("y ~ log(x) + g", table, family="poisson")).impute(3):
+        pd.testing.assert_frame_equal(completed[table.columns].where(table.notna()), table)
+        assert completed.y[1].is_integer() and completed.g[7] in ("n", "s")
+        np.testing.assert_allclose(completed["log(x)"].drop(3), np.log(table.x.drop(3)))
+        assert completed["log(x)"].notna().all()
+
+
+def test_imputed_values_find_their_rows():
+    level = np.tile([1000.0, 0], 10) + np.random.default_rng(1).normal(size=20)
+    table = pd.DataFrame({"v": level, "visit": np.tile([2, 1], 10), "who": np.repeat(np.arange(10)[::-1], 2)})
+    model = models.multivariate(
+        "v", table.assign(v=table.v.mask(table.index.isin([2, 7]))), time="visit", subject="who", mean="free"
+    )
+    np.testing.assert_allclose(sample(model).impute(1)[0].v, level, atol=20)

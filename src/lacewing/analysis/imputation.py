@@ -6,7 +6,6 @@ import numpy as np
 
 from lacewing.analysis import points
 from lacewing.analysis.options import whole
-from lacewing.data import complete
 from lacewing.errors import LacewingError
 from lacewing.model.joint import Elements
 
@@ -31,4 +30,4 @@ def impute(fit: "Fit", count: int) -> list[Any]:
             filled[name] = points.whole_array(fit.table, name, rows).reshape(len(rows), *model.data[name].shape)
     if not filled:
         raise LacewingError("there is nothing to impute: no value that the model gives a distribution is missing")
-    return [complete(model.data_as_given, {name: draws[k] for name, draws in filled.items()}) for k in range(len(rows))]
+    return [model.completed({name: draws[k] for name, draws in filled.items()}) for k in range(len(rows))]

@@ -9,6 +9,7 @@ from lacewing.errors import LacewingError
 from lacewing.models.columns import Columns, verify_count
 from lacewing.models.families import family_called, give_response, spread_of
 from lacewing.models.figures import Canvas
+from lacewing.models.imputed import Origin
 from lacewing.models.priors import FIXED, RECIPROCAL, GivenPriors, Prior, normal
 from lacewing.models.ready import ReadyModel
 from lacewing.models.script import Script, comment, loop
@@ -79,7 +80,8 @@ class Autoregression(ReadyModel):
             script.priors.state("mean", around, meaning="the long-run level"), *law.priors(script, spread_of(y))
         )
         script.report("y", timeline.labels)
-        super().__init__(script)
+        script.origins.append(Origin("y", name, timeline.positions))
+        super().__init__(script, table)
 
     def forecast(self, fit: Fit, *, level: float = 0.95) -> pd.DataFrame:
         """The summary of each forecast, by time."""

@@ -87,7 +87,7 @@ class Changepoint(ReadyModel):
         )
         script.record(self._curve, times.labels)
         script.record("y")
-        super().__init__(script)
+        super().__init__(script, series.table)
 
     def _write_abrupt(self, script: Script, level: str, changes: int) -> None:
         """A chain of regimes is summed out in time linear in its length, however many changes there are."""

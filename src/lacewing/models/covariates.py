@@ -6,6 +6,7 @@ import numpy as np
 
 from lacewing.inference.convergence import listing
 from lacewing.models.columns import refuse_rows
+from lacewing.models.imputed import Origin
 from lacewing.models.matrix import Column, Covariate, Part
 from lacewing.models.priors import normal, number, rounded
 from lacewing.models.script import Script, comment, loop
@@ -78,6 +79,7 @@ class Covariates:
         levels = f": {', '.join(covariate.levels)}" if covariate.levels else ""
         script.give(node, values, f"{covariate.label}{levels}")
         script.record(node, [f"{covariate.label}:{row + 1}" for row in range(self.rows)])
+        script.origins.append(Origin(node, covariate.label, levels=dict(enumerate(covariate.levels or [], 1)) or None))
         weights = f"{node}.b"
         linear = f"inprod(C[i, 1:{width}], {weights}[{'l, ' if covariate.levels else ''}])"
         element = f"{weights}[l, k]" if covariate.levels else f"{weights}[k]"

@@ -22,9 +22,9 @@ class Link:
 
 
 IDENTITY = Link("{}", lambda eta: eta)
-LOG = Link("log({})", np.exp, "exp({})", (Form("mean", POSITIVE, "log({})", "mean"),))
+LOG = Link("log({})", np.exp, "exp({})", (Form("mean", POSITIVE, "log({})"),))
 LOGIT = Link(
-    "logit({})", lambda eta: 0.5 + 0.5 * np.tanh(eta / 2), "ilogit({})", (Form("probability", SHARE, "logit({})", "p"),)
+    "logit({})", lambda eta: 0.5 + 0.5 * np.tanh(eta / 2), "ilogit({})", (Form("probability", SHARE, "logit({})"),)
 )
 
 

@@ -56,7 +56,7 @@ class Intensity(ReadyModel):
         script.write(*law.priors(script, 1))
         script.record("intensity", timeline.labels)
         script.record("y")
-        super().__init__(script)
+        super().__init__(script, series.table)
 
     def plot(self, fit: Fit, *, level: float = 0.95) -> "Figure":
         """The intensity over the counts."""

@@ -89,7 +89,8 @@ class Multivariate(ReadyModel):
         script.report("cor", [f"{labels[a]},{labels[b]}" for a, b in pairs])
         script.record("Sigma", labels, labels)
         script.record("y", responses.subjects, labels)
-        super().__init__(script)
+        script.origins += responses.origins
+        super().__init__(script, responses.table)
 
     def _write_mean(self, script: Script, mean: str) -> None:
         responses, priors = self._responses, script.priors

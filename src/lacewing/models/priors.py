@@ -111,7 +111,7 @@ class Form(NamedTuple):
     name: str
     support: Range
     to_parameter: str  # BUGS, with {} for the node that has the prior
-    word: str
+    word: str = ""  # names that node, where `name` cannot
 
 
 def forms_of_sd(name: str) -> list[Form]:
@@ -177,8 +177,8 @@ class Priors:
             raise LacewingError(f"{names[0]} has two priors, one of them under the name {chosen[0].name}")
         if chosen:
             form = chosen[0]
-            helper = _beside(node, form.word)
-            lines = self.state(helper, default, form.support, f"which sets {names[0]}", [form.name])
+            helper = _beside(node, form.word) if form.word else form.name
+            lines = self.state(helper, default, form.support, f"it sets {names[0]}", [form.name])
             return f"{lines}\n{node} <- {form.to_parameter.format(helper)}"
         prior = (self.given(names) or (node, default))[1]
         lines, bounds = self._lines(node, names[0], prior, support)

@@ -1,14 +1,19 @@
 """What all ready-made models share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
 
 from lacewing.api import Model
 from lacewing.errors import LacewingError
 from lacewing.model.monitoring import choose_recorded
 from lacewing.model.quantities import Quantity
+from lacewing.models.columns import Columns, Floats
+from lacewing.models.imputed import fill
 from lacewing.models.script import Script
 from lacewing.results import Fit
 
@@ -19,17 +24,24 @@ if TYPE_CHECKING:
 class ReadyModel(Model, ABC):
     """A model whose program was written for a table. `source` is the program, and `priors` lists its priors."""
 
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: Script, table: Columns) -> None:
         script.priors.verify_used()
         super().__init__(script.text(), script.data, language="bugs")
         self._source = replace(self._source, name=script.title)
         self.labels, self.featured = script.labels, script.reported
         self.priors = script.priors.table
-        self._script = script
+        self._script, self._table = script, table
 
     @property
     def notices(self) -> list[str]:
         return [*self._script.notices, *self.program.notices]
+
+    def with_data(self, data: Any) -> Model:
+        """The same program, priors included, with other values of `data`. It knows nothing of the table."""
+        return Model(self.source, data, language=self.language)
+
+    def completed(self, values: Mapping[str, Floats]) -> pd.DataFrame:
+        return fill(self._table.frame, self._script.origins, values)
 
     @abstractmethod
     def plot(self, fit: Fit, *, level: float = 0.95) -> "Figure":
@@ -45,7 +57,8 @@ class ReadyModel(Model, ABC):
         return choose_recorded([*results, *(other for other in by_name.values() if other.unknown.any())], None)
 
     def _verify_own(self, fit: Fit) -> None:
-        if not isinstance(fit, Fit) or fit.run.model_text != self.source:
+        is_own = isinstance(fit, Fit) and fit.run.model_text == self.source
+        if not (is_own and all(np.array_equal(fit.run.data[k], v, equal_nan=True) for k, v in self.data.items())):
             raise LacewingError("this needs a fit of the same model", mend="Pass the result of model.sample().")
 
     def __repr__(self) -> str:

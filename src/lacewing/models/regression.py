@@ -14,6 +14,7 @@ from lacewing.models.columns import Columns, Factor, Floats, refuse_rows
 from lacewing.models.design import Design, split_formula
 from lacewing.models.families import FAMILIES, IDENTITY, family_called, give_response
 from lacewing.models.figures import MOST_CURVES, Canvas
+from lacewing.models.imputed import Origin
 from lacewing.models.predictor import predictor_at, write_predictor
 from lacewing.models.priors import GivenPriors
 from lacewing.models.ready import ReadyModel
@@ -81,11 +82,12 @@ class Regression(ReadyModel):
         shrinkage = None if ridge is None else Ridge.read(ridge, variance)
         predictor = write_predictor(script, design, scale, shrinkage)
         script.write(loop("i in 1:N", law.observation, f"{law.link.bugs.format('mu[i]')} <- {predictor}"), first=True)
-        script.write(*own_priors, *(f"{name} <- {law.link.inverse_bugs.format('beta[1]')}" for name in summary))
+        derived = [name for name in summary if name not in script.priors.table]
+        script.write(*own_priors, *(f"{name} <- {law.link.inverse_bugs.format('beta[1]')}" for name in derived))
         if selection:
             write_selection(script, self._name, self._y, selection, design.table)
         script.record("y")
-        super().__init__(script)
+        super().__init__(script, design.table)
 
     def _read_response(self, script: Script, node: Node, trials: str | int | None) -> tuple[str, Floats, Floats | None]:
         evaluator, (callee, args, _) = self._design.evaluator, split_call(node)
@@ -99,7 +101,9 @@ class Regression(ReadyModel):
                 cause = f"{name} has {len(values.levels)} levels, but a Bernoulli response has two"
                 raise LacewingError(cause, mend=f'Name the success, as in {name} == "{"".join(values.levels[:1])}".')
             script.notices.append(f"{name} counts as 1 where it is {values.levels[1]}, and 0 where {values.levels[0]}.")
+            script.origins.append(Origin("y", name, levels=dict(enumerate(values.levels))))
             return name, values.codes - 1, None
+        script.origins.append(Origin("y", name))
         y = evaluator.numbers(args[0] if is_paired else node)
         if is_paired:
             source, failures = text_of(args[1]), evaluator.numbers(args[1])
@@ -109,9 +113,8 @@ class Regression(ReadyModel):
             return name, y, None
         else:
             source = trials if isinstance(trials, str) else "trials"
-            totals = (evaluator.table if isinstance(trials, str) else Columns({source: [trials] * len(y)})).numbers(
-                source
-            )
+            table = evaluator.table if isinstance(trials, str) else Columns({source: [trials] * len(y)})
+            totals = table.numbers(source)
         source = f"{name} + {source}" if is_paired else source
         refuse_rows(~(totals >= 0) | (totals != np.round(totals)), source, "the trials must be a known count", totals)
         return name, y, totals

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from lacewing.models.imputed import Origin
 from lacewing.models.priors import GivenPriors, Priors, as_comment
 from lacewing.results.record import Levels
 
@@ -30,6 +31,7 @@ class Script:
         self.labels: Levels = {}
         self.reported: list[str] = []
         self.details: list[str] = []
+        self.origins: list[Origin] = []
         self.notices: list[str] = []
         self._legend: dict[str, str] = {}
         self._paragraphs: list[str] = []

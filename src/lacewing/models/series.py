@@ -7,6 +7,7 @@ import numpy as np
 from lacewing.errors import LacewingError
 from lacewing.models.columns import Columns, refuse_rows
 from lacewing.models.families import IDENTITY, Family, give_response
+from lacewing.models.imputed import Origin
 from lacewing.models.script import Script, loop
 from lacewing.models.timeline import Timeline
 
@@ -15,7 +16,7 @@ SET_ASIDE = 3  # the largest differences between neighbours, which may be the ch
 
 class Series:
     def __init__(self, response: str, data: Any, time: str | None, exposure: str | None) -> None:
-        table = Columns(data)
+        self.table = table = Columns(data)
         self.name, self.y = response, table.numbers(response)
         self.timeline = Timeline.read(table, time)
         self.exposure_name, self.exposure = exposure, np.ones(len(table))
@@ -42,6 +43,7 @@ class Series:
         family.verify(self.name, self.y)
         timeline, rows = self.timeline, len(self.y)
         give_response(script, self.name, self.y)
+        script.origins.append(Origin("y", self.name))
         script.data |= {"N": rows, "n.times": len(timeline.points)}
         script.give("time", timeline.values, f"the distinct values of {timeline.name}, in order")
         if np.array_equal(timeline.positions, np.arange(rows)):

@@ -11,6 +11,7 @@ from lacewing.models.columns import Columns, level_name, refuse_rows, verify_cho
 from lacewing.models.design import Design, split_formula
 from lacewing.models.families import give_response
 from lacewing.models.figures import MOST_CURVES, Canvas
+from lacewing.models.imputed import Origin
 from lacewing.models.lifetimes import Lifetimes
 from lacewing.models.predictor import predictor_at, write_predictor
 from lacewing.models.priors import POSITIVE, Form, GivenPriors, Prior, forms_of_sd
@@ -28,8 +29,8 @@ _FAMILIES = {
     "weibull": ("Weibull", "dweib(1 / sigma, exp(-eta[i] / sigma))  # log y = eta + sigma * (Gumbel law of minima)"),
     "lognormal": ("Log-normal", "dlnorm(eta[i], 1 / sigma^2)"),
 }
-_RATE = Form("rate", POSITIVE, "-log({})", "rate")
-_SHAPE = Form("shape", POSITIVE, "1 / {}", "shape")
+_RATE = Form("rate", POSITIVE, "-log({})")
+_SHAPE = Form("shape", POSITIVE, "1 / {}")
 
 
 def survival(formula: str, data: Any, *, family: str = "weibull", priors: GivenPriors = None) -> "Survival":
@@ -60,10 +61,10 @@ class Survival(ReadyModel):
             own.append(script.priors.state("sigma", Prior("lognormal", (0, 1)), POSITIVE, meaning, forms=forms))
             script.report("sigma")
         if family == "weibull":
-            own.append("shape <- 1 / sigma")
+            own += [] if script.priors.given(["shape"]) else ["shape <- 1 / sigma"]
             script.report("shape")
         elif family == "exponential" and [column.parts for column in self._design.columns] == [()]:
-            own.append("rate <- exp(-beta[1])")
+            own += [] if script.priors.given(["rate"]) else ["rate <- exp(-beta[1])"]
             script.report("rate")
         offset = 0.0 if self._design.offset is None else self._design.offset.mean()
         scale = Scale(np.log(lifetimes.typical) - offset, 1.0, [_RATE] if family == "exponential" else [])
@@ -72,7 +73,8 @@ class Survival(ReadyModel):
         script.write(loop("i in 1:N", f"y[i] ~ {law}", f"eta[i] <- {predictor}"), first=True)
         script.write(*own)
         script.record("y")
-        super().__init__(script)
+        script.origins.append(Origin("y", f"{lifetimes.name} (imputed)"))
+        super().__init__(script, self._design.table)
 
     def _write_censoring(self, script: Script) -> None:
         lifetimes = self._lifetimes
