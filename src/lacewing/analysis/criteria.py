@@ -75,6 +75,8 @@ def loo(pointwise: Pointwise) -> Score:
                 log_weights[k], shapes[k] = array_stats.psislw(own, r_eff=efficiency[k])
             except ValueError:  # the largest weights are all equal, so there is no tail to smooth
                 log_weights[k] = -own - logsumexp(-own)
+            if np.isnan(log_weights[k]).any() or np.isnan(shapes[k]):  # ties defeat the fit of the tail
+                log_weights[k], shapes[k] = -own - logsumexp(-own), np.inf
     elpd = logsumexp(log_weights + values, axis=1)
     limit = min(0.7, 1 - 1 / np.log10(values.shape[1]))
     advice = f"LOO is unreliable for {{}}, where Pareto's k is above {limit:.2g}: the fit leans heavily on them."

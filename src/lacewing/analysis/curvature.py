@@ -4,14 +4,13 @@ They are differences of single terms. No term has two unknowns of one colour, so
 """
 
 from collections.abc import Callable
-from itertools import combinations
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from lacewing.analysis.factored import Blocks, indicator
-from lacewing.model.joint import Floats
+from lacewing.model.joint import Floats, Mask
 
 STEP = 4e-3  # in standard deviations, where the errors of rounding and of truncation are both small
 LEAST_CURVATURE = 1e-3  # in units of the scales, which thus grow some thirty times at most in an iteration
@@ -20,40 +19,44 @@ LARGEST_DENSE = 12
 
 class Differences:
     def __init__(self, blocks: Blocks) -> None:
-        self.colours, count = blocks.colours(), len(blocks.columns)
+        colours, count = blocks.colours(), len(blocks.columns)
         terms, latents = blocks.links.nonzero()
-        members = np.full((self.colours.max() + 1, blocks.density.size), -1)
-        members[self.colours[latents], terms] = latents
-        self.to_latents = [indicator(own, count) for own in members]
-        keys = {
-            (a, b): np.where((members[a] >= 0) & (members[b] >= 0), members[a] * count + members[b], -1)
-            for a, b in combinations(range(len(members)), 2)
-        }
-        pairs = np.setdiff1d(np.concatenate([[-1], *keys.values()]), [-1])
+        members = np.full((colours.max() + 1, blocks.density.size), -1)
+        members[colours[latents], terms] = latents
+        self.singles = colours == np.arange(len(members))[:, None]  # the unknowns that each colour moves
+        self.to_latents = indicator(members.ravel(), count)
+        meet = (members >= 0).astype(float)
+        self.first, self.second = np.nonzero(np.triu(meet @ meet.T, 1))  # colours that share a term
+        a, b = members[self.first].ravel(), members[self.second].ravel()
+        keys = np.where((a >= 0) & (b >= 0), a * count + b, -1)
+        pairs = np.unique(keys[keys >= 0])
         self.rows, self.columns = np.divmod(pairs, count)  # of the entries off the diagonal, in one triangle
-        self.to_pairs = {
-            colours: indicator(np.where(own >= 0, np.searchsorted(pairs, own), -1), len(pairs))
-            for colours, own in keys.items()
-            if own.max() >= 0
-        }
+        self.to_pairs = indicator(np.where(keys >= 0, np.searchsorted(pairs, keys), -1), len(pairs))
+
+    @property
+    def evaluations(self) -> int:
+        return 2 * (len(self.singles) + len(self.first))
 
     def __call__(
         self, terms_at: Callable[[Floats], Floats], at: Floats, centre: Floats, scales: Floats
     ) -> tuple[Floats, Floats, Floats]:
         """The slopes, and the diagonal and other entries of the negative Hessian, all in units of the scales."""
-        slopes, diagonal, bends = np.zeros(at.shape), np.zeros(at.shape), []
-        for colour, gather in enumerate(self.to_latents):
-            move = STEP * scales * (self.colours == colour)
-            up, down = terms_at(at + move), terms_at(at - move)
-            bends.append(up + down - 2 * centre)
-            slopes += (up - down) @ gather / (2 * STEP)
-            diagonal -= bends[-1] @ gather / STEP**2
-        others = np.zeros((len(at), len(self.rows)))
-        for (a, b), gather in self.to_pairs.items():
-            move = STEP * scales * np.isin(self.colours, (a, b))
-            both = terms_at(at + move) + terms_at(at - move) - 2 * centre
-            others -= (both - bends[a] - bends[b]) @ gather / (2 * STEP**2)
-        return slopes, diagonal, others
+
+        def around(moved: Mask) -> Floats:
+            """The change in each term, by side, move, point and term."""
+            moves = STEP * scales * moved[:, None]
+            rows = np.array([at + moves, at - moves]).reshape(-1, at.shape[1])
+            return terms_at(rows).reshape(2, len(moved), *centre.shape) - centre
+
+        def gathered(changes: Floats, gather: sparse.csr_array) -> Floats:
+            return changes.swapaxes(0, 1).reshape(len(at), -1) @ gather
+
+        up, down = around(self.singles)
+        bends, others = up + down, np.zeros((len(at), 0))
+        if len(self.first):
+            both = around(self.singles[self.first] | self.singles[self.second]).sum(axis=0)
+            others = gathered(bends[self.first] + bends[self.second] - both, self.to_pairs) / (2 * STEP**2)
+        return gathered(up - down, self.to_latents) / (2 * STEP), gathered(-bends, self.to_latents) / STEP**2, others
 
 
 class DenseBlocks:
@@ -83,9 +86,9 @@ class DenseBlocks:
         inner = np.einsum("pbij,pbi->pbj", self.roots, padded)
         return np.einsum("pbij,pbj->pbi", self.roots, inner)[:, self.owners, self.places]
 
-    def offsets(self, node: Floats) -> Floats:
-        """Where a point of the standard normal lies in each block."""
-        return np.einsum("pbij,j->pbi", self.roots, node)[:, self.owners, self.places]
+    def offsets(self, nodes: Floats) -> Floats:
+        """Where points of the standard normal lie in each block, by node, point and unknown."""
+        return np.einsum("plj,nj->npl", self.roots[:, self.owners, self.places], nodes)
 
 
 class SparseBlocks:

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 
 from lacewing.model.joint import Floats, Mask
 
-MOST_ROUNDS = 12
+MOST_ROUNDS = 20
 MOST_FOR_HESSIAN = 1500
 SETTLED = 1e-9  # the gain that a Newton step still promises
 LEAST_FALL = 0.02  # over one standard error, where a quadratic falls by 0.5
 WIDEST_SCALE = 1e12
+
+_THREADS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -59,11 +62,17 @@ class Peak:
     root: Floats | None  # of the covariance of the other coordinates: a column for each direction
 
 
-def maximise(surface: Surface, start: Floats) -> Peak:
-    """Rounds of L-BFGS, each in coordinates that the curvature at its start makes round."""
+def maximise(surface: Surface, start: Floats, like: Peak | None = None) -> Peak:
+    """Rounds of L-BFGS, each in coordinates that the curvature at its start makes round.
+
+    `like` is the peak of a similar function, whose shape serves for the first round.
+    """
     position, count = start.copy(), len(start)
     scales, basis, is_settled = np.ones(count), None, not count
-    with np.errstate(all="ignore"):
+    if like and like.root is not None and like.root.shape == (count, count):
+        scales, basis = 1 / np.linalg.norm(np.linalg.inv(like.root), axis=0), like.root
+    # The matrices are small, and threads of the BLAS only wait for one another.
+    with np.errstate(all="ignore"), _THREADS.limit(limits=1, user_api="blas"):
         value = float(surface.values(position[None])[0])
         for attempt in range(MOST_ROUNDS if count else 0):
             before = value
@@ -102,7 +111,7 @@ def _climb(
         return height - value, -(gradient if basis is None else gradient @ basis)
 
     tolerance = 1e-8 if surface.slopes else 1e-5
-    options = {"maxiter": 100 + 2 * len(start), "ftol": 1e-14, "gtol": tolerance, "maxcor": 20, "maxls": 40}
+    options = {"maxiter": 30 + 2 * len(start), "ftol": 1e-14, "gtol": tolerance, "maxcor": 20, "maxls": 40}
     minimize(depth, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
     return best[0], best[1]  # type: ignore[return-value]
 

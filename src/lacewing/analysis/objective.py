@@ -1,5 +1,6 @@
 """The function that an optimisation maximises: a likelihood, a marginal likelihood or a posterior density."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -14,11 +15,14 @@ from lacewing.analysis.structure import Structure
 from lacewing.analysis.summing import summed
 from lacewing.errors import LacewingError
 from lacewing.inference.chain import Chain
-from lacewing.inference.convergence import listing
+from lacewing.inference.convergence import flags, listing
 from lacewing.inference.draws import Draws
+from lacewing.inference.run import Run
+from lacewing.inference.settings import Settings
 from lacewing.inference.starts import find_start
 from lacewing.model.joint import Floats, Ints, call_by_row
 from lacewing.model.monitoring import choose_recorded
+from lacewing.model.plan import SamplerChoice
 from lacewing.model.target import Inits, Target
 from lacewing.results.table import Table
 
@@ -26,6 +30,9 @@ if TYPE_CHECKING:
     from lacewing.api import Model
 
 STARTS = 3
+PILOT_WARMUP, PILOT_DEPTH = 200, 8
+EXACT = 1e-5  # a difference in the log likelihood
+MOST_EXAMINED = 2000  # unknowns, in looking for a hierarchy under map
 
 
 class Chart:
@@ -40,12 +47,8 @@ class Chart:
 
     def surface(self) -> Surface:
         def values(positions: Floats) -> Floats:
-            return np.nan_to_num(
-                self.chain.evaluate("density", positions, positions.shape[1])[0],
-                nan=-np.inf,
-                neginf=-np.inf,
-                posinf=np.inf,
-            )
+            heights = self.chain.evaluate("density", positions, positions.shape[1])[0]
+            return np.where(np.isnan(heights), -np.inf, heights)
 
         return Surface(values, lambda positions: self.chain.evaluate("density", positions, positions.shape[1])[1])
 
@@ -54,7 +57,8 @@ class Objective:
     """`surface` is a function of the `free` coordinates of the chart. The others are those of the random effects."""
 
     def __init__(self, model: "Model", method: str, effects: Chosen, nodes: int, inits: Inits) -> None:
-        self.joint, self.given, self.notices = model.program.joint, set(model.data), list[str]()
+        self.model, self.inits = model, inits
+        self.joint, self.notices = model.program.joint, list[str]()
         self.unknowns = unknowns = self.joint.unknowns
         needed = unknowns.elements.variables
         available = [q for q in model.program.quantities if q.name in needed or not q.unknown.any()]
@@ -76,15 +80,26 @@ class Objective:
                 raise LacewingError("the model has no likelihood: nothing that has a distribution was observed")
         elif effects is not None:
             raise LacewingError("map integrates nothing out, so it takes no effects", mend="Use marginal.")
+        else:
+            self._notice_hierarchy()
         owners = [self.chart.target.label(k).partition("[")[0] for k in range(self.chart.target.dimension)]
         self.free = ~np.isin(np.array(owners, str), self.effects)
         if names := unknowns.elements.take(unknowns.discrete).variables:
             self.notices.append(f"Summed out, being discrete: {listing(names, 8)}.")
-        self.nodes, self.reach = nodes, 1
+        self.nodes, self.reach, self.is_exact = nodes, 1, False
         self.integral: Integral | None = None
         if method != "map" and not self.effects:
             self.chart = self._chart(self.continuous)
-        self.surface = self._marginal() if self.effects else self.chart.surface()
+        self.surface = self._marginal(1) if self.effects else self.chart.surface()
+
+    def _notice_hierarchy(self) -> None:
+        with suppress(LacewingError):  # the likelihood may be hidden
+            found = self._structure.random_effects() if len(self.columns) <= MOST_EXAMINED else []
+            if names := [
+                name for name in found if name not in self.joint.outcomes and self.unknowns.elements.shapes[name]
+            ]:
+                advice = "A joint mode understates their spread, often to nothing; marginal does not."
+                self.notices.append(f"There are random effects: {listing(names)}. {advice}")
 
     def _chart(self, flattened: list[str]) -> Chart:
         return Chart(self.joint.objective(self.recorded, flattened), self.table.width)
@@ -94,9 +109,21 @@ class Objective:
         find_start(chain, inits)
         return chain.position.copy()
 
+    def pilot(self) -> Floats:
+        """A start near the posterior, from a short run of the sampler. It is a random one if that fails."""
+        recorded = [quantity for quantity in self.recorded if quantity.name in self.continuous]
+        settings = Settings(chains=1, seed=0, warmup=PILOT_WARMUP, draws=1, max_depth=PILOT_DEPTH, progress=False)
+        try:
+            run = Run(self.model.program.target(recorded, SamplerChoice()), recorded, settings, [self.inits])
+            run.execute()
+            table = Table(run.draws, {})
+            return self._start({name: points.whole_array(table, name, np.array([0]))[0] for name in table.variables}, 0)
+        except LacewingError:
+            return self.starts[0]
+
     @cached_property
     def _structure(self) -> Structure:
-        return Structure(self.joint, self.chart.record(self.starts)[:, self.columns], self.given)
+        return Structure(self.joint, self.chart.record(self.starts)[:, self.columns])
 
     def whole(self, rows: Floats) -> Floats:
         """Positions in the chart, from values of the free coordinates."""
@@ -104,7 +131,7 @@ class Objective:
         positions[:, self.free] = rows
         return positions
 
-    def _marginal(self) -> Surface:
+    def _marginal(self, nodes: int) -> Surface:
         structure, unknowns = self._structure, self.unknowns
         latent = structure.of(self.effects) & ~unknowns.discrete
         for k in np.flatnonzero(latent & np.isnan(unknowns.lower))[:1]:
@@ -116,7 +143,7 @@ class Objective:
         density = summed(density, unknowns.discrete, unknowns, self.reach * np.abs(structure.probes).max(axis=0))
         if density is None:
             raise LacewingError("the discrete unknowns have too many joint states to sum out beside random effects")
-        self.integral = integral = Integral(density, latent, unknowns, self.nodes)
+        self.integral = integral = Integral(density, latent, unknowns, nodes)
         modes, best = [points.inside(unknowns)[latent]], [-np.inf]
 
         def log_likelihood(rows: Floats) -> Floats:
@@ -129,13 +156,27 @@ class Objective:
 
         return Surface(lambda rows: in_batches(log_likelihood, rows, 16 * (structure.density.size + len(latent))))
 
+    def refine(self, position: Floats) -> bool:
+        """Go from Laplace's approximation, which is cheap, to quadrature, and say whether that makes a difference."""
+        if not self.effects or self.nodes == 1:
+            return False
+        rough, integral = self.surface, self.integral
+        around = position + np.array([[0.0], [0.01]])
+        self.surface = self._marginal(self.nodes)
+        if self.integral and self.integral.points > 1:
+            self.is_exact = bool(np.abs(self.surface.values(around) - rough.values(around)).max() < EXACT)
+            if not self.is_exact:
+                return True
+        self.surface, self.integral = rough, integral
+        return False
+
     def widen(self, position: Floats) -> bool:
         """Sum unbounded counts further if the position needs that, and say whether it did."""
         if not (self.unknowns.discrete & np.isinf(self.unknowns.upper)).any():
             return False
         if self.effects:
             before, self.reach = self.surface.values(position[None])[0], 2 * self.reach
-            wider = self._marginal()
+            wider = self._marginal(self.integral.points if self.integral else 1)
             if abs(wider.values(position[None])[0] - before) < 1e-6:
                 return False
             self.surface = wider
@@ -157,9 +198,16 @@ class Objective:
 
     def settled_columns(self, position: Floats) -> Ints:
         """The recorded columns that follow from the free coordinates alone, with no random effect or draw in them."""
-        positions = self.whole(np.tile(position, (40, 1)))
+        positions = self.whole(np.repeat([position, self.starts[0, self.free]], 20, axis=0))
         positions[:, ~self.free] += np.random.default_rng(0).normal(0, 0.1, (len(positions), int((~self.free).sum())))
-        values = self.chart.record(positions)
-        is_settled = (values == values[0]).all(axis=0)
+        values = self.chart.record(positions).reshape(2, 20, -1)
+        is_settled = (values[0] == values[0, 0]).all(axis=0) & ~(np.ptp(values[1], axis=0) > 0)
         is_settled[self.columns[self.unknowns.discrete]] = False
-        return np.flatnonzero(is_settled)
+        # A value that rarely changes could pass for settled, so a derived array goes or stays whole.
+        for name, pick in self.table.variables.items():
+            if name not in self.continuous and not is_settled[pick.columns].all():
+                is_settled[pick.columns] = False
+            elif pick.quantity.fixed is not None:
+                is_settled[pick.columns[pick.quantity.fixed]] = False
+        columns = np.flatnonzero(is_settled)
+        return columns[np.argsort(~flags(self.table.draws, "unknown")[columns], kind="stable")]

@@ -34,14 +34,23 @@ def optimize(model: "Model", method: str, points: int, effects: Chosen, inits: I
     if method not in METHODS:
         raise LacewingError(f"there is no method called {method}", mend="Choose mle, map or marginal.")
     objective = Objective(model, method, effects, whole("points", points, 1, MOST_POINTS), inits)
-    is_cheap = not objective.effects and objective.free.sum() <= MOST_FOR_RESTARTS
-    peaks = [
-        maximise(objective.surface, start[objective.free]) for start in objective.starts[: None if is_cheap else 1]
-    ]
-    proper = [peak for peak in peaks if peak.is_settled and not peak.tied.any()] or peaks
+    surface, free = objective.surface, objective.free
+    if inits:
+        starts = objective.starts[:1]
+    elif objective.effects:  # from afar, a marginal likelihood leads to plateaus where a variance is 0
+        starts = objective.pilot()[None]
+    else:
+        starts = objective.starts[: None if free.sum() <= MOST_FOR_RESTARTS else 1]
+    peaks = [maximise(surface, start[free]) for start in starts]
+    best = max(peaks, key=lambda peak: peak.value)
+    if not (inits or objective.effects) and (not best.is_settled or (best.flat | best.tied).any()):
+        peaks.append(maximise(surface, objective.pilot()[free]))
+    proper = [peak for peak in peaks if peak.is_settled] or peaks
     peak = max(proper, key=lambda peak: peak.value)
     if any(other.is_settled and other.value < peak.value - 0.01 for other in proper):
         objective.notices.append("Other starts led to lower peaks, so there may be a higher one. Try inits.")
+    if objective.refine(peak.position):
+        peak = maximise(objective.surface, peak.position, peak)
     for _ in range(MOST_WIDENINGS):
         if not objective.widen(peak.position):
             break
@@ -119,7 +128,9 @@ class Optimum:
                 self.notices.append("No random effects were found, so this is mle. Name any with effects.")
             return
         way = f"adaptive Gauss-Hermite quadrature with {integral.points} points"
-        if integral.points == 1:
+        if self._objective.is_exact:
+            way = "Laplace's method, which is exact here"
+        elif integral.points == 1:
             way = "Laplace's approximation" + (", since they do not separate" if self._objective.nodes > 1 else "")
         self.notices.append(f"Integrated out by {way}: {names}.")
 
@@ -195,10 +206,10 @@ class Optimum:
         }
 
     def to_text(self, rows: int | None = SHOWN_ROWS, notices: bool = True) -> str:
-        order = np.argsort(~self._is_parameter, kind="stable")[:rows]
-        table = self.estimates.iloc[order].to_string(float_format="{:.5g}".format, na_rep="-")
-        lines = [METHODS[self.method], "", table if len(order) else "There are no parameters to estimate."]
-        if omitted := len(self.estimates) - len(order):
+        shown = self.estimates.iloc[:rows]
+        table = shown.to_string(float_format="{:.5g}".format, na_rep="-")
+        lines = [METHODS[self.method], "", table if len(shown) else "There are no parameters to estimate."]
+        if omitted := len(self.estimates) - len(shown):
             lines.append(f"... and {counted(omitted, 'more row')}")
         heights = {"Log likelihood": self.log_likelihood, "Log posterior density": self.log_posterior}
         lines += ["", *(f"{name}: {height:.4f}" for name, height in heights.items() if isfinite(height))]

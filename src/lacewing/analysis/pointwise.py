@@ -48,10 +48,10 @@ class Pointwise:
 class Likelihood:
     """A model's likelihood at the draws of a fit."""
 
-    def __init__(self, joint: Joint, table: Table, given: set[str]) -> None:
+    def __init__(self, joint: Joint, table: Table) -> None:
         self.table, self.unknowns, self.count = table, joint.unknowns, points.draw_count(table)
         probes = points.points_of(table, self.unknowns, points.spaced(self.count, PROBES))
-        self.structure = Structure(joint, probes, given)
+        self.structure = Structure(joint, probes)
         if not len(self.structure.observations):
             raise LacewingError("the model has no likelihood, since nothing that has a distribution was observed")
 

@@ -3,21 +3,26 @@
 One point is Laplace's approximation, and is all that a large block gets.
 """
 
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
 from lacewing.analysis.curvature import LARGEST_DENSE, LEAST_CURVATURE, DenseBlocks, Differences, SparseBlocks
-from lacewing.analysis.factored import Blocks, Factored, indicator
+from lacewing.analysis.factored import BATCH_VALUES, Blocks, Factored, in_batches, indicator
+from lacewing.errors import LacewingError
 from lacewing.model.joint import Floats, Mask, Unknowns
 
 DEFAULT_POINTS = 25
+MOST_DIFFERENCES = 5e7  # terms that one Hessian takes
 MOST_NODES = 2500  # of one block
-MOST_ITERATIONS, MOST_HALVINGS = 60, 30
+FEWEST_ITERATIONS, MOST_ITERATIONS, MOST_RETREATS = 5, 40, 12
 LONGEST_STEP = 30.0  # in units of the scales
-SETTLED = 1e-7  # a Newton step, in standard deviations
+SETTLED = 1e-8  # a Newton step, in standard deviations
 LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
+
+Curvature = DenseBlocks | SparseBlocks
 
 
 class Integral:
@@ -27,6 +32,10 @@ class Integral:
         self.blocks = blocks = Blocks(density, latent)
         self.lower, self.upper = unknowns.lower[latent], unknowns.upper[latent]
         self.has_lower, self.has_upper = np.isfinite(self.lower), np.isfinite(self.upper)
+        widest = float(np.diff(blocks.links.indptr).max())
+        if widest**2 * (density.size + len(latent)) > MOST_DIFFERENCES:
+            cause = f"one term of the density involves {widest:.0f} random effects, which is too many to integrate out"
+            raise LacewingError(cause, mend="Sample the posterior instead.")
         self.differences, self.by_block = Differences(blocks), indicator(blocks.of_latent, blocks.count)
         self.dimension = int(blocks.sizes.max())
         affordable = int(MOST_NODES ** (1 / self.dimension) + 1e-9)
@@ -57,55 +66,90 @@ class Integral:
 
     def __call__(self, points: Floats) -> Floats:
         """The log integral of each block. The search for its mode starts from the values in the points."""
-        blocks, points = self.blocks, points.copy()
+        cost = self.differences.evaluations * (self.blocks.density.size + points.shape[1])
+        both = in_batches(self._integrals_and_modes, points, cost)
+        self.modes = both[:, self.blocks.count :]
+        return both[:, : self.blocks.count]
 
-        def terms_at(free: Floats) -> Floats:
-            points[:, blocks.columns] = self._bounded(free)
-            return blocks.density.evaluate(points)
-
-        def heights(free: Floats, terms: Floats) -> Floats:
-            return terms @ blocks.membership + self._jacobian(free)[0] @ self.by_block
-
+    def _integrals_and_modes(self, points: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            free = self._free(points[:, blocks.columns])
-            terms, scales = terms_at(free), np.ones(free.shape)
-            for iteration in range(MOST_ITERATIONS):
-                slopes, diagonal, others = self.differences(terms_at, free, terms, scales)
-                _, pull, bend = self._jacobian(free)
-                slopes, diagonal = slopes + pull * scales, diagonal + bend * scales**2
-                # A difference that reaches past a wall is tried again at a smaller scale.
-                is_lost = ~np.isfinite(slopes + diagonal)
-                change = np.where(is_lost, 0.1, np.maximum(np.abs(diagonal), LEAST_CURVATURE) ** -0.5)
-                change, rows, columns = np.maximum(change, 1e-3), self.differences.rows, self.differences.columns
-                slopes, diagonal = np.where(is_lost, 0, slopes * change), np.where(is_lost, 1, diagonal * change**2)
-                others = np.nan_to_num(others * change[:, rows] * change[:, columns], posinf=0, neginf=0)
-                scales = scales * change
-                kind = DenseBlocks if self.dimension <= LARGEST_DENSE else SparseBlocks
-                curvature = kind(blocks, self.differences, diagonal, others)
-                step, height = curvature.solve(slopes), heights(free, terms)
-                length = np.sqrt(np.abs((step * slopes) @ self.by_block) / np.maximum(blocks.sizes, 1))
-                is_open = (length > SETTLED * (1 + np.abs(height))) & np.isfinite(height)
-                is_rescaled = (np.abs(np.log(change)) > 0.3) & np.isfinite(height)[:, blocks.of_latent]
-                if not (is_open.any() or is_rescaled.any()) or iteration == MOST_ITERATIONS - 1:
+            mode = self._search(points)
+            log_volume = (LOG_ROOT_TWO_PI + np.log(mode.scales) - mode.curvature.log_pivots / 2) @ self.by_block
+            correction = np.log(self._correction(points, mode)) if self.points > 1 else 0.0
+            return np.hstack([mode.heights + log_volume + correction, self._bounded(mode.free)])
+
+    def _terms(self, points: Floats, free: Floats) -> Floats:
+        """`free` may have several rows for each point: all the points in turn, again and again."""
+        rows = np.tile(points, (len(free) // len(points), 1))
+        rows[:, self.blocks.columns] = self._bounded(free)
+        return self.blocks.density.evaluate(rows)
+
+    def _heights(self, free: Floats, terms: Floats) -> Floats:
+        return terms @ self.blocks.membership + self._jacobian(free)[0] @ self.by_block
+
+    def _search(self, points: Floats) -> "_Mode":
+        """Newton's method, in all blocks at once."""
+        blocks, free = self.blocks, self._free(points[:, self.blocks.columns])
+        terms, scales = self._terms(points, free), np.ones(free.shape)
+        heights = self._heights(free, terms)
+        is_stuck = ~np.isfinite(heights)
+        for iteration in range(MOST_ITERATIONS):
+            earlier = scales
+            slopes, scales, curvature = self._expand(points, free, terms, scales)
+            step = curvature.solve(slopes)
+            length = np.sqrt(np.abs((step * slopes) @ self.by_block) / np.maximum(blocks.sizes, 1))
+            is_open = (length > SETTLED) & ~is_stuck
+            is_rescaled = (np.abs(np.log(scales / earlier)) > 0.02) & ~is_stuck[:, blocks.of_latent]
+            if not (is_open.any() or is_rescaled.any()) or iteration == MOST_ITERATIONS - 1:
+                break
+            share = np.where(is_open, np.minimum(1.0, LONGEST_STEP * 2.0**iteration / length), 0.0)
+            for retreat in range(MOST_RETREATS + 1):
+                moved = free + np.where(share[:, blocks.of_latent] > 0, step * scales * share[:, blocks.of_latent], 0)
+                terms = self._terms(points, moved)
+                reached = self._heights(moved, terms)
+                is_worse = ~(reached >= heights - 1e-9 * (1 + np.abs(heights))) & (share > 0)
+                if not is_worse.any():
                     break
-                share = np.minimum(1.0, LONGEST_STEP / np.maximum(length, 1e-300))
-                for halving in range(MOST_HALVINGS + 1):
-                    moved = free + step * scales * share[:, blocks.of_latent]
-                    terms = terms_at(moved)
-                    is_worse = ~(heights(moved, terms) >= height - 1e-9 * (1 + np.abs(height))) & np.isfinite(height)
-                    if not is_worse.any():
-                        break
-                    share = np.where(is_worse, share * (0.3 if halving < MOST_HALVINGS - 1 else 0.0), share)
-                free = moved
-            self.modes = self._bounded(free)
-            log_volume = (LOG_ROOT_TWO_PI + np.log(scales) - curvature.log_pivots / 2) @ self.by_block
-            if self.points == 1 or isinstance(curvature, SparseBlocks):
-                return height + log_volume
-            nodes, weights = np.polynomial.hermite_e.hermegauss(self.points)
-            total, log_weights = np.zeros(height.shape), np.log(weights / weights.sum())
-            for index in map(list, product(range(self.points), repeat=self.dimension)):
-                moved = free + scales * curvature.offsets(nodes[index])
-                own_squares = np.append(0, np.cumsum(nodes[index] ** 2))[blocks.sizes]
-                ratio = heights(moved, terms_at(moved)) - height + own_squares / 2
-                total += np.nan_to_num(np.exp(ratio + log_weights[index].sum()), posinf=np.inf)
-            return height + log_volume + np.log(total)
+                share = np.where(is_worse, share * (0.25 if retreat < MOST_RETREATS - 1 else 0.0), share)
+            # Where rounding hides any further gain, more steps would only wander.
+            is_stuck |= is_open & (reached <= heights) & (iteration >= FEWEST_ITERATIONS)
+            free, heights = moved, reached
+        return _Mode(free, heights, scales, curvature)
+
+    def _expand(self, points: Floats, free: Floats, terms: Floats, scales: Floats) -> tuple[Floats, Floats, Curvature]:
+        """Slopes, better scales, and the curvature. The first and last are in units of those scales."""
+        slopes, diagonal, others = self.differences(lambda moved: self._terms(points, moved), free, terms, scales)
+        _, pull, bend = self._jacobian(free)
+        slopes, diagonal = slopes + pull * scales, diagonal + bend * scales**2
+        # A difference that reaches past a wall is tried again at a smaller scale.
+        is_lost = ~np.isfinite(slopes + diagonal)
+        change = np.where(is_lost, 0.1, np.maximum(np.abs(diagonal), LEAST_CURVATURE) ** -0.5)
+        slopes, diagonal = np.where(is_lost, 0, slopes * change), np.where(is_lost, 1, diagonal * change**2)
+        others = others * change[:, self.differences.rows] * change[:, self.differences.columns]
+        kind = DenseBlocks if self.dimension <= LARGEST_DENSE else SparseBlocks
+        others = np.clip(np.nan_to_num(others), -1e3, 1e3)
+        return slopes, scales * change, kind(self.blocks, self.differences, diagonal, others)
+
+    def _correction(self, points: Floats, mode: "_Mode") -> Floats:
+        """The integral as a multiple of Laplace's approximation."""
+        assert isinstance(mode.curvature, DenseBlocks)
+        abscissae, weights = np.polynomial.hermite_e.hermegauss(self.points)
+        grid = np.array(list(product(range(self.points), repeat=self.dimension)))
+        total, log_weights = np.zeros(mode.heights.shape), np.log(weights / weights.sum())
+        for some in np.array_split(grid, min(len(grid), 1 + 8 * len(grid) * total.size // BATCH_VALUES)):
+            nodes = abscissae[some]
+            moved = (mode.free + mode.scales * mode.curvature.offsets(nodes)).reshape(-1, mode.free.shape[1])
+            heights = self._heights(moved, self._terms(points, moved)).reshape(len(nodes), *total.shape)
+            # A block with fewer unknowns than the grid has axes uses only the first of them.
+            squares = np.cumsum(np.pad(nodes**2, ((0, 0), (1, 0))), axis=1)[:, None, self.blocks.sizes]
+            logs = heights - mode.heights + squares / 2 + log_weights[some].sum(axis=1)[:, None, None]
+            total += np.nansum(np.exp(logs), axis=0)
+        return total
+
+
+@dataclass(frozen=True)
+class _Mode:
+    free: Floats
+    heights: Floats
+    scales: Floats
+    curvature: Curvature

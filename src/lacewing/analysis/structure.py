@@ -11,12 +11,12 @@ STANDARD_NORMAL = -0.5 * np.log(2 * np.pi)
 
 
 class Structure:
-    """`probes` are a few different points of positive density. `given` names the data."""
+    """`probes` are a few different points of positive density."""
 
-    def __init__(self, joint: Joint, probes: Floats, given: set[str]) -> None:
+    def __init__(self, joint: Joint, probes: Floats) -> None:
         self.unknowns, self.terms, self.probes = joint.unknowns, joint.terms, probes
         self.names = self.unknowns.elements.names
-        self.is_missing = np.isin(self.names, list(given))
+        self.is_missing = np.isin(self.names, list(joint.outcomes))
         dependence = self._probe() if self.terms.dependence is None else self.terms.dependence
         dependence = sparse.csr_array(dependence, dtype=float)
         is_used = (np.diff(dependence.indptr) > 0) | (self._evaluate(probes) != 0).any(axis=0)
@@ -44,7 +44,10 @@ class Structure:
                 for own in np.array_split(np.arange(count), 1 + count * (count + before.size) // 2**22):
                     points = np.tile(base, (len(own), 1))
                     points[np.arange(len(own)), own] = moved[own]
-                    parts.append(sparse.csr_array(self._evaluate(points) != before))
+                    after = self._evaluate(points)
+                    # A point that is rejected whole may have changed any term that is in use.
+                    is_rejected = np.isneginf(after).all(axis=1, keepdims=True)
+                    parts.append(sparse.csr_array(np.where(is_rejected, before != 0, after != before)))
                 found = found + sparse.vstack(parts, "csr")
         return sparse.csr_array(found.T)
 
@@ -99,6 +102,8 @@ class Structure:
             blocks = Blocks(density, candidates := chosen | (self.of([name]) & is_free))
             if blocks.likelihood_terms.max(initial=0) <= 1 and blocks.sizes.max(initial=0) <= MOST_LOCAL_EFFECTS:
                 chosen = candidates
+        blocks = Blocks(density, chosen)
+        chosen[blocks.columns] = blocks.likelihood_terms[blocks.of_latent] > 0
         return chosen
 
     def log_likelihood(self, points: Floats) -> Floats:

@@ -273,7 +273,7 @@ class Fit:
     def _likelihood(self) -> Likelihood:
         from lacewing.analysis.pointwise import Likelihood
 
-        return Likelihood(self.model.program.joint, self.table, set(self.model.data))
+        return Likelihood(self.model.program.joint, self.table)
 
     def _pointwise(self, names: Chosen, integrate: bool = True) -> Pointwise:
         from lacewing.analysis.options import names_among

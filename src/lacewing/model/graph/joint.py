@@ -22,7 +22,7 @@ from lacewing.model.plan import SamplerChoice
 from lacewing.model.quantities import Quantity
 from lacewing.model.target import Target
 
-BY_GRADIENT = SamplerChoice(default="nuts")
+BY_GRADIENT = SamplerChoice(default="nuts")  # under which the planner rewrites the least
 
 
 class GraphJoint:
@@ -52,7 +52,7 @@ class GraphJoint:
 
     @cached_property
     def _factorisation(self) -> Factorisation:
-        return Factorisation(Planner(self.graph, SamplerChoice()).run())
+        return Factorisation(Planner(self.graph, BY_GRADIENT).run())
 
     @property
     def unknowns(self) -> Unknowns:

@@ -23,6 +23,7 @@ class Piece:
     unknowns: frozenset[str] = frozenset()  # those that a prior is of
     outcome: syntax.Expression | None = None  # the variable, or the part of one, that it is of
     density: syntax.Call | None = None  # where the piece is just this call
+    deciding: frozenset[str] = frozenset()  # the data and parameters that say whether it runs
 
     @property
     def subject(self) -> str | None:
@@ -89,7 +90,7 @@ class Pieces:
         self.data = declared([*program.data, *program.transformed_data]).keys()
         self._sources = self._trace()
         self.by_statement = {
-            statement: self._split(statement, around)
+            statement: [replace(piece, deciding=self._deciding(around)) for piece in self._split(statement, around)]
             for statement, around in simple_statements(self.block)
             if adds_to_target(statement)
         }
@@ -117,6 +118,9 @@ class Pieces:
     def sources(self, *expressions: syntax.Node) -> set[str]:
         return {source for e in expressions for name in usage(e).read for source in self._sources.get(name, ())}
 
+    def _deciding(self, around: tuple[syntax.Statement, ...]) -> frozenset[str]:
+        return frozenset(source for s in around for name in header(s) for source in self._sources.get(name, ()))
+
     def _split(self, statement: syntax.Statement, around: tuple[syntax.Statement, ...]) -> list[Piece]:
         if isinstance(statement, syntax.Tilde):
             return [self._of_densities(statement, [statement.density], statement.density)]
@@ -127,8 +131,7 @@ class Pieces:
         addends = [replace(statement, value=addend) for addend in _addends(statement.value)]
         pieces = [self._of_addend(addend) for addend in addends]
         # An addend that names no distribution is taken for a prior only where no data come near it.
-        deciding = {source for s in around for name in header(s) for source in self._sources.get(name, ())}
-        is_near_data = not deciding.isdisjoint(self.data) or any(p and p.kind != "prior" for p in pieces)
+        is_near_data = not self._deciding(around).isdisjoint(self.data) or any(p and p.kind != "prior" for p in pieces)
         return [piece or self._of_plain(addend, is_near_data) for piece, addend in zip(pieces, addends, strict=True)]
 
     def _of_plain(self, statement: syntax.Increment, is_near_data: bool) -> Piece:

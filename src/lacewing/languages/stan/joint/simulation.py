@@ -113,7 +113,9 @@ class Simulation:
         if piece.subject:
             return {piece.subject}
         sources = self.pieces.sources(piece.statement)
-        return {"prior": set(piece.unknowns), "likelihood": sources & self.pieces.data, "hidden": sources}[piece.kind]
+        if piece.kind == "hidden":
+            return sources | piece.deciding
+        return set(piece.unknowns) if piece.kind == "prior" else sources & self.pieces.data
 
     def _verify(self, piece: Piece, name: str) -> None:
         def refuse(reason: str, mend: str | None = None) -> LacewingError:
