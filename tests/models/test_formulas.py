@@ -27,6 +27,7 @@ def changed(column, row, value):
     ("terms", "labels"),
     [
         ("x * g", "Intercept x g=s x:g=s"),
+        (". - f - seen", "Intercept x g=s t"),
         ("f - 1", "f=a f=b f=c"),
         ("-1 + x", "x"),
         ("g / x", "Intercept g=s g=n:x g=s:x"),
@@ -114,6 +115,7 @@ def test_priors_are_printed_and_replaced_one_by_one():
         ("y ~ x", TABLE, {"family": "bernoulli"}, "y is 3 in row 1"),
         ("f ~ x", TABLE, {}, 'f is "b" in row 1'),
         ("y ~ x", TABLE.assign(x=1), {}, "x does not vary"),
+        ("y ~ x", TABLE.assign(y=1), {}, "same value in every row"),
         ("y ~ x", TABLE[:0], {}, "no rows"),
         ("y ~ x", {"y": [1, 2], "x": [1]}, {}, "not a table"),
         ("y ~ x", TABLE, {"family": "gamma"}, "no family called gamma"),

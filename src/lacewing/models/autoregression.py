@@ -50,6 +50,7 @@ class Autoregression(ReadyModel):
         law, values = family_called(family, ("gaussian", "student_t")), table.numbers(name)
         if (seen := np.isfinite(values).sum()) <= order + 1:
             raise LacewingError(f"{name} has {seen} values, and the order {order} needs at least {order + 2}")
+        law.verify(name, values)
         self._name, self._steps = name, forecast
         self._timeline = timeline = Timeline.read(table, time).in_even_steps(forecast)
         self._y = y = np.full(len(timeline.points), np.nan)

@@ -8,6 +8,7 @@ import numpy as np
 
 from lacewing.errors import LacewingError
 from lacewing.inference.convergence import listing
+from lacewing.models.columns import Floats
 from lacewing.models.matrix import Column, standardise
 from lacewing.models.priors import FLAT, REAL, Form, Stated, normal
 from lacewing.models.script import Script, comment, loop
@@ -98,8 +99,21 @@ def write_coefficients(
     script.write(
         comment("Coefficients: b of the standardised columns, and beta in the units of the data"),
         *lines,
-        loop(f"j in 1:{len(columns)}", "beta[j] <- inprod(to.units[j, ], b[])"),
+        *_in_units(basis.to_units),
     )
+
+
+def _in_units(to_units: Floats) -> list[str]:
+    """Only lower-order terms, which come first, depend on other coefficients than their own."""
+    size, mixed = len(to_units), int(np.flatnonzero(np.count_nonzero(to_units, axis=1) > 1).max(initial=-1)) + 1
+    lines = []
+    for first, last, line in [
+        (1, mixed, "beta[{0}] <- inprod(to.units[{0}, ], b[])"),
+        (mixed + 1, size, "beta[{0}] <- to.units[{0}, {0}] * b[{0}]"),
+    ]:
+        if first <= last:
+            lines.append(line.format(first) if first == last else loop(f"j in {first}:{last}", line.format("j")))
+    return lines
 
 
 def _names(column: Column) -> list[str]:

@@ -16,7 +16,16 @@ from lacewing.errors import LacewingError
 from lacewing.inference.convergence import listing
 from lacewing.models.columns import Columns, Factor, Floats, refuse_rows
 from lacewing.models.matrix import Column, Covariate, Part
-from lacewing.models.syntax import Node, design_matrices, expr, model_description, parse, split_call, text_of
+from lacewing.models.syntax import (
+    Node,
+    column_node,
+    design_matrices,
+    expr,
+    model_description,
+    parse,
+    split_call,
+    text_of,
+)
 from lacewing.models.transforms import Evaluator, columns_in
 
 MOST_COLUMNS = 2_000
@@ -41,9 +50,9 @@ def split_formula(formula: str) -> tuple[Node, Node]:
 
 
 class Design:
-    """The right side of a formula."""
+    """The right side of a formula. A dot stands for every column that the response does not read."""
 
-    def __init__(self, terms: Node, table: Columns) -> None:
+    def __init__(self, terms: Node, table: Columns, response: Node = None) -> None:
         self.table = table
         self.evaluator = Evaluator(table)
         self.covariates: dict[str, Covariate] = {}
@@ -57,6 +66,8 @@ class Design:
                 self.groupings += self._groupings(node.expression)
             elif sign == "+" and callee == "offset" and len(args) == 1:
                 self._offsets += args
+            elif isinstance(node, expr.Variable) and text_of(node) == "." and response is not None:
+                common += [(sign, column_node(name)) for name in table.frame if name not in columns_in(response)]
             else:
                 common.append((sign, node))
         self.columns = self._columns(common)
@@ -199,7 +210,10 @@ def _coded(terms: list[list[str]], parts: dict[str, Part], has_intercept: bool) 
         else [0.0, 1.0]
         for name, part in by_name.items()
     }
-    formula = " + ".join([str(int(has_intercept)), *(":".join(map(names.__getitem__, term)) for term in terms)])
+    texts = [":".join(map(names.__getitem__, term)) for term in terms]
+    # Brackets keep the tree of a long sum shallow, since formulae walks it by recursion.
+    sums = (f"({' + '.join(texts[start : start + 50])})" for start in range(0, len(texts), 50))
+    formula = " + ".join([str(int(has_intercept)), *sums])
     columns = []
     for label in design_matrices(formula, pd.DataFrame(stand_ins)).common.as_dataframe().columns[has_intercept:]:
         pieces = (piece.rstrip("]").partition("[") for piece in label.split(":"))

@@ -40,6 +40,8 @@ class Family:
         if not seen.any():
             raise LacewingError(f"{name} is missing in every row")
         if self.link is IDENTITY:
+            if seen.sum() > 1 and not np.ptp(y[seen]):
+                raise LacewingError(f"{name} has the same value in every row, so there is nothing to explain")
             return
         mend = "For measurements, choose the family gaussian."
         refuse_rows(y < 0, name, "a count cannot be negative", y, mend)

@@ -41,7 +41,8 @@ class ReadyModel(Model, ABC):
         return Model(self.source, data, language=self.language)
 
     def completed(self, values: Mapping[str, Floats]) -> pd.DataFrame:
-        return fill(self._table.frame, self._script.origins, values)
+        whole = {name: np.where(np.isnan(self.data[name]), drawn, self.data[name]) for name, drawn in values.items()}
+        return fill(self._table.frame, self._script.origins, whole)
 
     @abstractmethod
     def plot(self, fit: Fit, *, level: float = 0.95) -> "Figure":

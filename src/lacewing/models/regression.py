@@ -61,7 +61,7 @@ class Regression(ReadyModel):
     ) -> None:
         self._family = law = family_called(family)
         response, terms = split_formula(formula)
-        self._design = design = Design(terms, Columns(data))
+        self._design = design = Design(terms, Columns(data), response)
         script = Script(f"{law.title} regression: {text_of(response)} ~ {text_of(terms)}", priors)
         others = {name: prior for name, prior in (priors or {}).items() if "ridge.sd" not in str(name)}
         self._with_penalty: Callable[[float], Regression] = partial(

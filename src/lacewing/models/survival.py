@@ -46,7 +46,7 @@ class Survival(ReadyModel):
     def __init__(self, formula: str, data: Any, family: str, priors: GivenPriors) -> None:
         verify_choice("family", family, _FAMILIES)
         response, terms = split_formula(formula)
-        self._family, self._design = family, Design(terms, Columns(data))
+        self._family, self._design = family, Design(terms, Columns(data), response)
         self._lifetimes = lifetimes = Lifetimes.read(response, self._design.evaluator)
         title, law = _FAMILIES[family]
         script = Script(f"{title} lifetimes: {text_of(response)} ~ {text_of(terms)}", priors)

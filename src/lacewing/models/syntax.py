@@ -14,7 +14,17 @@ except ImportError:
         "formulas need the package formulae", mend="Install lacewing with its extra `models`."
     ) from None
 
-__all__ = ["Node", "column_name", "design_matrices", "expr", "model_description", "parse", "split_call", "text_of"]
+__all__ = [
+    "Node",
+    "column_name",
+    "column_node",
+    "design_matrices",
+    "expr",
+    "model_description",
+    "parse",
+    "split_call",
+    "text_of",
+]
 
 Node = Any
 MOST_TOKENS = 1_000  # with the depth, keeps the recursion over a tree within Python's limit
@@ -22,7 +32,7 @@ DEEPEST = 30
 
 # The scanner of formulae knows neither 1e6, ^ nor ||, and never returns from an unclosed backquote.
 _TOKEN = re.compile(
-    r"""\s*(?: (?P<NUMBER>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?) | (?P<IDENTIFIER>[^\W\d][\w.]*)
+    r"""\s*(?: (?P<NUMBER>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?) | (?P<IDENTIFIER>(?:[^\W\d]|\.)[\w.]*)
     | (?P<BQNAME>`[^`]*`) | (?P<STRING>"[^"]*"|'[^']*') | (?P<STAR_STAR>\*\*|\^) | (?P<PIPE>\|\|?)
     | (?P<EQUAL_EQUAL>==) | (?P<BANG_EQUAL>!=) | (?P<LESS_EQUAL><=) | (?P<GREATER_EQUAL>>=) | (?P<LESS><)
     | (?P<GREATER>>) | (?P<EQUAL>=) | (?P<PLUS>\+) | (?P<MINUS>-) | (?P<STAR>\*) | (?P<SLASH>/) | (?P<COLON>:)
@@ -64,6 +74,10 @@ def parse(text: str) -> Node:
     cause = "it ends too early" if parser.at_end() else f"{parser.peek().lexeme} is not expected here"
     mend = "Write a formula such as y ~ x + (1|group), with `backquotes` around a name that has spaces or signs."
     raise LacewingError(cause, Location(source, 1, columns[parser.current]), mend)
+
+
+def column_node(name: str) -> Node:
+    return expr.QuotedName(Token("BQNAME", f"`{name}`", name))
 
 
 def column_name(node: Node) -> str | None:

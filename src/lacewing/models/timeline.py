@@ -10,7 +10,7 @@ from lacewing.errors import LacewingError
 from lacewing.models.columns import Columns, Floats, level_name, refuse_rows
 
 MOST_STEPS = 1_000_000
-OFF_STEP = 0.01  # of a step: allows for months written as 1990.083
+OFF_STEP = 0.12  # of a step: allows for months written as 1990.08
 _ISO_DATE = r"\d{4}-\d\d(-\d\d)?([T ].*)?"
 
 
@@ -57,9 +57,9 @@ class Timeline:
         else:
             ticks = np.asarray(12 * dates.year + dates.month if by_month else (dates - first).total_seconds(), float)
         gaps = np.diff(ticks)
-        usual = np.median(gaps[gaps < 1.5 * gaps.min()])
+        usual = np.mean(gaps[gaps < 1.5 * gaps.min()])
         steps = np.concatenate([[0], np.cumsum(np.round(gaps / usual))])
-        is_off = np.concatenate([[False], np.abs(gaps / usual - np.diff(steps)) > 2 * OFF_STEP * np.diff(steps)])
+        is_off = np.concatenate([[False], np.abs(gaps / usual - np.diff(steps)) > OFF_STEP + np.diff(steps) / 100])
         refuse_rows(
             is_off[self.positions], self.name, "the times must be whole steps apart", self.values[self.positions]
         )
