@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lacewing.analysis.conflict import overwhelming_priors
 from lacewing.analysis.options import Chosen
+from lacewing.analysis.pilot import with_walks_started
 from lacewing.data import load_data
 from lacewing.data.completion import complete, snapshot
 from lacewing.errors import LacewingError, suggestion
@@ -109,6 +110,7 @@ class Model:
         choice = self._choice(sampler)
         recorded, notices = self._recorded(monitor)
         starts = self._read_inits(inits, settings.chains, notices)
+        starts = with_walks_started(self.program, choice, starts, settings.seed)
         run = Run(self._target(recorded, choice), recorded, settings, starts)
         run.execute()
         notices += overwhelming_priors(self.program.joint, Table(run.draws, self.labels), self.language)

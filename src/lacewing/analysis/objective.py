@@ -10,6 +10,7 @@ from lacewing.analysis import points
 from lacewing.analysis.factored import Factored, in_batches
 from lacewing.analysis.maximising import Surface
 from lacewing.analysis.options import Chosen, names_among
+from lacewing.analysis.pilot import pilot_draws
 from lacewing.analysis.quadrature import Integral
 from lacewing.analysis.structure import Structure
 from lacewing.analysis.summing import summed
@@ -17,12 +18,9 @@ from lacewing.errors import LacewingError
 from lacewing.inference.chain import Chain
 from lacewing.inference.convergence import flags, listing
 from lacewing.inference.draws import Draws
-from lacewing.inference.run import Run
-from lacewing.inference.settings import Settings
 from lacewing.inference.starts import find_start
 from lacewing.model.joint import Floats, Ints, call_by_row
 from lacewing.model.monitoring import choose_recorded
-from lacewing.model.plan import SamplerChoice
 from lacewing.model.target import Inits, Target
 from lacewing.results.table import Table
 
@@ -30,7 +28,6 @@ if TYPE_CHECKING:
     from lacewing.api import Model
 
 STARTS = 3
-PILOT_WARMUP, PILOT_DEPTH = 200, 8
 EXACT = 1e-5  # a difference in the log likelihood
 MOST_EXAMINED = 2000  # unknowns, in looking for a hierarchy under map
 
@@ -111,13 +108,8 @@ class Objective:
 
     def pilot(self) -> Floats:
         """A start near the posterior, from a short run of the sampler. It is a random one if that fails."""
-        recorded = [quantity for quantity in self.recorded if quantity.name in self.continuous]
-        settings = Settings(chains=1, seed=0, warmup=PILOT_WARMUP, draws=1, max_depth=PILOT_DEPTH, progress=False)
         try:
-            run = Run(self.model.program.target(recorded, SamplerChoice()), recorded, settings, [self.inits])
-            run.execute()
-            table = Table(run.draws, {})
-            return self._start({name: points.whole_array(table, name, np.array([0]))[0] for name in table.variables}, 0)
+            return self._start(pilot_draws(self.model.program, self.continuous, [self.inits], 0)[0], 0)
         except LacewingError:
             return self.starts[0]
 
