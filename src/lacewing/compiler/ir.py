@@ -15,6 +15,7 @@ Constants are plain Python numbers. Besides the pure operations of `operations.p
     call(*arguments)       an outside function with effects
     swap(memory, index, value)  an atomic exchange, which orders all memory accesses between threads
     choose_share(number)   picks the stretch that each loop with `shares` runs; see `sharing.py`
+    share_start()          the first iteration of that stretch
     backward(*memories)    a block that runs only in the reverse sweep; `adjoint(memory)` is valid there
     table(memory, *loops)  save(memory, value, *loops)    load and store with one slot per iteration
 """

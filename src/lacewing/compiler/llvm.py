@@ -341,6 +341,9 @@ class _Printer:
     def on_choose_share(self, node: Node) -> None:
         self.set_field(Field.SHARE, self.typed(node.args[0]))
 
+    def on_share_start(self, node: Node) -> str:
+        return self.stretch(node.attr)[0]
+
     def stretch(self, shares: tuple[int, ...]) -> tuple[str, str]:
         """The first iteration of the chosen share, and that of the next."""
         chosen = self.emit(f"load i64, ptr {self.field(Field.SHARE)}")

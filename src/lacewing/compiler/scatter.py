@@ -35,8 +35,10 @@ class DeferredScatter:
         self.shares = owner.attr.shares
         self.indices = np.array(static.evaluate(index))
         with builder.at(builder.depth - 1):
-            self.terms = builder.allocate("float", count, zeroed=False)
-        builder.effect("store", self.terms, owner - start, term)
+            # All shares use one short buffer, which then stays in the processor's cache.
+            self.first = builder.effect("share_start", attr=self.shares, type="int") if self.shares else 0
+            self.terms = builder.allocate("float", int(np.diff(self.shares or (0, count)).max()), zeroed=False)
+        builder.effect("store", self.terms, owner - start - self.first, term)
 
     def finish(self) -> None:
         """Build the second loop. Where the indices come in long runs, each run is summed in a register."""
@@ -46,7 +48,7 @@ class DeferredScatter:
             with loop(0, count) as i:
                 i.attr.shares = self.shares
                 index = Array.constant(self.indices).element([i])
-                builder.effect("accumulate", self.shadow, index, builder.load(self.terms, i))
+                builder.effect("accumulate", self.shadow, index, builder.load(self.terms, i - self.first))
             return
         starts = np.union1d(starts, np.array(self.shares[:-1], int))
         edges, targets = Array.constant(np.append(starts, count)), Array.constant(self.indices[starts])
@@ -54,5 +56,5 @@ class DeferredScatter:
             run.attr.shares = tuple(np.searchsorted(starts, self.shares).tolist())
             total = Variable(0.0)
             with loop(edges.element([run]), edges.element([run + 1])) as i:
-                total.add(builder.load(self.terms, i))
+                total.add(builder.load(self.terms, i - self.first))
             builder.effect("accumulate", self.shadow, targets.element([run]), total.get())

@@ -26,6 +26,8 @@ MOST_REPEATED = 0.06  # of the cost, in what every share does again
 COST_OF_COORDINATE = 4  # clearing a share's derivative and adding it up
 FEWEST_ITERATIONS = 64
 NAP_MICROSECONDS = 10
+PATIENT_TRIES = 50_000
+HAS_HELPERS = os.name == "posix"  # they need usleep
 
 
 def differentiate_in_shares(builder: Builder, name: str, source: Node, gradient: Node) -> None:
@@ -84,7 +86,7 @@ def _build_team(module: Module, name: str, count: int, size: int) -> None:
     with module.function(name) as builder:
         point, gradient = (Array(builder.parameter(k, size, writable=k == 1), (size,)) for k in range(2))
         add_to_target(_lead(name + SHARE, *arrays(builder), point, gradient))
-    if os.name == "posix":  # for usleep
+    if HAS_HELPERS:
         with module.function(name + HELPER) as builder:
             _help(name + SHARE, *arrays(builder))
 
@@ -119,8 +121,11 @@ def _lead(function: str, board: Matrix, flags: Matrix, point: Vector, gradient: 
     _take_open_shares(function, board, flags)
     total = 0.0
     for share in range(flags.shape[1]):
+        tries = 0
         while not _swap(flags, (1, share), 0):
-            pass
+            tries += 1
+            if HAS_HELPERS and tries > PATIENT_TRIES:  # the helper has lost its core, so let it have this one
+                _nap()
         if is_nan(board[share, -1]):  # the record of a failure may have stayed with a helper
             _call_share(function, share, point, board[share])
         total = total + board[share, -1]
