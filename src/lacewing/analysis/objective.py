@@ -59,10 +59,14 @@ class Objective:
         self.unknowns = unknowns = self.joint.unknowns
         needed = unknowns.elements.variables
         available = [q for q in model.program.quantities if q.name in needed or not q.unknown.any()]
+        if model.featured:
+            available = [q for q in available if q.name in needed or q.name in model.featured]
         by_default = {quantity.name: quantity for quantity in choose_recorded(available, None)[0]}
         quantities = [q if q.name in needed else by_default.get(q.name) for q in available]
         self.recorded = [q for q in quantities if q and (q.name in needed or q.fixed is None or not q.fixed.all())]
-        self.table = Table(Draws(self.recorded, np.zeros((0, 0, sum(len(q.elements) for q in self.recorded)))), {})
+        self.table = Table(
+            Draws(self.recorded, np.zeros((0, 0, sum(len(q.elements) for q in self.recorded)))), model.labels
+        )
         self.columns = points.columns_of(self.table, unknowns.elements)
         self.continuous = unknowns.elements.take(~unknowns.discrete).variables
         self.chart = self._chart([])

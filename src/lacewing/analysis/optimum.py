@@ -155,7 +155,7 @@ class Optimum:
         return float(self.estimates["estimate"].iloc[self._row(label)])
 
     def _row(self, label: str) -> int:
-        if (key := str(label).replace(" ", "")) not in self._labels:
+        if (key := label if label in self._labels else str(label).replace(" ", "")) not in self._labels:
             mend = suggestion(key, self._labels[:1000]) or f"There are {listing(self._labels, 8) or 'none'}."
             raise LacewingError(f"there is no estimate of {label}", mend=mend)
         return self._labels.index(key)
