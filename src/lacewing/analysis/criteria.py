@@ -17,7 +17,7 @@ from lacewing.analysis.pointwise import Pointwise
 from lacewing.errors import LacewingError
 from lacewing.inference.convergence import listing
 from lacewing.inference.mixing import effective_size, split
-from lacewing.model.joint import Floats
+from lacewing.model.joint import Floats, Mask
 
 if TYPE_CHECKING:
     from lacewing.results.fit import Fit
@@ -104,7 +104,7 @@ def _fitted(values: Floats) -> Floats:
     return logsumexp(values, axis=1) - np.log(values.shape[1])
 
 
-def _score(name: str, pointwise: Pointwise, elpd: Floats, doubtful: Floats, advice: str, **more: Floats) -> Score:
+def _score(name: str, pointwise: Pointwise, elpd: Floats, doubtful: Mask, advice: str, **more: Floats) -> Score:
     table = pd.DataFrame({"elpd": elpd, "p": _fitted(_pooled(pointwise)) - elpd, **more}, index=pointwise.labels)
     unreliable = [pointwise.labels[k] for k in np.flatnonzero(doubtful)]
     notices = [*pointwise.notices, *([advice.format(listing(unreliable))] if unreliable else [])]
@@ -142,7 +142,6 @@ def compare(fits: "Mapping[str, Fit]", criterion: str = "loo", names: Chosen = N
 def _on_common_blocks(parts: dict[str, Pointwise], fits: "Mapping[str, Fit]") -> dict[str, Pointwise]:
     """Where one model leaves out a block at a time, the others must leave out the same blocks."""
     members = _aligned(parts, fits)
-    first = next(iter(parts))
     stacked = sparse.vstack(list(members.values()), "csr")
     count, groups = csgraph.connected_components(stacked.T @ stacked, directed=False)
     grouping = indicator(groups, count)
@@ -152,7 +151,6 @@ def _on_common_blocks(parts: dict[str, Pointwise], fits: "Mapping[str, Fit]") ->
         values = (part.values.reshape(-1, into.shape[0]) @ into).reshape(*part.values.shape[:2], count)
         held = sparse.csr_array(into.T @ part.members)
         merged[name] = Pointwise(values, part.observations, held, part.notices)
-    assert merged[first].values.shape[2] == count
     return merged
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -43,7 +44,8 @@ class Blocks:
         terms, count = self.links.shape
         rows, columns = self.links.nonzero()
         graph = sparse.csr_array((np.ones(len(rows)), (rows, terms + columns)), (terms + count, terms + count))
-        self.count, labels = csgraph.connected_components(graph, directed=False) if terms + count else (0, rows)
+        found, labels = csgraph.connected_components(graph, directed=False)
+        self.count = int(found)
         self.of_term, self.of_latent = labels[:terms], labels[terms:]
         self.sizes = np.bincount(self.of_latent, minlength=self.count)  # in latent unknowns
         self.membership = indicator(self.of_term, self.count)
@@ -76,6 +78,6 @@ def indicator(groups: Ints, count: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(items)), (items, groups[items])), (len(groups), count))
 
 
-def in_batches(evaluate: Callable[[Floats], Floats], points: Floats, values_per_point: int) -> Floats:
+def in_batches(evaluate: Callable[[Any], Floats], points: Floats | Ints, values_per_point: int) -> Floats:
     size = max(1, BATCH_VALUES // max(1, values_per_point))
     return np.concatenate([evaluate(points[start : start + size]) for start in range(0, len(points), size)])

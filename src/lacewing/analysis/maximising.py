@@ -98,22 +98,23 @@ def maximise(surface: Surface, start: Floats, like: Peak | None = None) -> Peak:
 def _climb(
     surface: Surface, start: Floats, height: float, scales: Floats, basis: Floats | None
 ) -> tuple[Floats, float]:
-    best = [start, height]
+    best, highest = start, height
 
     def depth(offset: Floats) -> tuple[float, Floats]:
+        nonlocal best, highest
         position = start + (offset if basis is None else basis @ offset)
         value = float(surface.values(position[None])[0])
         gradient = surface.gradients(position[None], scales)[0] if np.isfinite(value) else np.nan * offset
         if not np.isfinite(gradient).all():  # the line search backs off from a finite wall, but gives up at infinity
-            return 10 * (1 + abs(best[1] - height)), np.zeros(len(offset))
-        if value > best[1]:
-            best[:] = position, value
+            return 10 * (1 + highest - height), np.zeros(len(offset))
+        if value > highest:
+            best, highest = position, value
         return height - value, -(gradient if basis is None else gradient @ basis)
 
     tolerance = 1e-8 if surface.slopes else 1e-5
     options = {"maxiter": 30 + 2 * len(start), "ftol": 1e-14, "gtol": tolerance, "maxcor": 20, "maxls": 40}
     minimize(depth, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
-    return best[0], best[1]  # type: ignore[return-value]
+    return best, highest
 
 
 def _falls(surface: Surface, position: Floats, value: float, moves: Floats) -> Floats:

@@ -148,7 +148,7 @@ class Optimum:
         if integral is None:
             return pd.Series(name="mode", dtype=float)
         objective.surface.values(self._peak.position[None])
-        labels = [objective.unknowns.elements.label(k) for k in integral.blocks.columns]
+        labels = [objective.unknowns.elements.label(k) for k in integral.blocks.columns.tolist()]
         return pd.Series(integral.modes[0], labels, name="mode")
 
     def __getitem__(self, label: str) -> float:
@@ -179,10 +179,14 @@ class Optimum:
             reach = PROFILE_REACH * np.linalg.norm(peak.root[deciding[0]])
             values = np.linspace(value_at(centre - reach), value_at(centre + reach), PROFILE_POINTS)
         grid = _numbers(values)
-        heights = []
+        heights, latest = [], None
         for wanted in grid:
             start = np.where(is_own, _solve(value_at, wanted, centre, label), peak.position)
-            heights.append(maximise(surface.holding(start, ~is_own), start[~is_own]).value)
+            latest = maximise(surface.holding(start, ~is_own), start[~is_own], like=latest)
+            reached = self._record(np.where(is_own, start, np.insert(latest.position, deciding[0], 0.0))[None])[0, row]
+            if not np.isclose(reached, wanted, rtol=1e-6, atol=1e-12):
+                raise LacewingError(f"{label} has no profile, since its bounds move with other parameters")
+            heights.append(latest.value)
         name = "log_posterior" if self.method == "map" else "log_likelihood"
         return pd.Series(heights, pd.Index(grid, name=self._labels[row]), name=name)
 

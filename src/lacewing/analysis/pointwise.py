@@ -14,7 +14,7 @@ from lacewing.analysis.structure import Structure
 from lacewing.analysis.summing import summed
 from lacewing.errors import LacewingError
 from lacewing.inference.convergence import listing
-from lacewing.model.joint import Elements, Floats, Joint, Mask
+from lacewing.model.joint import Elements, Floats, Ints, Joint, Mask
 from lacewing.results.table import Table
 
 PROBES = 3
@@ -56,12 +56,11 @@ class Likelihood:
             raise LacewingError("the model has no likelihood, since nothing that has a distribution was observed")
 
     def _at_draws(self, evaluate: Callable[[Floats], Floats]) -> Floats:
-        def of_rows(rows: Floats) -> Floats:
+        def of_rows(rows: Ints) -> Floats:
             return evaluate(points.points_of(self.table, self.unknowns, rows))
 
-        values = in_batches(
-            of_rows, np.arange(self.count), 8 * (self.structure.density.size + len(self.unknowns.lower))
-        )  # type: ignore[arg-type]
+        width = self.structure.density.size + len(self.unknowns.elements)
+        values = in_batches(of_rows, np.arange(self.count), 8 * width)
         return values.reshape(*self.table.draws.values.shape[:2], *values.shape[1:])
 
     def _require(self, density: Factored, purpose: str) -> None:

@@ -30,6 +30,7 @@ def check_histograms(check: "Check") -> Figure:
         axes.hist(values, bins.tolist(), color=MAIN, alpha=0.6, label="simulated")
         axes.axvline(check.observed[key], color=ALARM if key in check.failing else "black", lw=2, label="observed")
         axes.set_title(literal(f"{key} of {check.name}") + f", p = {check.p_values[key]:.3f}", fontsize=10)
+        axes.locator_params(axis="x", integer=bool(by_unit), min_n_ticks=1)
         axes.set_yticks([])
         axes.spines[["left", "top", "right"]].set_visible(False)
     figure.axes[0].legend(frameon=False, fontsize=9)

@@ -67,7 +67,9 @@ class _Case:
         self.divergences_explained = not verdict.too_many_divergences
 
     def examined(self) -> list[int]:
-        return [c for c in self.suspects[:EXAMINED_SUSPECTS] if np.isfinite(self.values[:, :, c]).all()]
+        """The continuous come first, since a mixture's many indicators only follow its components."""
+        suspects = sorted(self.suspects, key=self.discrete.__getitem__)
+        return [c for c in suspects[:EXAMINED_SUSPECTS] if np.isfinite(self.values[:, :, c]).all()]
 
     def explain(self, columns: list[int] | Positions) -> list[str]:
         """Clear these columns of suspicion, and return their labels."""

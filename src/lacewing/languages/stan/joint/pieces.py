@@ -27,7 +27,7 @@ class Piece:
 
     @property
     def subject(self) -> str | None:
-        return self.outcome and root_name(self.outcome)
+        return root_name(self.outcome) if self.outcome else None
 
 
 def declared(block: Sequence[syntax.Statement]) -> dict[str, syntax.Declaration]:
