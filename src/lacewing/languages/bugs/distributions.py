@@ -130,4 +130,6 @@ LEFT_OUT = (
     "dmstate", "dscaled.gamma", "dscaled.wishart", "dordered.logit", "dordered.probit", "dgev", "dgpar", "dgeom",
     "dgeom0", "dinv.gauss", "dwiener", "dvonmises", "car.l1", "car.proper", "mv.car", "spatial.exp", "spatial.disc",
     "spatial.pred", "spatial.unipred", "dpois.conv", "dbs", "dburrX", "dburrXII", "dexp.power", "dgpz", "dlog.logis",
+    "dexp.weib", "dext.exp", "dext.weib", "dflex.weib", "dgen.exp", "dgp.weib", "dinv.weib", "dlin.fr", "dlog.weib",
+    "dlogistic.exp", "dweib.modified", "dweib3",
 )  # fmt: skip

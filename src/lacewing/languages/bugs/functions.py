@@ -277,7 +277,7 @@ BUILTINS |= {alias: BUILTINS[name] for alias, name in _ALIASES.items()}
 # OpenBUGS's functions that reach into the sampler or into its add-ons.
 LEFT_OUT = (
     "cut", "cumulative", "density", "deviance", "integral", "ode", "solution", "post.p.value", "prior.p.value",
-    "p.valueM", "replicate.post", "replicate.prior", "replicate.postM",
+    "p.valueM", "replicate.post", "replicate.prior", "replicate.postM", "min.bound", "max.bound",
 )  # fmt: skip
 
 

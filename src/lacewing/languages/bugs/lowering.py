@@ -27,6 +27,7 @@ from lacewing.model.graph.expressions import (
     distinct_rows,
     fingerprints,
     is_constant,
+    picked,
     spread,
     take,
     with_body,
@@ -186,7 +187,11 @@ class Lowering:
         return whole.astype(np.int32) - 1
 
     def _read(self, name: Name, scope: Scope) -> Expr:
-        variable, slots = self.variable(name, scope.needs_values), scope.draft.slots
+        variable = self.variable(name, scope.needs_values)
+
+        def read(places: Ints) -> Expr:
+            return scope.draft.slots.read(places) if variable.data is None else Column(picked(variable.data, places))
+
         sizes = _sizes_for(name, variable)
         axes, owners, shape = self._axes(name, sizes, scope)
         strides = [math.prod(sizes[k + 1 :]) for k in range(len(sizes))]
@@ -201,11 +206,11 @@ class Lowering:
             steps = sum(index.ravel() * strides[k] for k, index in zip(computed, np.indices(extents), strict=True))
             distinct, inverse = np.unique(bases, return_inverse=True)
             check_size(len(distinct) * math.prod(extents), name.location)
-            options = Block.packed(slots.read(np.add.outer(distinct, steps).ravel()), len(distinct), extents)
+            options = Block.packed(read(np.add.outer(distinct, steps).ravel()), len(distinct), extents)
             chooser = scope.draft.with_rows(len(owners))
             body = chooser.call(CHOOSE, shared(options, inverse), *(axes[k] for k in computed))
         else:
-            body = slots.read(bases)
+            body = read(bases)
         return Block.packed(body, scope.draft.count, shape) if shape else body
 
     def target(self, name: Name, variable: Variable, scope: Scope) -> Read | Block:

@@ -22,6 +22,8 @@ from lacewing.model.graph.links import Links, components
 from lacewing.model.graph.slots import Slots, Variable
 from lacewing.model.graph.statements import Definition, Statement, only, slots_of
 
+MOST_DATA_IN_SLOTS = 10_000  # larger covariates are read where they lie, and so cannot be monitored
+
 
 class Relations:
     def __init__(
@@ -43,6 +45,7 @@ class Relations:
         self.lowering = Lowering(self.variable, builtins, laws)
         self.stochastic = Stochastic(self.lowering, self.slots, self.statements)
         self._scopes: dict[tuple[Loop, ...], Scope] = {}
+        self._variables: dict[str, Variable] = {}
         self._being_sized: list[str] = []
         self._defined: set[str] = set()
 
@@ -88,11 +91,11 @@ class Relations:
         return scope.at(relation.target)
 
     def variable(self, name: Name, needs_values: bool) -> Variable:
-        if name.name not in self.slots.variables:
+        if name.name not in self._variables:
             self._declare(name)
         if needs_values:
             self._define(name.name)
-        return self.slots.variables[name.name]
+        return self._variables[name.name]
 
     def _declare(self, name: Name) -> None:
         key = name.name
@@ -117,7 +120,10 @@ class Relations:
             shape = self._shape_from_relations(self.by_name[key])
         self._being_sized.pop()
         check_size(math.prod(shape), name.location)
-        variable = self.slots.declare(key, shape)
+        if key not in self.by_name and math.prod(shape) > MOST_DATA_IN_SLOTS and not np.isnan(self.data[key]).any():
+            self._variables[key] = Variable(key, 0, shape, self.data[key].ravel())
+            return
+        variable = self._variables[key] = self.slots.declare(key, shape)
         if key in self.data:
             values = self.data[key].ravel()
             self.slots.values[variable.span], self.slots.known[variable.span] = values, ~np.isnan(values)

@@ -3,14 +3,14 @@
 import numpy as np
 
 from lacewing.compiler.arrays import Array
-from lacewing.compiler.autodiff import differentiate
 from lacewing.compiler.builder import Builder
 from lacewing.compiler.control import add_to_target
+from lacewing.compiler.sharing import differentiate_in_shares
 from lacewing.library import continuous
 from lacewing.model.graph.coordinates import DirectFrame, Layout, Position, is_plain, with_priors_apart, without_prior
-from lacewing.model.graph.emission import Cursor
-from lacewing.model.graph.expressions import Column, reads
-from lacewing.model.graph.frames import Frame, Storage
+from lacewing.model.graph.emission import Cursor, each_row
+from lacewing.model.graph.expressions import Column, Read, reads
+from lacewing.model.graph.frames import Frame, LocalStorage, Storage
 from lacewing.model.graph.fusion import fuse
 from lacewing.model.graph.links import defined_from
 from lacewing.model.graph.planner import STEPS, SUMMED, Design
@@ -47,13 +47,22 @@ class Density:
         self.statements = fuse(statements, slots, np.concatenate([leaves, *wanted]))
         self.plain = layout.plain_positions(slots.count)
         # A plain unknown is stored only where it is read together with something that is not.
-        mixed = [r.slots for s in self.statements for r in reads(*s.inputs) if self.plain[r.slots].min(initial=0) < 0]
-        self.is_stored = (self.plain < 0) | slots.marking(leaves, *mixed)
+        read = [leaves, *(r.slots for s in self.statements for r in reads(*s.inputs))]
+        is_read = slots.marking(*(own for own in read if self.plain[own].min(initial=0) < 0))
+        is_stored = (self.plain < 0) | is_read
+        self.writers = [
+            s for s in self.statements if isinstance(s, Coordinate | Definition) and is_stored[s.slots].any()
+        ]
+        self.inputs = np.flatnonzero(is_read & ~slots.written_by(self.writers))  # data, and the stepped unknowns
 
     def emit(self, builder: Builder, storage: Storage, sites: Array | None, evaluation: Evaluation | None) -> None:
         dimension = self.layout.dimension
         point = Array(builder.parameter(0, dimension), (dimension,))
-        frame = DirectFrame(Frame(storage), point, self.plain)
+        local = LocalStorage(storage, [*(writer.slots for writer in self.writers), self.inputs])
+        frame = DirectFrame(Frame(local), point, self.plain)
+        if len(self.inputs):
+            with each_row(len(self.inputs)) as cursor:
+                frame.store(Read(self.inputs), cursor, Frame(storage).load(self.inputs, cursor))
         position = Position(frame, point, sites)
 
         def act(statement: Statement, cursor: Cursor) -> None:
@@ -68,13 +77,9 @@ class Density:
                 if not add_reduced_normal(x - mean, sd):
                     add_to_target(continuous.normal.log_density(x, mean, sd))
 
-        writers = [
-            s for s in self.statements if isinstance(s, Coordinate | Definition) and self.is_stored[s.slots].any()
-        ]
-        frame.run(writers, act)
-        storage.array().freeze()
+        frame.run(self.writers, act)
+        local.array().freeze()
         frame.run([*only(Term, self.statements), *only(Factor, self.statements)], act)
         if evaluation:
             evaluation.add_to_density(frame)
-        differentiate(builder, point.pointer, builder.parameter(1, dimension, writable=True))
-        storage.memory.frozen = None
+        differentiate_in_shares(builder, "density", point.pointer, builder.parameter(1, dimension, writable=True))

@@ -80,4 +80,4 @@ def expand(factor: Factor) -> tuple[Floats, list[Part]] | None:
 def whole(factor: Factor) -> Part:
     value = call(density_of(factor.distribution), factor.inputs, factor.count)
     assert isinstance(value, Call) or is_constant(value)
-    return Part(np.arange(factor.count), np.ones(factor.count), value)
+    return Part(np.arange(factor.count, dtype=np.int32), np.broadcast_to(1.0, factor.count), value)

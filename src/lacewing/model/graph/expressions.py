@@ -15,6 +15,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.float64]
 Length: TypeAlias = "int | Ints"  # the same in every row, or by row
 
+LONG = 10_000
+
 
 @dataclass(frozen=True, eq=False)
 class Function:
@@ -104,13 +106,21 @@ def spread(sizes: Ints) -> tuple[Ints, Ints]:
     return owners, np.arange(len(owners), dtype=np.int32) - (np.cumsum(sizes) - sizes).astype(np.int32)[owners]
 
 
+def picked(values: NDArray[Any], rows: Ints) -> NDArray[Any]:
+    """`values[rows]`, with no copy where that is all of a long array in order, or one value throughout."""
+    if len(rows) > LONG and (values.strides == (0,) or is_uniform(rows)):
+        return np.broadcast_to(values[rows[0]], len(rows))
+    is_whole = len(values) == len(rows) > LONG and rows[0] == 0 and bool((np.diff(rows) == 1).all())
+    return values if is_whole else values[rows]
+
+
 def take(expr: Expr, rows: Ints) -> Expr:
     """The expression for some rows, in any order and with repeats."""
     match expr:
         case Column(values):
-            return Column(values[rows])
+            return Column(picked(values, rows))
         case Read(slots):
-            return Read(slots[rows])
+            return Read(picked(slots, rows))
         case Call(function, args):
             return Call(function, tuple(take(arg, rows) for arg in args))
         case Block(body, _, starts, shape):
@@ -132,7 +142,10 @@ def rebuilt(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
 
 def renamed(expr: Expr, names: Ints) -> Expr:
     """The expression reading, in place of each slot, the one that `names` gives for it."""
-    return Read(names[expr.slots]) if isinstance(expr, Read) else rebuilt(expr, lambda part: renamed(part, names))
+    if isinstance(expr, Read):
+        slots = picked(names, expr.slots)
+        return expr if (slots == expr.slots).all() else Read(slots)
+    return rebuilt(expr, lambda part: renamed(part, names))
 
 
 def walk(expr: Expr) -> Iterator[Expr]:

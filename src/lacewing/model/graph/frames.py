@@ -10,9 +10,9 @@ from lacewing.compiler.arrays import Array, for_each
 from lacewing.compiler.builder import Module, current
 from lacewing.compiler.control import loop, when
 from lacewing.compiler.intrinsics import equal
-from lacewing.compiler.ir import Node, Scalar
+from lacewing.compiler.ir import Memory, Node, Scalar
 from lacewing.model.graph.emission import Cursor, depth_of, each_row, elements, emit, even_strides
-from lacewing.model.graph.expressions import Block, Expr, Ints, Read, distinct_rows, outer_reads
+from lacewing.model.graph.expressions import Block, Expr, Ints, Read, distinct_rows, is_uniform, outer_reads
 from lacewing.model.graph.links import Links, in_order
 from lacewing.model.graph.slots import Slots
 from lacewing.model.graph.statements import Statement, slots_of
@@ -36,6 +36,8 @@ class Storage:
     def positions(self, slots: Ints) -> Ints:
         if len(self._positions) < self.slots.count:
             self._positions = np.pad(self._positions, (0, self.slots.count - len(self._positions)), constant_values=-1)
+        if len(slots) > 1 and is_uniform(slots):
+            return np.broadcast_to(self.positions(slots[:1])[0], len(slots))
         fresh = slots[self._positions[slots] < 0]
         if len(fresh):
             fresh = fresh[distinct_rows(fresh)[0]]
@@ -53,6 +55,23 @@ class Storage:
         initial[self._positions[stored]] = self.slots.values[stored]
         self.memory.size = self.count
         self.module.initial[self.memory] = initial
+
+
+class LocalStorage(Storage):
+    """For the given slots, within one call of the function being built. Several threads can then run it at once."""
+
+    def __init__(self, outer: Storage, groups: Sequence[Ints]) -> None:
+        self.module, self.slots, self.count, self._positions = outer.module, outer.slots, 0, np.zeros(0, np.int32)
+        self.memory = Memory("float")
+        for slots in groups:
+            self.positions(slots)
+        self.pointer = current().allocate("float", self.count, zeroed=False)
+        self.memory = self.pointer.memory
+        self.memory.written_once = True
+
+    def array(self) -> Array:
+        assert self.count == self.memory.size
+        return Array(self.pointer, (self.count,))
 
 
 class Frame:

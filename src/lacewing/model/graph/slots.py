@@ -6,12 +6,24 @@ import bisect
 import copy
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from lacewing.errors import element_label
-from lacewing.model.graph.expressions import Block, Column, Expr, Floats, Ints, Mask, Read, with_body
+from lacewing.model.graph.expressions import (
+    LONG,
+    Block,
+    Column,
+    Expr,
+    Floats,
+    Ints,
+    Mask,
+    Read,
+    is_uniform,
+    picked,
+    with_body,
+)
 from lacewing.model.graph.statements import Statement
 
 
@@ -20,6 +32,7 @@ class Variable:
     name: str
     start: int
     shape: tuple[int, ...]
+    data: Floats | None = field(default=None, compare=False)  # where it has no slots: all its values, flat
 
     @property
     def size(self) -> int:
@@ -55,7 +68,7 @@ class Slots:
     def allocate(self, count: int) -> Ints:
         start, self.count = self.count, self.count + count
         if self.count > len(self._values):
-            room = (0, self.count + self.count // 4 - len(self._values))
+            room = (0, self.count + self.count // 16 - len(self._values))
             self._values, self._known = np.pad(self._values, room), np.pad(self._known, room)
         self._values[start : self.count] = np.nan
         return np.arange(start, self.count, dtype=np.int32)
@@ -69,7 +82,9 @@ class Slots:
         self._values[slots], self._known[slots] = values, True
 
     def read(self, slots: Ints) -> Expr:
-        return Column(self._values[slots]) if self._known[slots].all() else Read(slots)
+        if len(slots) > LONG and is_uniform(slots):
+            slots = np.broadcast_to(slots[0], len(slots))
+        return Column(picked(self._values, slots)) if self._known[slots].all() else Read(slots)
 
     def resolve(self, target: Read | Block) -> Expr:
         """A target as a value."""

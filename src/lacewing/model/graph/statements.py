@@ -81,9 +81,13 @@ class Writer(Statement):
 
     def outputs(self) -> tuple[Ints, Ints]:
         if isinstance(self.target, Read):
-            return np.arange(self.count), self.target.slots
+            return np.arange(self.count, dtype=np.int32), self.target.slots
         owners, inner = self.target.members()
         return owners, slots_of(self.target)[inner]
+
+    @property
+    def slots(self) -> Ints:
+        return self.target.slots if isinstance(self.target, Read) else self.outputs()[1]
 
     def writing(self, marked: Mask) -> Mask:
         return rows_reading(self.target, marked, self.count)
