@@ -64,16 +64,13 @@ class Autoregression(ReadyModel):
         if (start := script.priors.given(["start"])) and start[1].law in (FIXED, RECIPROCAL):
             raise LacewingError(f"start needs a distribution, such as {around}")
         lags = [f"phi[{lag}] * (y[i - {lag}] - mean)" for lag in range(1, order + 1)]
+        mean = (" +\n  " if order > 2 else " + ").join(["mean", *lags])
+        first = script.priors.state(
+            "y[i]" if order > 1 else "y[1]", around, meaning="too short a past", names=["start"]
+        )
         script.write(
-            loop(
-                f"i in {order + 1}:N",
-                law.observation,
-                "mu[i] <- " + (" +\n  " if order > 2 else " + ").join(["mean", *lags]),
-            ),
-            loop(
-                f"i in 1:{order}",
-                script.priors.state("y[i]", around, meaning="values with too short a past", names=["start"]),
-            ),
+            loop(f"i in 1:{order}", first) if order > 1 else first,
+            loop(f"i in {order + 1}:N", law.observation, f"mu[i] <- {mean}"),
         )
         _write_lags(script, order)
         script.reported += ["phi", "mean"]

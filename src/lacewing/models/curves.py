@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
+from formulae import expr
 
 from lacewing.errors import LacewingError
 from lacewing.models.priors import number
-from lacewing.models.syntax import Node, column_name, expr, parse, split_call, text_of
+from lacewing.models.syntax import Node, column_name, parse, split_call, text_of
 from lacewing.models.transforms import columns_in
 
 FUNCTIONS = ("abs", "cos", "exp", "ilogit", "log", "sin", "sqrt", "tanh")

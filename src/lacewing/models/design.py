@@ -11,21 +11,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from formulae import design_matrices, expr, model_description
 
 from lacewing.errors import LacewingError
 from lacewing.inference.convergence import listing
 from lacewing.models.columns import Columns, Factor, Floats, refuse_rows
 from lacewing.models.matrix import Column, Covariate, Part
-from lacewing.models.syntax import (
-    Node,
-    column_node,
-    design_matrices,
-    expr,
-    model_description,
-    parse,
-    split_call,
-    text_of,
-)
+from lacewing.models.syntax import Node, column_node, parse, split_call, text_of
 from lacewing.models.transforms import Evaluator, columns_in
 
 MOST_COLUMNS = 2_000

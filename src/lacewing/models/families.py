@@ -9,7 +9,7 @@ import numpy as np
 from lacewing.errors import LacewingError
 from lacewing.models.coefficients import Scale
 from lacewing.models.columns import Floats, refuse_rows, verify_choice
-from lacewing.models.priors import POSITIVE, SHARE, Form, Prior, half_t
+from lacewing.models.priors import POSITIVE, SHARE, Form, Prior, forms_of_sd, half_t, rounded
 from lacewing.models.script import Script
 
 
@@ -62,13 +62,16 @@ class Family:
         failures = (len(y) if trials is None else trials[seen].sum()) - y.sum()
         return Scale(float(np.log((y.sum() + 0.5) / (failures + 0.5)) - known.mean()), 1.0, LOGIT.forms)
 
-    def priors(self, script: Script, spread: float) -> list[str]:
-        """The lines for the family's own parameters."""
+    def priors(self, script: Script, spread: float, is_saturated: bool = False) -> list[str]:
+        """The lines for the family's own parameters. A saturated model has a coefficient for every observation."""
         script.reported += self.parameters
-        return [own_prior(script, name, spread) for name in self.parameters]
+        return [own_prior(script, name, spread, is_saturated) for name in self.parameters]
 
 
-def own_prior(script: Script, name: str, spread: float) -> str:
+def own_prior(script: Script, name: str, spread: float, is_saturated: bool = False) -> str:
+    if name == "sigma" and is_saturated:  # the data then allow errors of zero, where the posterior is a funnel
+        default = Prior("gamma", (4, rounded(6 / spread)))
+        return script.priors.state(name, default, POSITIVE, "the scale of the errors", forms=forms_of_sd(name))
     if name == "sigma":
         return script.priors.sd(name, spread, "the scale of the errors")
     default, support, meaning = {

@@ -41,6 +41,8 @@ class Canvas:
     def intervals(self, x: ArrayLike, draws: ArrayLike, series: int = 0, label: str = "") -> None:
         low, median, high = self._quantiles(draws)
         style: dict[str, Any] = {"fmt": "o", "markersize": 4, "markerfacecolor": "white", "lw": 1.5, "zorder": 3}
+        if len(median) > MOST_TICKS:  # too close together to stand in front of the data
+            style = {"fmt": "_", "markersize": 4, "lw": 0.8, "zorder": 1}
         bars = self.axes.errorbar(x, median, [median - low, high - median], color=self.colour(series), **style)
         self._legend[label or f"median and {100 * self.level:g}% interval"] = bars
 

@@ -77,7 +77,7 @@ class Regression(ReadyModel):
         is_one_mean = [column.parts for column in design.columns] == [()] and not design.groupings
         summary = [form.name for form in scale.forms if is_one_mean and design.offset is None]
         script.reported += summary
-        own_priors = law.priors(script, scale.spread)
+        own_priors = law.priors(script, scale.spread, len(design.columns) >= np.isfinite(self._y).sum())
         variance = "sigma^2" if law.link is IDENTITY else "1"
         shrinkage = None if ridge is None else Ridge.read(ridge, variance)
         predictor = write_predictor(script, design, scale, shrinkage)

@@ -3,28 +3,11 @@
 import re
 from typing import Any
 
+from formulae import expr
+from formulae.parser import ParseError, Parser
+from formulae.token import Token
+
 from lacewing.errors import LacewingError, Location, Source
-
-try:
-    from formulae import design_matrices, expr, model_description
-    from formulae.parser import ParseError, Parser
-    from formulae.token import Token
-except ImportError:
-    raise LacewingError(
-        "formulas need the package formulae", mend="Install lacewing with its extra `models`."
-    ) from None
-
-__all__ = [
-    "Node",
-    "column_name",
-    "column_node",
-    "design_matrices",
-    "expr",
-    "model_description",
-    "parse",
-    "split_call",
-    "text_of",
-]
 
 Node = Any
 MOST_TOKENS = 1_000  # with the depth, keeps the recursion over a tree within Python's limit
@@ -32,7 +15,8 @@ DEEPEST = 30
 
 # The scanner of formulae knows neither 1e6, ^ nor ||, and never returns from an unclosed backquote.
 _TOKEN = re.compile(
-    r"""\s*(?: (?P<NUMBER>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?) | (?P<IDENTIFIER>(?:[^\W\d]|\.)[\w.]*)
+    r"""\s*(?: (?P<NUMBER>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
+    | (?P<IDENTIFIER>(?:[^\W\d]|\.)[\w.]*)
     | (?P<BQNAME>`[^`]*`) | (?P<STRING>"[^"]*"|'[^']*') | (?P<STAR_STAR>\*\*|\^) | (?P<PIPE>\|\|?)
     | (?P<EQUAL_EQUAL>==) | (?P<BANG_EQUAL>!=) | (?P<LESS_EQUAL><=) | (?P<GREATER_EQUAL>>=) | (?P<LESS><)
     | (?P<GREATER>>) | (?P<EQUAL>=) | (?P<PLUS>\+) | (?P<MINUS>-) | (?P<STAR>\*) | (?P<SLASH>/) | (?P<COLON>:)

@@ -31,7 +31,7 @@ class Timeline:
         points = times.unique().sort_values()
         if len(points) < 2:
             raise LacewingError(f"{name} has one value only, and a model of time needs more")
-        return cls(name, points, points.get_indexer(times))
+        return cls(name, _plainest(points), points.get_indexer(times))
 
     @property
     def values(self) -> Floats:
@@ -69,7 +69,7 @@ class Timeline:
         if dates is None:
             grid = np.round(first + after, max(0, 3 - int(np.log10(usual))))
             grid[steps.astype(int)] = ticks
-            points = pd.Index(grid)
+            points = _plainest(pd.Index(grid))
         elif by_month:
             ends = pd.offsets.MonthEnd(0) if dates.is_month_end.all() else pd.Timedelta(0)
             points = pd.DatetimeIndex([first + pd.DateOffset(months=round(months)) + ends for months in after])
@@ -81,6 +81,12 @@ class Timeline:
         repeated = pd.DataFrame({"time": self.positions, "within": within}).duplicated().to_numpy()
         for row in np.flatnonzero(repeated)[:1]:
             raise LacewingError(f"{self.name} is {self.labels[self.positions[row]]} again in row {row + 1}, but {rule}")
+
+
+def _plainest(points: pd.Index) -> pd.Index:
+    """Whole numbers as integers, so that a table of results has 1889 and not 1889.0."""
+    is_whole = points.dtype.kind == "f" and (points % 1 == 0).all() and np.abs(points).max() < 2**53
+    return points.astype(np.int64) if is_whole else points
 
 
 def _times(table: Columns, name: str) -> Floats | pd.Series:

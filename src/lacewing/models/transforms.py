@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from formulae import expr
 
 from lacewing.errors import LacewingError
 from lacewing.inference.convergence import listing
 from lacewing.models.columns import Columns, Factor, Floats, level_name, refuse_rows
-from lacewing.models.syntax import Node, column_name, expr, split_call, text_of
+from lacewing.models.syntax import Node, column_name, split_call, text_of
 
 _FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
     "I": np.positive, "abs": np.abs, "cos": np.cos, "exp": np.exp, "log": np.log, "log10": np.log10, "log1p": np.log1p,
