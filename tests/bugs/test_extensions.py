@@ -66,7 +66,7 @@ def test_a_kernel_that_cannot_be_compiled_is_a_fault_with_its_line():
     def wrong(x: float) -> float:
         return {"a": x}["a"]
 
-    with pytest.raises(lw.LacewingError, match="(?s)kernels cannot contain.*wrong, line"):
+    with pytest.raises(lw.LacewingError, match=r"(?s)kernels cannot contain.*wrong, line"):
         lw.Model("model { x ~ dnorm(0, 1); y ~ dnorm(f(x), 1) }", {"y": 0}, extensions={"f": wrong}).check()
 
 

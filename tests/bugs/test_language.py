@@ -52,7 +52,8 @@ def test_functions_of_unknowns_give_what_they_give_of_data():
 
 DENSITIES = {
     "dbeta(2, 3)": (0.3, stats.beta(2, 3)), "dchisqr(3)": (2, stats.chi2(3)), "ddexp(1, 2)": (0, stats.laplace(1, 0.5)),
-    "dexp(2)": (1, stats.expon(scale=0.5)), "df(3, 5)": (2, stats.f(3, 5)), "dgamma(2, 3)": (1, stats.gamma(2, scale=1 / 3)),
+    "dexp(2)": (1, stats.expon(scale=0.5)), "df(3, 5)": (2, stats.f(3, 5)),
+    "dgamma(2, 3)": (1, stats.gamma(2, scale=1 / 3)),
     "dgen.gamma(2, 3, 1.5)": (0.5, stats.gengamma(2, 1.5, scale=1 / 3)), "dgumbel(1, 2)": (0, stats.gumbel_r(1, 0.5)),
     "dlnorm(1, 4)": (2, stats.lognorm(0.5, scale=np.e)), "dlogis(1, 2)": (0, stats.logistic(1, 0.5)),
     "dnchisqr(3, 2)": (2, stats.ncx2(3, 2)), "dnorm(1, 4)": (0, stats.norm(1, 0.5)),
@@ -104,7 +105,8 @@ def test_ragged_arrays_may_be_padded_with_missing_values():
 
 
 def test_a_name_can_be_several_things():
-    body = "T <- 2; c <- c(1, 5); mean <- mean(c); phi <- phi(0); i[1] <- 1; for (i in 2:T) { i[i] <- i }\n out <- mean + phi + i[2]"
+    body = """T <- 2; c <- c(1, 5); mean <- mean(c); phi <- phi(0); i[1] <- 1; for (i in 2:T) { i[i] <- i }
+    out <- mean + phi + i[2]"""
     assert evaluated(body) == 5.5
 
 
@@ -118,7 +120,8 @@ def test_links_dotted_names_declarations_and_a_data_block():
 
 
 def test_a_data_block_can_simulate_data():
-    text = "data { for (i in 1:400) { y[i] ~ dnorm(5, 1) } }\n model { m ~ dflat(); for (i in 1:400) { y[i] ~ dnorm(m, 1) } }"
+    text = """data { for (i in 1:400) { y[i] ~ dnorm(5, 1) } }\n model { m ~ dflat()
+    for (i in 1:400) { y[i] ~ dnorm(m, 1) } }"""
     assert fit(text)["m"].mean() == pytest.approx(5, abs=0.2)
 
 

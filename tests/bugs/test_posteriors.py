@@ -49,7 +49,8 @@ def test_gibbs_is_right_where_nothing_is_conjugate():
 
 def test_gamma_effects_are_integrated_out():
     y, x = np.array([0, 0, 7, 1, 0, 12]), np.array([0, 1, 0, 1, 1, 0])
-    text = "model { b ~ dnorm(0, 1); for (i in 1:6) { u[i] ~ dgamma(0.3, 0.2); m[i] <- u[i] * exp(b * x[i]); y[i] ~ dpois(2 * m[i]) } }"
+    text = """model { b ~ dnorm(0, 1); for (i in 1:6) { u[i] ~ dgamma(0.3, 0.2)
+    m[i] <- u[i] * exp(b * x[i]); y[i] ~ dpois(2 * m[i]) } }"""
     result = fit(text, {"y": y, "x": x})
     density = lambda b: norm.pdf(b) * stats.nbinom.pmf(y, 0.3, 0.2 / (0.2 + 2 * np.exp(b * x))).prod()  # noqa: E731
     assert methods(result, "u") == {"integrated out"}
@@ -69,7 +70,8 @@ def test_an_unknown_with_another_use_is_not_integrated_out():
 
 def test_dirichlet_shares_with_an_unknown_concentration():
     counts = np.array([[3, 0, 1], [0, 0, 4]])
-    text = "model { a ~ dexp(1); for (i in 1:2) { p[i, 1:3] ~ ddirch(rep(a, 3)); y[i, ] ~ dmulti(p[i, ], 4) }\n k ~ dcat(p[1, ]) }"
+    text = """model { a ~ dexp(1); for (i in 1:2) { p[i, 1:3] ~ ddirch(rep(a, 3)); y[i, ] ~ dmulti(p[i, ], 4) }
+    k ~ dcat(p[1, ]) }"""
     result = fit(text, {"y": counts, "k": 2})
     density = lambda a: np.exp(-a) * stats.dirichlet_multinomial.pmf([[3, 1, 1], [0, 0, 4]], [a] * 3, [5, 4]).prod()  # noqa: E731
     assert_moments(result, "a", *moments(density, 0, 25))
@@ -81,7 +83,8 @@ def test_dirichlet_shares_with_an_unknown_concentration():
 @pytest.mark.parametrize("noise", [0.05, 15])
 def test_a_vague_prior_on_a_variance_gives_no_funnel_bias(noise):
     y = np.array([2.8, 0.8, -0.3, 0.7, -0.1, 0.1, 1.8, 1.2])
-    text = "model { tau ~ dgamma(0.001, 0.001); l <- log(tau); for (i in 1:8) { x[i] ~ dnorm(0, tau); y[i] ~ dnorm(x[i], 1 / s^2) } }"
+    text = """model { tau ~ dgamma(0.001, 0.001); l <- log(tau); for (i in 1:8) { x[i] ~ dnorm(0, tau)
+    y[i] ~ dnorm(x[i], 1 / s^2) } }"""
     result = fit(text, {"y": y, "s": noise})
     density = lambda u: np.exp(0.001 * (u - np.exp(u))) * norm.pdf(y, 0, np.sqrt(np.exp(-u) + noise**2)).prod()  # noqa: E731
     assert result.converged
@@ -196,9 +199,10 @@ def test_truncation_is_normalised_and_censoring_is_not():
 def test_dinterval_censors_by_the_cdf():
     text = "model { r ~ dgamma(1, 1); for (i in 1:4) { t[i] ~ dexp(r); k[i] ~ dinterval(t[i], c(1, 3)) } }"
     result = fit(text, {"t": [None, None, None, 2.5], "k": [0, 1, 2, 1]})
-    density = lambda r: (
-        np.exp(-r) * -np.expm1(-r) * (np.exp(-r) - np.exp(-3 * r)) * np.exp(-3 * r) * r * np.exp(-2.5 * r)
-    )  # noqa: E731
+
+    def density(r):
+        return np.exp(-r) * -np.expm1(-r) * (np.exp(-r) - np.exp(-3 * r)) * np.exp(-3 * r) * r * np.exp(-2.5 * r)
+
     assert methods(result, "t") == {"simulated"}
     assert_moments(result, "r", *moments(density, 0, 6))
     assert result["t[1]"].max() <= 1 < result["t[2]"].min() < result["t[2]"].max() <= 3 < result["t[3]"].min()

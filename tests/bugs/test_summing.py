@@ -56,7 +56,8 @@ PATTERNS = {
         lambda a, b, z: np.prod(bern(z, a) * pois([0, 3, 0, 1], 4 * b * z)),
     ),
     "occupancy with a missed visit": Pattern(
-        "for (i in 1:3) { z[i] ~ dbern(a); for (j in 1:2) { logit(p[i, j]) <- logit(b) + x[j]; y[i, j] ~ dbern(z[i] * p[i, j]) } }",
+        """for (i in 1:3) { z[i] ~ dbern(a); for (j in 1:2) { logit(p[i, j]) <- logit(b) + x[j]
+        y[i, j] ~ dbern(z[i] * p[i, j]) } }""",
         {"y": [[0, 0], [1, None], [None, 0]], "x": [-0.5, 1]},
         binary("z[1]", "z[2]", "z[3]"),
         lambda a, b, z: (
@@ -68,13 +69,15 @@ PATTERNS = {
         ),
     ),
     "mixture by a computed index": Pattern(
-        "w[1] <- a; w[2] <- 0.5; w[3] <- 1; for (k in 1:3) { m[k] <- k * b } for (i in 1:3) { z[i] ~ dcat(w); y[i] ~ dnorm(m[z[i]], 4) }",
+        """w[1] <- a; w[2] <- 0.5; w[3] <- 1
+        for (k in 1:3) { m[k] <- k * b } for (i in 1:3) { z[i] ~ dcat(w); y[i] ~ dnorm(m[z[i]], 4) }""",
         {"y": [0.3, 2.0, 1.1]},
         dict.fromkeys(("z[1]", "z[2]", "z[3]"), (1, 2, 3)),
         lambda a, b, z: np.prod(np.array([a, 0.5, 1])[z - 1] / (a + 1.5) * norm([0.3, 2, 1.1], z * b, 0.5)),
     ),
     "capture and recapture": Pattern(
-        "for (i in 1:2) { z[i, 1] <- 1; for (t in 2:4) { z[i, t] ~ dbern(a * z[i, t - 1]); y[i, t] ~ dbern(b * z[i, t]) } }",
+        """for (i in 1:2) { z[i, 1] <- 1; for (t in 2:4) { z[i, t] ~ dbern(a * z[i, t - 1])
+        y[i, t] ~ dbern(b * z[i, t]) } }""",
         {"y": [[1, 0, 1, 0], [1, 0, 0, 0]]},
         binary(*(f"z[{i},{t}]" for i in (1, 2) for t in (2, 3, 4))),
         survival,

@@ -54,7 +54,6 @@ class Target:
 class Program(Protocol):
     """A checked model with its data."""
 
-    quantities: list[Quantity]  # all that can be recorded
     notices: list[str]
 
     @property
@@ -64,6 +63,10 @@ class Program(Protocol):
     @property
     def joint(self) -> Joint:
         """For prediction, comparison and optimisation."""
+
+    @property
+    def quantities(self) -> list[Quantity]:
+        """All that can be recorded."""
 
     def plan(self, sampler: SamplerChoice) -> Plan: ...
 

@@ -207,7 +207,7 @@ def _rounded(x: float, digits: float) -> float:
     return select(equal(above - x * scale, 0.5), 2.0 * floor(0.5 * above), above) / scale
 
 
-_SMOOTH = {
+_SMOOTH: dict[str, Callable[..., Any]] = {
     "arccos": special.acos, "arccosh": special.acosh, "arcsin": special.asin, "arcsinh": special.asinh,
     "arctan": special.atan, "cos": special.cos, "cosh": special.cosh, "sin": special.sin, "sinh": special.sinh,
     "tan": special.tan, "tanh": special.tanh, "sqrt": intrinsics.sqrt, "abs": abs,

@@ -133,7 +133,9 @@ class Lowering:
         if builtin is None:
             if name in functions.LEFT_OUT or name in distributions.LEFT_OUT:
                 raise LacewingError(f"lacewing does not have the function {name}", node.location)
-            mend = suggestion(name, self.builtins) or "An element of an array is written with square brackets."
+            mend: str | None = (
+                suggestion(name, self.builtins) or "An element of an array is written with square brackets."
+            )
             raise LacewingError(f"there is no function called {name}", node.location, mend)
         if len(node.args) not in builtin.counts:
             wanted = " or ".join(map(str, builtin.counts)) if len(builtin.counts) < 3 else "1 or more"

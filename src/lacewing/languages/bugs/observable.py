@@ -44,9 +44,13 @@ class Observables:
             x, second = (self.lowering.value(arg, seen) for arg in call.args)
             bounds = self._interval_bounds if call.name == "dinterval" else self._rounding_bounds
             factor = Factor(
-                count=seen.draft.count, location=draft.location, value=conform(seen.draft, x, 0, "the first argument"),
-                distribution=interval, args=bounds(seen.draft, targets[is_observed], second), subject=targets[is_observed],
-            )  # fmt: skip
+                count=seen.draft.count,
+                location=draft.location,
+                value=conform(seen.draft, x, 0, "the first argument"),
+                distribution=interval,
+                args=bounds(seen.draft, targets[is_observed], second),
+                subject=targets[is_observed],
+            )
             self.statements.append(factor)
 
     def _interval_bounds(self, draft: Draft, targets: Ints, cuts: Expr) -> tuple[Expr, Expr]:

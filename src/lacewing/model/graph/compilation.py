@@ -11,12 +11,12 @@ from lacewing.compiler.intrinsics import call_sibling
 from lacewing.compiler.jit import Compiled
 from lacewing.model.graph.coordinates import Layout, Position, without_prior
 from lacewing.model.graph.density import Density
+from lacewing.model.graph.design import INTEGRATED, SIMULATED, STEPS, Design
 from lacewing.model.graph.emission import Cursor, each_row
 from lacewing.model.graph.expressions import Ints
 from lacewing.model.graph.frames import Frame, Storage
 from lacewing.model.graph.fusion import fuse
 from lacewing.model.graph.links import needed_for
-from lacewing.model.graph.planner import INTEGRATED, SIMULATED, STEPS, Design
 from lacewing.model.graph.simplifier import Simplifier
 from lacewing.model.graph.simulation import run_forward
 from lacewing.model.graph.statements import Coordinate, Definition, Statement, only
@@ -38,7 +38,8 @@ class Compilation:
         self.effect_count = len(self.layout.effects)
         self.sites = self.module.state(np.zeros((2, self.effect_count))) if self.effect_count else None
         density = Density(design, self.layout)
-        self.evaluation = design.summed and density.circuit and Evaluation(self.module, design.summed, density.circuit)
+        summed, circuit = design.summed, density.circuit
+        self.evaluation = Evaluation(self.module, summed, circuit) if summed and circuit else None
         with self._function("density") as builder:
             density.emit(builder, self.storage, self.site_array(), self.evaluation)
         self._emit_effects()
@@ -55,7 +56,7 @@ class Compilation:
             yield builder
 
     def site_array(self) -> Array | None:
-        return self.sites and Array(current().pointer(self.sites), (2, self.effect_count))
+        return Array(current().pointer(self.sites), (2, self.effect_count)) if self.sites else None
 
     def transforms(self) -> list[Statement]:
         """The coordinates, and the definitions that their bounds and centring need."""
@@ -111,7 +112,9 @@ class Compilation:
         is_cut = bool(design.summed and design.summed.is_cut.any())
         summed = slots.marking(*([design.summed.slots] if design.summed else []))
         with self._function("record") as builder:
-            self._store_values(is_cut or summed[recorded].any() or any(s.reading(summed).any() for s in statements))
+            self._store_values(
+                is_cut or bool(summed[recorded].any()) or any(s.reading(summed).any() for s in statements)
+            )
             frame, row = (
                 Frame(self.storage),
                 Array(builder.parameter(1, len(recorded), writable=True), (len(recorded),)),

@@ -147,7 +147,7 @@ def _factored_rows(draw: Draw, factors: Expr, links: Links, row_of: Ints) -> Int
     assert isinstance(factors, Block)
     made_from = np.full(len(links.writer) + 1, -1)
     for definition in only(Definition, links.statements):
-        if isinstance(value := definition.value, Call) and value.function is CHOLESKY:
-            if isinstance(matrix := value.args[0], Block) and isinstance(matrix.body, Read):
+        match definition.value:
+            case Call(function, (Block(Read()) as matrix,)) if function is CHOLESKY:
                 made_from[first_slots(definition.target)] = _whole_rows(draw, matrix, row_of)
     return made_from[first_slots(factors) if isinstance(factors.body, Read) else np.full(len(factors.starts), -1)]

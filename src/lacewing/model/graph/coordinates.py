@@ -14,10 +14,10 @@ from lacewing.library import continuous, transforms
 from lacewing.library.centring import score_of_effect, standardised_effect
 from lacewing.library.distribution import Distribution, real_line
 from lacewing.library.restriction import confined
+from lacewing.model.graph.design import NUTS, Design
 from lacewing.model.graph.emission import Cursor
 from lacewing.model.graph.expressions import Block, Ints, Mask, spread
 from lacewing.model.graph.frames import Frame
-from lacewing.model.graph.planner import NUTS, Design
 from lacewing.model.graph.statements import Coordinate, Draw, Statement, by_shape
 from lacewing.model.graph.supports import bound
 

@@ -8,12 +8,12 @@ from lacewing.compiler.control import add_to_target
 from lacewing.compiler.sharing import differentiate_in_shares
 from lacewing.library import continuous
 from lacewing.model.graph.coordinates import DirectFrame, Layout, Position, is_plain, with_priors_apart, without_prior
+from lacewing.model.graph.design import STEPS, SUMMED, Design
 from lacewing.model.graph.emission import Cursor, each_row
 from lacewing.model.graph.expressions import Column, Read, reads
 from lacewing.model.graph.frames import Frame, LocalStorage, Storage
 from lacewing.model.graph.fusion import fuse
 from lacewing.model.graph.links import defined_from
-from lacewing.model.graph.planner import STEPS, SUMMED, Design
 from lacewing.model.graph.pooling import pooled
 from lacewing.model.graph.simplifier import Simplifier
 from lacewing.model.graph.statements import Coordinate, Definition, Draw, Factor, Statement, Term, only
@@ -27,8 +27,10 @@ from lacewing.model.regression import add_reduced_normal
 class Density:
     def __init__(self, design: Design, layout: Layout) -> None:
         slots, simplifier = design.slots, Simplifier(design.slots)
-        self.layout, self.circuit, self.scores_coordinates = layout, None, design.scores_coordinates
-        statements = [s for s in design.core if not isinstance(s, Draw)] + separate_priors(design.draws(SUMMED, *STEPS))  # type: ignore[arg-type]
+        self.layout, self.scores_coordinates = layout, design.scores_coordinates
+        self.circuit: Circuit | None = None
+        statements = [s for s in design.core if not isinstance(s, Draw)]
+        statements += separate_priors(design.draws(SUMMED, *STEPS))
         tied = defined_from(statements, design.by(SUMMED))
         for coordinate in layout.coordinates:
             statements += (
@@ -38,7 +40,7 @@ class Density:
         if design.summed:
             replication = Replication(statements, design.summed, simplifier)
             statements = simplifier.run(replication.untouched())
-            self.circuit: Circuit | None = build_circuit(design.summed, replication.run())
+            self.circuit = build_circuit(design.summed, replication.run())
             statements += replication.definitions
         else:
             statements = simplifier.run(statements)

@@ -221,9 +221,9 @@ def fingerprints(exprs: tuple[Expr, ...], count: int) -> NDArray[np.uint64]:
                 first, inverse = distinct_rows(part.starts + (part.sizes.astype(np.int64) << 32))
                 owners, offsets = spread(part.sizes[first])
                 inner = fingerprints((part.body,), part.count)[part.starts[first][owners] + offsets]
-                totals = np.zeros(len(first), np.uint64)
-                np.add.at(totals, owners, _chained(inner, offsets))
-                keys = _chained(_chained(keys, totals[inverse]), np.broadcast_to(part.shape[0], count))
+                sums = np.zeros(len(first), np.uint64)
+                np.add.at(sums, owners, _chained(inner, offsets))
+                keys = _chained(_chained(keys, sums[inverse]), np.broadcast_to(part.shape[0], count))
     return keys
 
 
@@ -242,6 +242,11 @@ def distinct_rows(keys: Ints) -> tuple[Ints, Ints]:
     rank = np.empty_like(order)
     rank[order] = np.arange(len(order))
     return first[order], rank[inverse]
+
+
+def totals(groups: Ints, amounts: Floats | None, count: int = 0) -> Floats:
+    """The sum of the amounts, or else the number of items, in each of at least `count` groups."""
+    return np.bincount(groups, amounts, count).astype(float, copy=False)
 
 
 def distinct(numbers: Ints) -> Ints:

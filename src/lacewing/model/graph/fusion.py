@@ -52,7 +52,7 @@ def fuse(statements: Sequence[Statement], slots: Slots, wanted: Ints) -> list[St
 
 
 def _fuse_recursion(group: list[Statement], sources: _Sources, fused: Callable[[Expr], Expr]) -> list[Statement]:
-    """Fewer statements in a recursion make for longer runs. Work that is outside it stays there, where it vectorises."""
+    """Fewer statements in a recursion make for longer runs. Work outside it stays there, where it vectorises."""
     inside = np.zeros(len(sources.writers), bool)
     for statement in group:
         inside[statement.slots] = True

@@ -10,10 +10,11 @@ from lacewing.data import Dataset
 from lacewing.errors import LacewingError
 from lacewing.library.restriction import interval
 from lacewing.model.graph import prediction
+from lacewing.model.graph.design import NUTS, STEPS, Design
 from lacewing.model.graph.expressions import Floats, is_constant
 from lacewing.model.graph.folding import constant_values
 from lacewing.model.graph.graph import Graph
-from lacewing.model.graph.planner import NUTS, STEPS, Design, Planner
+from lacewing.model.graph.planner import Planner
 from lacewing.model.graph.program import GraphProgram
 from lacewing.model.graph.statements import Draw, Factor, Statement, only
 from lacewing.model.graph.terms import Factorisation

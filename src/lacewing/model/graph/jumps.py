@@ -30,8 +30,8 @@ def _abrupt_inputs(statement: Statement, stepped: Mask) -> Iterator[Expr]:
             yield statement.value
     elif isinstance(statement, Draw):
         # NUTS's own unknowns move along with their bounds.
-        for part in statement.where(statement.writing(stepped) | statement.distribution.discrete):
-            yield from bounding_inputs(part)
+        for draw in statement.where(statement.writing(stepped) | statement.distribution.discrete):
+            yield from bounding_inputs(draw)
 
 
 def behind_jumps(links: Links, stepped: Mask) -> Mask:

@@ -195,7 +195,7 @@ def defined_from(statements: Sequence[Statement], sources: Mask) -> Mask:
     for group, is_recursive in in_order(only(Definition, statements), len(marked)) if sources.any() else ():
         if is_recursive:
             links = Links(group, len(marked))
-            marked |= links.slots_of(links.descendants(links.nodes(lambda s: s.reading(marked))))
+            marked |= links.slots_of(links.descendants(np.concatenate([s.reading(marked) for s in group])))
         else:
             rows, slots = group[0].outputs()
             marked[slots] |= group[0].reading(marked)[rows]

@@ -28,6 +28,7 @@ from lacewing.model.graph.expressions import (
     is_constant,
     spread,
     take,
+    totals,
 )
 from lacewing.model.graph.folding import constant_values
 from lacewing.model.graph.functions import ADD, CHOLESKY, DOT, MULTIPLY, SUBTRACT
@@ -88,35 +89,37 @@ def _observe(draw: Draw, draft: Draft, law: Distribution, value: Expr, *args: Ex
     draft.statements.append(replace(draw, distribution=law, args=args).as_factor(value, is_prior=False))
 
 
-def _totals(children: list[Child], count: int, of: int) -> Floats:
+def _counted(children: list[Child], count: int, of: int) -> Floats:
     """Of the factors' values (0) or first arguments (1), by row of the draw."""
     amounts = [
         constant_values(c.factor.inputs[of], c.factor.count) if len(c.factor.inputs) > 2 * of else None
         for c in children
     ]
-    return sum((np.bincount(c.owners, a, count) for c, a in zip(children, amounts, strict=True)), np.zeros(count))
+    return sum((totals(c.owners, a, count) for c, a in zip(children, amounts, strict=True)), np.zeros(count))
 
 
 def of_beta(draw: Draw, children: list[Child], draft: Draft) -> tuple[Expr, ...]:
-    successes, trials = _totals(children, draw.count, 0), _totals(children, draw.count, 1)
+    successes, trials = _counted(children, draw.count, 0), _counted(children, draw.count, 1)
     _observe(draw, draft, discrete.beta_binomial, Column(successes), Column(trials), *draw.args)
     return draft.call(ADD, draw.args[0], Column(successes)), draft.call(ADD, draw.args[1], Column(trials - successes))
 
 
+def _product(draft: Draft, terms: list[Expr]) -> Expr:
+    return draft.call(MULTIPLY, _product(draft, terms[:-1]), terms[-1]) if terms else Const(1.0)
+
+
 def of_gamma(draw: Draw, children: list[Child], draft: Draft) -> tuple[Expr, ...]:
-    events, exposure = Column(_totals(children, draw.count, 0)), Const(0.0)
+    events = Column(_counted(children, draw.count, 0))
+    exposure: Expr = Const(0.0)
     for child in children:
-        rows, fixed, varying = draft.with_rows(child.factor.count), Const(1.0), Const(1.0)
-        for term in child.others:
-            if is_constant(term):
-                fixed = rows.call(MULTIPLY, fixed, term)
-            else:
-                varying = rows.call(MULTIPLY, varying, term)
+        rows = draft.with_rows(child.factor.count)
+        fixed = _product(rows, [term for term in child.others if is_constant(term)])
+        varying = _product(rows, [term for term in child.others if not is_constant(term)])
         value = rows.call(_OF_EXPOSURE, child.factor.value, rows.call(MULTIPLY, fixed, varying))
         draft.statements.append(replace(child.factor, distribution=stated_likelihood, args=(value,)))
         first, inverse = distinct_rows(fingerprints((Column(child.owners * 1.0), varying), rows.count))
         order = np.argsort(child.owners[first], kind="stable")
-        weights = Column(np.bincount(inverse, constant_values(fixed, rows.count))[order])
+        weights = Column(totals(inverse, constant_values(fixed, rows.count))[order])
         bodies = weights, draft.with_rows(len(first)).stored(take(varying, first[order]))
         sizes = np.bincount(child.owners[first], minlength=draw.count)
         exposure = draft.call(

@@ -1,7 +1,6 @@
 """Deciding what samples each unknown. Strategies come in order, and each claims what it can, with its reason."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,55 +10,36 @@ from lacewing.library import continuous
 from lacewing.library.discrete import bernoulli
 from lacewing.library.distribution import real_line
 from lacewing.model.graph import censoring, conjugacy
-from lacewing.model.graph.expressions import Block, Ints, Mask, Read, reads, rows_reading
+from lacewing.model.graph.design import (
+    ENUMERATION,
+    GIBBS,
+    INTEGRATED,
+    METROPOLIS,
+    NUTS,
+    SIMULATED,
+    SLICE,
+    STEPS,
+    SUMMED,
+    Design,
+)
+from lacewing.model.graph.expressions import Block, Mask, Read, reads, rows_reading
 from lacewing.model.graph.graph import Graph
 from lacewing.model.graph.heavy_tails import as_scale_mixture, is_heavy_tailed_effect
 from lacewing.model.graph.jumps import behind_jumps, bounding_inputs
 from lacewing.model.graph.links import Links, defined_from, needed_for
 from lacewing.model.graph.multivariate import as_conditionals, free_elements, is_small_random_effect
 from lacewing.model.graph.products import switched
-from lacewing.model.graph.slots import Slots
 from lacewing.model.graph.statements import Draw, Factor, Statement, Writer, only
-from lacewing.model.graph.summing.selection import Summed, choose_summed
+from lacewing.model.graph.summing.selection import choose_summed
 from lacewing.model.graph.supports import fixed_bounds
-from lacewing.model.plan import Assignment, Plan, SamplerChoice
+from lacewing.model.plan import SamplerChoice
 
-NUTS, SIMULATED, SUMMED, INTEGRATED = "NUTS", "simulated", "summed out", "integrated out"
-ENUMERATION, SLICE, METROPOLIS, GIBBS = STEPS = "enumeration", "slice", "Metropolis", "Gibbs"
 MOST_ENUMERATED = 32
-
-
-@dataclass
-class Design:
-    """A graph as it is sampled. `statements` has all of it, and `core` the part that the density needs."""
-
-    slots: Slots
-    choice: SamplerChoice
-    statements: list[Statement]
-    core: list[Statement] = field(default_factory=list)
-    summed: Summed | None = None
-    centred: Ints = field(default_factory=lambda: np.zeros(0, int))
-    claims: list[tuple[str, str, Ints]] = field(default_factory=list)  # a method, its reason, and slots
-    scores_coordinates: bool = True  # else they add no Jacobian, and `core` has their priors as factors
-
-    def by(self, *methods: str) -> Mask:
-        return self.slots.marking(*(slots for method, _, slots in self.claims if method in methods))
-
-    def draws(self, *methods: str) -> list[Draw]:
-        marked = self.by(*methods)
-        return [part for draw in only(Draw, self.statements) for part in draw.where(draw.writing(marked))]
-
-    def plan(self) -> Plan:
-        entries = []
-        for variable in self.slots.variables.values():
-            for method, reason, slots in self.claims:
-                if count := int(((slots >= variable.start) & (slots < variable.span.stop)).sum()):
-                    entries.append(Assignment(variable.name, count, method, reason))
-        return Plan(entries)
+MOST_ENUMERATED_ON_REQUEST = 10_000
 
 
 class Planner:
-    """`widening` scales the limit on unbounded counts. `as_written` leaves every continuous unknown to NUTS, as it is."""
+    """`widening` scales the limit on unbounded counts. `as_written` leaves all that is continuous to NUTS."""
 
     def __init__(self, graph: Graph, choice: SamplerChoice, widening: int = 1, as_written: bool = False) -> None:
         self.slots, self.choice, self.widening, self.as_written = graph.slots.copy(), choice, widening, as_written
@@ -109,7 +89,7 @@ class Planner:
             law = statement.distribution
             return law.draw is None or is_asked or (self.as_written and not law.discrete)
 
-        wanted = self.slots.written_by(filter(must_be_sampled, only(Draw, design.statements)))
+        wanted = self.slots.written_by(draw for draw in only(Draw, design.statements) if must_be_sampled(draw))
         needed = needed_for(design.statements, wanted)
         is_unneeded = ~self.slots.written_by(needed)
         rest = [part for s in only(Writer, design.statements) for part in s.where(s.writing(is_unneeded))]
@@ -140,7 +120,7 @@ class Planner:
                     self._replace_core(collapse.core, collapse.posterior)
                     reason = "conjugate to the data that depend on it; then drawn exactly"
                     self._claim(self.slots.written_by(collapse.posterior), INTEGRATED, reason)
-                    # What lay between it and the counts is now only for the record.
+                    # What lay between it and the data is now only for the record.
                     links = self.links
                     is_needed = links.ancestors(~links.is_definition)
                     self._replace_core(links.select(is_needed), links.select(~is_needed))
@@ -155,33 +135,27 @@ class Planner:
 
     def _split_arrays(self) -> None:
         """One-at-a-time updates and centring work on scalars."""
-        arrays = [draw for draw in only(Draw, self.design.core) if isinstance(draw.target, Block)]
-        if not arrays:
+        if not any(isinstance(draw.target, Block) for draw in only(Draw, self.design.core)):
             return
-        abrupt = behind_jumps(self.links, self.slots.marking())
-        for draw in arrays:
-            law, parts = draw.distribution, [draw]
-            is_stepped = self._requested(draw) not in ("auto", "nuts") or (
-                abrupt[draw.slots].any() and not self.as_written
-            )
-            if law.discrete or (is_stepped and law.constraint == "none"):
-                parts = [draw.as_factor(draw.target), *free_elements(draw, self.slots)]  # type: ignore[list-item]
-            elif is_small_random_effect(draw) and not self.as_written:
-                parts = as_conditionals(draw, self.slots)  # type: ignore[assignment]
-            for statements in (self.design.core, self.design.statements):
-                position = statements.index(draw)
-                statements[position : position + 1] = parts
-        del self.links
+        abrupt = behind_jumps(self.links, self.slots.marking()) & (not self.as_written)
+
+        def scalars(draw: Statement) -> list[Statement]:
+            if not (isinstance(draw, Draw) and isinstance(draw.target, Block)):
+                return [draw]
+            is_stepped = self._requested(draw) not in ("auto", "nuts") or abrupt[draw.slots].any()
+            if draw.distribution.discrete or (is_stepped and draw.distribution.constraint == "none"):
+                return [draw.as_factor(draw.target), *free_elements(draw, self.slots)]
+            is_effect = is_small_random_effect(draw) and not self.as_written
+            return as_conditionals(draw, self.slots) if is_effect else [draw]
+
+        self._replace_core([part for statement in self.design.core for part in scalars(statement)])
 
     def _grant_requests(self) -> None:
         for draw in only(Draw, self.design.core):
             name, method, marked = self.slots.name(draw.slots[0]), self._requested(draw), self.slots.marking(draw.slots)
             is_discrete, is_array = draw.distribution.discrete, isinstance(draw.target, Block)
-            if (
-                method != "auto"
-                and (is_discrete if method == "nuts" else is_array)
-                and name in dict(self.choice.by_name)
-            ):
+            is_unfit = is_discrete if method == "nuts" else is_array and method != "auto"
+            if is_unfit and name in dict(self.choice.by_name):
                 kind = "is discrete" if is_discrete else "is a constrained array"
                 raise LacewingError(f"{method} cannot sample {name}, which {kind}", draw.location)
             if method in ("auto", "nuts") or is_array:
@@ -189,43 +163,36 @@ class Planner:
             if method != "gibbs":
                 self._claim(marked, SLICE if method == "slice" else METROPOLIS, "as asked")
             elif is_discrete:
-                self._step_discrete(marked, "Gibbs was asked for", most=10_000)
+                self._step_discrete(marked, "Gibbs was asked for", most=MOST_ENUMERATED_ON_REQUEST)
             else:
                 self._claim(marked, GIBBS, "as asked: exact where its conditional is normal, gamma or beta, else slice")
 
     def _step_switches(self) -> None:
-        """Such a coefficient is as narrow as the data when on, and as wide as its prior when off. No step size suits both."""
+        """Such a coefficient is narrow when on, and as wide as its prior when off. No step size suits both."""
         indicators = self._written(lambda draw: draw.distribution is bernoulli) & self._open()
         if indicators.any():
-            coefficients = self._written(
-                lambda d: (
-                    d.distribution.support is real_line and not d.distribution.rank and self._requested(d) == "auto"
-                )
-            )
-            own, switches = switched(self.links, indicators, coefficients)
+            real = self._written(lambda draw: draw.distribution.support is real_line)
+            own, switches = switched(self.links, indicators, real & self._scalars(left_to_us=True))
             self._claim(self.slots.marking(own), SLICE, "an indicator switches it on and off")
             self._claim(self.slots.marking(switches), ENUMERATION, "it switches a coefficient on and off")
 
-    def _step_jumps(self) -> None:
-        movable = self._written(
-            lambda draw: (
-                isinstance(draw.target, Read) and not draw.distribution.discrete and self._requested(draw) == "auto"
-            )
-        )
+    def _scalars(self, left_to_us: bool) -> Mask:
+        """The continuous unknowns that could take one-at-a-time updates."""
         scalars = self._written(lambda draw: isinstance(draw.target, Read) and not draw.distribution.discrete)
-        discrete, is_settled = self._written(lambda draw: draw.distribution.discrete), False
-        while not is_settled:
-            is_settled = not self._claim(
-                behind_jumps(self.links, self.design.by(*STEPS)) & movable, SLICE, "the density has jumps in it"
-            )
-            moved = self._following(discrete | self.design.by(*STEPS))
+        return scalars & self._written(lambda draw: self._requested(draw) == "auto" or not left_to_us)
+
+    def _step_jumps(self) -> None:
+        """Stepping one unknown can put a wall in the way of another, so this goes on until nothing changes."""
+        discrete, has_changed = self._written(lambda draw: draw.distribution.discrete), True
+        while has_changed:
+            abrupt = behind_jumps(self.links, self.design.by(*STEPS)) & self._scalars(left_to_us=True)
+            has_changed = self._claim(abrupt, SLICE, "the density has jumps in it")
+            moved, dragged = self._following(discrete | self.design.by(*STEPS)), self.slots.marking()
             for draw in only(Draw, self.design.core):
                 for end in bounding_inputs(draw):
-                    for part in draw.where(rows_reading(end, moved, draw.count)):
-                        marked = self.slots.marking(part.slots) & scalars
-                        is_settled &= not self._claim(
-                            marked, SLICE, "its bounds depend on an unknown that moves in steps"
-                        )
+                    dragged[draw.slots[rows_reading(end, moved, draw.count)[draw.outputs()[0]]]] = True
+            reason = "its bounds depend on an unknown that moves in steps"
+            has_changed |= self._claim(dragged & self._scalars(left_to_us=False), SLICE, reason)
 
     def _following(self, sources: Mask) -> Mask:
         return defined_from(self.design.core, sources)

@@ -6,7 +6,7 @@ import numpy as np
 
 from lacewing.library import continuous, discrete, multivariate
 from lacewing.model.graph.expansion import Part, expand, whole
-from lacewing.model.graph.expressions import Const, is_constant
+from lacewing.model.graph.expressions import Const, is_constant, totals
 from lacewing.model.graph.folding import constant_values
 from lacewing.model.graph.simplifier import repeated_rows
 from lacewing.model.graph.statements import Factor, Statement, Term
@@ -34,5 +34,5 @@ def _merged(part: Part, factor: Factor) -> Term:
     if is_constant(part.value):
         return _constant(float(constant_values(part.value, term.count) @ part.weights), factor)
     if repeats := repeated_rows((term.value,), term):
-        return replace(term.take(repeats[0]), weights=np.bincount(repeats[1], part.weights))
+        return replace(term.take(repeats[0]), weights=totals(repeats[1], part.weights))
     return term

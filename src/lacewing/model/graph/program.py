@@ -7,10 +7,11 @@ import numpy as np
 from lacewing.compiler.workspace import Workspace
 from lacewing.errors import LacewingError
 from lacewing.model.graph.compilation import Compilation
+from lacewing.model.graph.design import NUTS, STEPS, SUMMED, Design
 from lacewing.model.graph.explanation import explain_point
 from lacewing.model.graph.expressions import Floats, Ints
 from lacewing.model.graph.graph import Graph
-from lacewing.model.graph.planner import NUTS, STEPS, SUMMED, Design, Planner
+from lacewing.model.graph.planner import Planner
 from lacewing.model.graph.starts import Starter
 from lacewing.model.graph.statements import Draw, only
 from lacewing.model.joint import Joint

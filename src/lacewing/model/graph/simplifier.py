@@ -23,6 +23,7 @@ from lacewing.model.graph.expressions import (
     rebuilt,
     renamed,
     walk,
+    with_body,
 )
 from lacewing.model.graph.folding import call, constant_values, refold_statement, settle_all
 from lacewing.model.graph.functions import ADD, DOT, IF_ELSE, MULTIPLY, MULTIPLY_INFINITE, PRODUCT, SUM
@@ -120,7 +121,7 @@ class Simplifier:
     def _plain(self, expr: Expr, count: int) -> Expr:
         """Short sums are written out, and products lose their guard where 0 cannot meet infinity."""
         if isinstance(expr, Block):
-            return rebuilt(expr, lambda body: self._plain(body, expr.count))
+            return with_body(expr, self._plain(expr.body, expr.count))
         expr = rebuilt(expr, lambda part: self._plain(part, count))
         if not isinstance(expr, Call):
             return expr

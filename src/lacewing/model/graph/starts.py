@@ -129,7 +129,7 @@ class Starter:
         with np.errstate(all="ignore"), module.function("start") as builder:
             frame, dimension = Frame(storage), compilation.layout.dimension
             point = Array(builder.parameter(0, dimension, writable=True), (dimension,))
-            position = Position(frame, point, sites and Array(builder.pointer(sites), shape))
+            position = Position(frame, point, Array(builder.pointer(sites), shape) if sites else None)
             given = Array(builder.parameter(1, self.slots.count), (self.slots.count,))
 
             def act(statement: Statement, cursor: Cursor) -> None:

@@ -62,9 +62,9 @@ class Statement:
                 else item
             )
 
-        return replace(
-            self, **{field.name: taken(getattr(self, field.name)) for field in fields(self)} | {"count": len(rows)}
-        )
+        changes: dict[str, Any] = {field.name: taken(getattr(self, field.name)) for field in fields(self)}
+        changes["count"] = len(rows)
+        return replace(self, **changes)
 
     def where(self, mask: Mask) -> list[Self]:
         """The statement for some of its rows, or nothing if there are none."""

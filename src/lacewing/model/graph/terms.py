@@ -12,12 +12,12 @@ from lacewing.compiler.jit import Compiled
 from lacewing.errors import LacewingError
 from lacewing.library import continuous
 from lacewing.library.restriction import any_count, interval
+from lacewing.model.graph.design import Design
 from lacewing.model.graph.emission import Cursor, each_row
 from lacewing.model.graph.expressions import Floats, Ints, Read, is_constant
 from lacewing.model.graph.frames import Frame, Storage
 from lacewing.model.graph.fusion import fuse
 from lacewing.model.graph.links import Links
-from lacewing.model.graph.planner import Design
 from lacewing.model.graph.prediction import load_row
 from lacewing.model.graph.simulation import run_forward
 from lacewing.model.graph.slots import Slots

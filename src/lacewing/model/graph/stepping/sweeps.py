@@ -1,6 +1,6 @@
 """Code that goes through the stepped unknowns: to update each, or to find them a start."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import inf
 from typing import Any
@@ -14,10 +14,10 @@ from lacewing.compiler.intrinsics import RandomSource, Rng, Vector, call_sibling
 from lacewing.compiler.ir import Scalar
 from lacewing.compiler.kernels import kernel
 from lacewing.compiler.workspace import Workspace
+from lacewing.model.graph.design import ENUMERATION, GIBBS, METROPOLIS, SLICE, STEPS, Design
 from lacewing.model.graph.emission import Cursor, emit
 from lacewing.model.graph.expressions import Column, Floats, Ints
 from lacewing.model.graph.frames import Storage
-from lacewing.model.graph.planner import ENUMERATION, GIBBS, METROPOLIS, SLICE, STEPS, Design
 from lacewing.model.graph.stepping import moves
 from lacewing.model.graph.stepping.blankets import Blankets
 from lacewing.model.graph.supports import fixed_bounds
@@ -53,7 +53,7 @@ def _gibbs(rng: Rng, density: Any, x: float, support: Any, tuning: Vector, adapt
         _slice(rng, density, x, support, tuning, adapts)
 
 
-_MOVES = {
+_MOVES: dict[str, Callable[..., Any]] = {
     ENUMERATION: lambda rng, density, x, support, *_: moves.enumerate_values(rng, density, x, support),
     SLICE: _slice,
     METROPOLIS: _metropolis,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from lacewing.model.graph.expressions import Floats, Ints, distinct_rows, mix, spread
+from lacewing.model.graph.expressions import Floats, Ints, distinct_rows, mix, spread, totals
 from lacewing.model.graph.summing.ordering import Round
 from lacewing.model.graph.summing.replication import LogWeights
 from lacewing.model.graph.summing.selection import Summed
@@ -71,7 +71,7 @@ class _Elimination:
         tables, owners = taken[pairs], step.owners[taken][pairs]
         sources = self.tables.offsets[tables] + joint.locate(owners, states, self.tables, tables)
         rows, size = joint.offsets[owners] + states, int(joint.sizes.sum())
-        constants = np.bincount(rows, self.constants[sources], size)
+        constants = totals(rows, self.constants[sources], size)
         possible = np.flatnonzero(constants > -np.inf)
         is_possible = constants[rows] > -np.inf
         places = np.searchsorted(possible, rows[is_possible]), sources[is_possible]
@@ -120,7 +120,7 @@ def build_circuit(summed: Summed, weights: LogWeights) -> Circuit:
     for step in summed.rounds:
         work.eliminate(step)
     leaf_count, count = work.leaf_count, work.leaf_count + len(work.keys)
-    total_weights = np.bincount(work.matrix.indices, work.matrix.data, count)
+    total_weights = totals(work.matrix.indices, work.matrix.data, count)
     is_live, stages, stop = total_weights > 0, [], count
     for arities, constants, matrix in reversed(work.stages):
         nodes, stop = is_live[stop - len(arities) : stop], stop - len(arities)

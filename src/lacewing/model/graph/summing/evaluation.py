@@ -129,7 +129,8 @@ class Evaluation:
     def draw(self, frame: Frame) -> None:
         summed, states = self.summed, Array.allocate(self.summed.slots.shape, "int", zeroed=False)
         given = Conditionals(*map(Array.constant, self.circuit.conditionals))  # type: ignore[arg-type]
-        _draw(RandomSource(), given, Array.constant(self.circuit.node_edges), *self._shares_and_totals(), states)
+        shares, totals = self._shares_and_totals()
+        _draw(RandomSource(), given, Array.constant(self.circuit.node_edges), shares, totals, states)
         positions = frame.storage.positions(summed.slots)
         with each_row(len(positions)) as cursor:
             frame.storage.array().write(

@@ -48,7 +48,7 @@ class Replication:
         return self.links.select(~self.is_copied)
 
     def run(self) -> LogWeights:
-        """Afterwards `definitions` has those that the leaves need. The untouched statements must be simplified first."""
+        """Afterwards `definitions` has what the leaves need. The untouched statements must be simplified first."""
         links, scopes = self.links, Tables(self.summed.scopes, self.summed.domains)
         keys = scope_keys(scopes.members)
         by_key = np.argsort(keys)
@@ -80,7 +80,8 @@ class Replication:
         if not copy.count:
             return copy, nodes, states
         if isinstance(copy, Definition) and isinstance(copy.target, Block):
-            assert isinstance(value := copy.value, Call)
+            value = copy.value
+            assert isinstance(value, Call)
             args = tuple(self._in_state(arg, nodes, states) for arg in value.args)
             copy = replace(copy, value=Call(value.function, args))
         else:

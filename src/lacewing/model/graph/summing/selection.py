@@ -1,5 +1,6 @@
 """Which discrete unknowns are summed out, and over what values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,17 +35,14 @@ class Summed:
         return self.upper - self.lower + 1
 
 
-def separate_priors(statements: list[Statement], marked: Mask | None = None) -> list[Statement]:
-    """With each marked unknown as a bare source of values, and its distribution as a factor."""
+def separate_priors(statements: Sequence[Statement]) -> list[Statement]:
+    """With each unknown as a bare source of values, and its distribution as a factor."""
     result: list[Statement] = []
     for statement in statements:
-        if not isinstance(statement, Draw):
+        if isinstance(statement, Draw):
+            result += [replace(statement, distribution=continuous.flat, args=()), statement.as_factor(statement.target)]
+        else:
             result.append(statement)
-            continue
-        rows = np.ones(statement.count, bool) if marked is None else statement.writing(marked)
-        result += statement.where(~rows)
-        for part in statement.where(rows):
-            result += [replace(part, distribution=continuous.flat, args=()), part.as_factor(part.target)]
     return result
 
 

@@ -1,0 +1,43 @@
+"""What the planner decided."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lacewing.model.graph.expressions import Ints, Mask
+from lacewing.model.graph.slots import Slots
+from lacewing.model.graph.statements import Draw, Statement, only
+from lacewing.model.graph.summing.selection import Summed
+from lacewing.model.plan import Assignment, Plan, SamplerChoice
+
+NUTS, SIMULATED, SUMMED, INTEGRATED = "NUTS", "simulated", "summed out", "integrated out"
+ENUMERATION, SLICE, METROPOLIS, GIBBS = STEPS = "enumeration", "slice", "Metropolis", "Gibbs"
+
+
+@dataclass
+class Design:
+    """A graph as it is sampled. `statements` has all of it, and `core` the part that the density needs."""
+
+    slots: Slots
+    choice: SamplerChoice
+    statements: list[Statement]
+    core: list[Statement] = field(default_factory=list)
+    summed: Summed | None = None
+    centred: Ints = field(default_factory=lambda: np.zeros(0, int))
+    claims: list[tuple[str, str, Ints]] = field(default_factory=list)  # a method, its reason, and slots
+    scores_coordinates: bool = True  # else they add no Jacobian, and `core` has their priors as factors
+
+    def by(self, *methods: str) -> Mask:
+        return self.slots.marking(*(slots for method, _, slots in self.claims if method in methods))
+
+    def draws(self, *methods: str) -> list[Draw]:
+        marked = self.by(*methods)
+        return [part for draw in only(Draw, self.statements) for part in draw.where(draw.writing(marked))]
+
+    def plan(self) -> Plan:
+        entries = []
+        for variable in self.slots.variables.values():
+            for method, reason, slots in self.claims:
+                if count := int(((slots >= variable.start) & (slots < variable.span.stop)).sum()):
+                    entries.append(Assignment(variable.name, count, method, reason))
+        return Plan(entries)
