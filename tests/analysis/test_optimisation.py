@@ -151,6 +151,12 @@ def test_a_variance_of_zero_is_an_edge_and_not_a_failure():
     assert any("edge" in notice for notice in best.notices)
 
 
+def test_a_jump_in_an_effect_is_refused():
+    text = "model { for (i in 1:2) { x[i] ~ dnorm(m, 1);  over[i] ~ dinterval(exp(x[i]), 500) }  m ~ dnorm(0, 1) }"
+    with pytest.raises(lw.LacewingError, match="x cannot be integrated out"):
+        lw.Model(text, {"x": [1, None], "over": [0, 1]}).optimize()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [({"method": "ml"}, "no method"), ({"points": 0}, "whole number"), ({"effects": "u"}, "u is not a continuous")],

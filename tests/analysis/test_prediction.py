@@ -54,6 +54,14 @@ def test_a_known_group_keeps_its_effect_and_a_new_one_draws_its_own(language):
     np.testing.assert_allclose(pooled(fit.predict(redraw="u")["y"]).mean(axis=0), 2 / 3, atol=0.08)
 
 
+def test_generated_quantities_are_worked_out_for_new_data():
+    program = LINE["stan"] + "generated quantities { vector[N] error = y - mu; real again = normal_rng(mu[1], 0.5); }"
+    fit = lw.fit(program, LINE_DATA, seed=1, draws=1000)
+    new = fit.predict({"N": 1, "x": [5], "y": [3]}, names=["error", "again"])
+    np.testing.assert_allclose(pooled(new["error"])[:, 0], 3 - pooled(fit["b"]) @ [1, 5])
+    assert_predicts_the_line(new["again"], np.array([[1, 5]]), 0.5)
+
+
 def test_new_plants_do_not_inherit_the_effects_of_old_ones():
     new = pooled(plants().predict({"Y": [np.nan] * 100})["Y"]).mean(axis=0)
     assert np.ptp(new) < 0.4 and np.ptp(pooled(plants().predict()["Y"]).mean(axis=0)) > 6

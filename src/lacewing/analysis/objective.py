@@ -166,6 +166,15 @@ class Objective:
         self.surface, self.integral = rough, integral
         return False
 
+    def quadrature_error(self, position: Floats) -> float:
+        """How much twice the points would change the value. 0 under Laplace's approximation, which is not checked."""
+        integral = self.integral
+        if integral is None or integral.points == 1:
+            return 0.0
+        finer = self._marginal(2 * integral.points)
+        self.integral = integral
+        return abs(float(finer.values(position[None])[0] - self.surface.values(position[None])[0]))
+
     def widen(self, position: Floats) -> bool:
         """Sum unbounded counts further if the position needs that, and say whether it did."""
         if not (self.unknowns.discrete & np.isinf(self.unknowns.upper)).any():

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 METHODS = {"mle": "Maximum likelihood", "map": "Posterior mode", "marginal": "Maximum marginal likelihood"}
 MOST_POINTS = 100
+QUADRATURE_TOLERANCE = 0.01
 MOST_WIDENINGS = 6
 MOST_FOR_RESTARTS = 200  # coordinates
 PROFILE_POINTS, PROFILE_REACH = 41, 3.0  # the reach is in standard errors
@@ -49,6 +50,9 @@ def optimize(model: "Model", method: str, points: int, effects: Chosen, inits: I
     peak = max(proper, key=lambda peak: peak.value)
     if any(other.is_settled and other.value < peak.value - 0.01 for other in proper):
         objective.notices.append("Other starts led to lower peaks, so there may be a higher one. Try inits.")
+    if not np.isfinite(peak.value) and objective.effects:
+        cause = f"{listing(objective.effects)} cannot be integrated out: the density is not smooth and positive in it"
+        raise LacewingError(cause, mend="Sample the posterior instead.")
     if objective.refine(peak.position):
         peak = maximise(objective.surface, peak.position, peak)
     for _ in range(MOST_WIDENINGS):
@@ -114,7 +118,8 @@ class Optimum:
             advice = "A hierarchical model has no joint mode: use marginal." if self.method == "map" else "Try inits."
             self.reasons.append(f"The search did not settle: the {what} may have no maximum, or a jump. {advice}")
         elif (loose := (peak.flat & ~at_edge) | peak.tied).any():
-            self.reasons.append(f"The {what} has no single peak in {named(loose)}: the data do not fix the value.")
+            cause = "the data do not fix the value, or the peak is against a constraint"
+            self.reasons.append(f"The {what} has no single peak in {named(loose)}: {cause}.")
         if at_edge.any() and peak.is_settled:
             self.notices.append(f"At the edge of its range, and so without a standard error: {named(at_edge)}.")
         if peak.root is None:
@@ -132,6 +137,8 @@ class Optimum:
             way = "Laplace's method, which is exact here"
         elif integral.points == 1:
             way = "Laplace's approximation" + (", since they do not separate" if self._objective.nodes > 1 else "")
+        if (error := self._objective.quadrature_error(self._peak.position)) > QUADRATURE_TOLERANCE:
+            self.notices.append(f"With twice the points, the log likelihood would differ by {error:.2g}.")
         self.notices.append(f"Integrated out by {way}: {names}.")
 
     @cached_property

@@ -30,7 +30,7 @@ def predict(fit: "Fit", data: Any, names: Chosen, redraw: Chosen, seed: int | No
     fresh = names_among(redraw, unknowns.elements.variables, "an unknown that the data depend on")
     if fresh is None:
         fresh = [] if data is None or is_extension else _of_single_observations(fit)
-    forgotten = [name for name in wanted if name in outcomes] or list(outcomes)
+    forgotten = [name for name in wanted if name in outcomes]
     if data is None:
         fresh += forgotten
     elif not is_extension:

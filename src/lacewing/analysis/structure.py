@@ -7,6 +7,7 @@ from lacewing.analysis.factored import Blocks, Factored, in_batches, indicator
 from lacewing.model.joint import Floats, Joint, Mask
 
 MOST_LOCAL_EFFECTS = 12  # of one observation
+SILENCED = 1e-3  # the share of its influence that an effect may keep as its scale nears 0
 STANDARD_NORMAL = -0.5 * np.log(2 * np.pi)
 
 
@@ -65,6 +66,8 @@ class Structure:
 
     def _is_effect(self, name: str) -> bool:
         own, density = self.of([name]), self.density
+        if own.sum() == 1 and np.isnan(self.unknowns.lower[own][0]) and not self.is_missing[own][0]:
+            return False  # one parameter that another bounds
         prior = (self.subjects.names == name) & ~density.is_likelihood
         return bool(self.is_missing[own].any() or (density.touching(~own) & prior).any()) or self._is_scaled(own, prior)
 
@@ -75,13 +78,14 @@ class Structure:
         if own.sum() < 2 or not np.isclose(density.evaluate(base[None])[0, prior].sum(), expected):
             return False
         reached = density.touching(own) & density.is_likelihood
-        for name in self.variables(discrete=False):
-            if (scale := self.of([name]) & ~own).any():
-                without = np.where(scale, 0.0, base)
-                before, after = density.evaluate(np.array([without, without + own]))[:, reached]
-                if np.isfinite(before).all() and np.array_equal(before, after):
-                    return True
-        return False
+
+        def influence(point: Floats) -> float:
+            before, after = density.evaluate(np.array([point, point + own]))[:, reached]
+            with np.errstate(invalid="ignore"):
+                return float(np.abs(after - before).sum())
+
+        others = (self.of([other]) & ~own for other in self.variables(discrete=False))
+        return any(influence(np.where(scale, SILENCED**3, base)) < SILENCED * influence(base) for scale in others)
 
     def latent_states(self) -> Mask:
         """Discrete unknowns that each bear on a part of the data only, as a change point does not."""

@@ -5,7 +5,6 @@ import math
 from functools import reduce
 
 import numpy as np
-from scipy.special import logsumexp
 
 from lacewing.analysis.factored import Blocks, Factored, in_batches
 from lacewing.model.joint import Floats, Ints, Mask, Unknowns
@@ -74,7 +73,7 @@ class _Sum:
         domains = np.ones(blocks.count, int)
         domains[blocks.of_latent] = self.domains
         by_state = [np.where(state < domains, table @ blocks.membership, -np.inf) for state, table in enumerate(tables)]
-        return logsumexp(by_state, axis=0)
+        return np.logaddexp.reduce(by_state)
 
     def _eliminate(self, tables: Floats) -> Floats:
         blocks, rank = self.blocks, {k: position for position, k in enumerate(self.order)}
