@@ -305,3 +305,10 @@ def test_inits_may_be_partial_and_are_checked():
     assert any("other" in notice for notice in result.run.notices)
     with pytest.raises(lw.LacewingError, match="the init of s is 12"):
         fit(text, {"y": [5, 5]}, inits={"s": 12})
+
+
+@pytest.mark.parametrize("prior", ["dnorm(0, 1.0E-6)", "dnorm(0, 1.0E12) T(0, )"])
+def test_a_start_is_found_for_a_huge_covariate(prior):
+    result = fit(f"model {{ b ~ {prior}; y ~ dpois(exp(b * 1.0E6)); u <- b * 1.0E6 }}", {"y": 9})
+    weight = (lambda u: norm.pdf(u) * (u > 0)) if "T" in prior else (lambda u: 1)
+    assert_moments(result, "u", *moments(lambda u: weight(u) * stats.poisson.pmf(9, np.exp(u)), -1, 4))

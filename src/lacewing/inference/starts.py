@@ -9,7 +9,7 @@ from lacewing.model.target import Inits
 
 MOST_ATTEMPTS = 400
 CANDIDATES = 4  # the best of a few random points avoids the absurd ones, and is still dispersed
-RADII = (2.0, 1.0, 0.5, 2.0, 0.1, 1.0, 4.0, 0.01, 2.0, 8.0)
+RADII = (2.0, 1.0, 0.5, 2.0, 0.1, 1.0, 4.0, 0.01, 2.0, 8.0, 1e-4, 1e-8, 1e-14)  # the least suit huge covariates
 
 
 def find_start(chain: Chain, inits: Inits) -> None:

@@ -237,11 +237,12 @@ def _operands(expr: Expr) -> Iterator[Expr]:
 
 def distinct_rows(keys: Ints) -> tuple[Ints, Ints]:
     """The first row with each key, in order of appearance, and each row's position among those."""
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    rank = np.empty_like(order)
-    rank[order] = np.arange(len(order))
-    return first[order], rank[inverse]
+    order = np.argsort(keys)
+    is_new = np.append(True, np.diff(keys[order]) != 0)[: len(keys)]
+    leaders = np.empty(len(keys), np.int64)
+    leaders[order] = np.minimum.reduceat(order, np.flatnonzero(is_new))[np.cumsum(is_new) - 1] if len(keys) else 0
+    is_first = leaders == np.arange(len(keys))
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[leaders]
 
 
 def totals(groups: Ints, amounts: Floats | None, count: int = 0) -> Floats:

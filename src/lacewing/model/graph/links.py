@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from graphlib import TopologicalSorter
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from lacewing.model.graph.expressions import Ints, Mask, distinct, is_uniform, reads, row_slots, spread
+from lacewing.compiler.intrinsics import Vector
+from lacewing.compiler.kernels import kernel
+from lacewing.compiler.native import native
+from lacewing.model.graph.expressions import Ints, Mask, is_uniform, reads, row_slots
 from lacewing.model.graph.statements import Definition, Statement, only
 
 
@@ -92,45 +96,47 @@ class Links:
         labels = csgraph.connected_components(self.parents, connection="strong")[1]
         return np.where((np.bincount(labels)[labels] > 1) | self.parents.diagonal(), labels, -1)
 
-    def levels(self, counted: Mask | None = None) -> Ints:
-        """The longest chain of dependence above each node, among the counted nodes. There must be no cycle."""
-        counted = np.ones(self.size, bool) if counted is None else counted
-        waiting = self.parents @ counted.astype(np.int32)
-        levels, level = np.zeros(self.size, np.int64), 0
-        front = np.flatnonzero((waiting == 0) & counted)
-        while len(front):
-            levels[front], level = level, level + 1
-            children = _neighbours(self.children, front)
-            np.subtract.at(waiting, children, 1)
-            front = distinct(children[(waiting[children] == 0) & counted[children]])
+    def levels(self) -> Ints:
+        """The longest chain of dependence above each node. There must be no cycle."""
+        levels, waiting = np.zeros(self.size, np.int64), np.diff(self.parents.indptr).astype(np.int64)
+        edges = (part.astype(np.int64) for part in (self.children.indptr, self.children.indices))
+        native(_deepen)(*edges, waiting, np.argsort(waiting > 0, kind="stable"), int((waiting == 0).sum()), levels)
         return levels
 
 
-def _neighbours(edges: sparse.csr_array, nodes: Ints) -> Ints:
-    starts = edges.indptr[nodes]
-    owners, offsets = spread(edges.indptr[nodes + 1] - starts)
-    return edges.indices[starts[owners] + offsets]
+@kernel(checked=False)
+def _deepen(edges: Vector, children: Vector, waiting: Vector, queue: Vector, queued: int, levels: Vector) -> None:
+    """Kahn's algorithm. The queue starts with the nodes that wait for none."""
+    done = 0
+    while done < queued:
+        node = queue[done]
+        for edge in range(edges[node], edges[node + 1]):
+            child = children[edge]
+            levels[child] = max(levels[child], levels[node] + 1)
+            waiting[child] = waiting[child] - 1
+            if waiting[child] == 0:
+                queue[queued] = child
+                queued = queued + 1
+        done = done + 1
 
 
 def _reach(edges: sparse.csr_array, nodes: Mask, through: Mask | None) -> Mask:
-    reached, front = nodes.copy(), np.flatnonzero(nodes)
-    while len(front):
-        if len(front) > len(nodes) // 16:
-            marked = np.zeros(len(nodes), bool)
-            marked[front] = True
-            front = np.flatnonzero((marked @ edges) & ~reached)
-        else:
-            near = _neighbours(edges, front)
-            front = distinct(near[~reached[near]])
-        reached[front] = True
-        front = front if through is None else front[through[front]]
-    return reached
+    """One search from an extra node, which has an edge to each of the given ones."""
+    count = len(nodes)
+    is_open = np.ones(count, bool) if through is None else through | nodes
+    degrees = np.diff(edges.indptr)
+    ends = np.append(edges.indices[np.repeat(is_open, degrees)], np.flatnonzero(nodes))
+    starts = np.concatenate([[0], np.cumsum(degrees * is_open), [len(ends)]])
+    graph = sparse.csr_array(
+        (np.ones(len(ends)), ends.astype(np.int32), starts.astype(np.int32)), (count + 1, count + 1)
+    )
+    reached = np.zeros(count + 1, bool)
+    reached[csgraph.breadth_first_order(graph, count, return_predecessors=False)] = True
+    return reached[:-1]
 
 
 def components(edges: list[tuple[int, int]], count: int) -> list[tuple[list[int], bool]]:
     """Items that depend on one another, with whether they do so in a cycle. An edge runs from earlier to later."""
-    from graphlib import TopologicalSorter
-
     if not count:
         return []
     starts, ends = np.array(edges, int).reshape(-1, 2).T

@@ -13,6 +13,7 @@ from lacewing.compiler.jit import Compiled
 from lacewing.compiler.workspace import Workspace
 from lacewing.errors import LacewingError
 from lacewing.library import continuous
+from lacewing.library.restriction import Confined
 from lacewing.model.graph.compilation import Compilation
 from lacewing.model.graph.coordinates import Position, free_size
 from lacewing.model.graph.emission import Cursor, emit
@@ -44,6 +45,11 @@ def _centre_and_spread(coordinate: Coordinate) -> tuple[Floats | float, Floats |
     if law.location_scale or law is continuous.lognormal:
         mean, sd = fixed[-2:]
         return 0.0 if mean is None else mean, 1.0 if sd is None else np.minimum(sd, 1.0)
+    base = law.base if isinstance(law, Confined) else law
+    if base.location_scale and fixed[-1] is not None:  # it has one bound, so its coordinate is a log
+        return np.log(np.minimum(fixed[-1], 1.0)), 1.0
+    if law is continuous.exponential and fixed[0] is not None:
+        return -np.log(np.maximum(fixed[0], 1.0)), 1.0
     if law is continuous.gamma and fixed[0] is not None and fixed[1] is not None:
         return np.where(fixed[0] >= 2, np.log(fixed[0] / fixed[1]), 0.0), 1 / np.sqrt(np.maximum(fixed[0], 1.0))
     return 0.0, 1.0

@@ -16,6 +16,8 @@ from lacewing.model.graph.summing.replication import LogWeights
 from lacewing.model.graph.summing.selection import Summed
 from lacewing.model.graph.summing.tables import Tables
 
+MOST_REMEMBERED = 20_000  # up to this many nodes, those of earlier rounds are reused too
+
 
 class Conditionals(NamedTuple):
     """How to draw the variables, last eliminated first. A cell is a variable given one state of its neighbours."""
@@ -99,16 +101,16 @@ class _Elimination:
         entry_keys = _sums(terms, matrix.indptr) + mix((np.round(constants, 11) + 0.0).view(np.uint64))
         several = np.flatnonzero(arities > 1)
         keys = _sums(mix(entry_keys + mix(spread(arities)[1])), edges)[several]
-        known = len(self.keys)
-        first, numbers = distinct_rows(np.append(self.keys, keys))
-        fresh = several[first[known:] - known]
-        self.keys = np.append(self.keys, keys[first[known:] - known])
+        recent = self.keys if len(self.keys) <= MOST_REMEMBERED else self.keys[:0]
+        first, numbers = distinct_rows(np.append(recent, keys))
+        first, numbers = first[len(recent) :] - len(recent), numbers[len(recent) :] + len(self.keys) - len(recent)
+        fresh, self.keys = several[first], np.append(self.keys, keys[first])
         if len(fresh):
             members, places = spread(arities[fresh])
             entries = edges[fresh][members] + places
             self.stages.append((arities[fresh], constants[entries], matrix[entries]))
         nodes = np.full(len(arities), -1)
-        nodes[several] = numbers[known:]
+        nodes[several] = numbers
         single, shape = np.flatnonzero(arities == 1), (len(arities), self.leaf_count + len(self.keys))
         passed = sparse.csr_array((np.ones(len(single)), (single, edges[single])), (shape[0], len(constants))) @ matrix
         made = sparse.csr_array((np.ones(len(several)), (several, self.leaf_count + nodes[several])), shape)

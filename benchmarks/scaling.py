@@ -1,19 +1,15 @@
-"""Set-up time, gradient time and memory of large Stan models, beside stanli (`pip install stanli`).
+"""Set-up time, gradient time and memory of large models, beside stanli and beside smaller ones.
 
-Run `python benchmarks/stan_scaling.py`. Each figure comes from a fresh process with an empty cache, and is the best
-of a few such processes, taken in turns so that a busy machine treats all alike.
+Each figure is the best of a few fresh processes, taken in turns so that a busy machine treats all alike.
 """
 
-import os
 import resource
-import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from typing import Any, NamedTuple
 
 import numpy as np
+from processes import afresh
 
 ROUNDS = 3
 TIMING_SECONDS = 1.0
@@ -43,6 +39,26 @@ PROGRAMS = {
           for (t in 1:n) { z[t] ~ normal(level, 1); level += rate * (z[t] - level); }
         }""",
 }
+
+IN_BUGS = {
+    "plants": """model {
+        for (i in 1:n) { r[i] ~ dnorm(0, 1 / s^2); logit(q[i]) <- a + r[i]; seeds[i] ~ dbin(q[i], 8) }
+        a ~ dnorm(0, 1.0E-4); s ~ dunif(0, 1.0E+4) }""",
+    "logistic GLMM": """model {
+        for (i in 1:n) { logit(p[i]) <- a + inprod(x[i, ], b) + u[group[i]]; y[i] ~ dbern(p[i]) }
+        for (j in 1:groups) { u[j] ~ dnorm(0, 1 / s^2) }
+        for (k in 1:3) { b[k] ~ dflat() }
+        a ~ dflat(); s ~ dnorm(0, 0.25) T(0, ) }""",
+    "hidden Markov": """model {
+        for (k in 1:2) { mu[k] ~ dnorm(k, 1); moves[k, 1:2] ~ ddirch(c(1, 1)) }
+        state[1] ~ dcat(c(1, 1))
+        for (t in 2:n) { state[t] ~ dcat(moves[state[t - 1], ]) }
+        for (t in 1:n) { z[t] ~ dnorm(mu[state[t]], 1) } }""",
+    "recursion": """model {
+        rate ~ dunif(0, 1); level[1] <- 0
+        for (t in 1:n) { z[t] ~ dnorm(level[t], 1); level[t + 1] <- level[t] + rate * (z[t] - level[t]) } }""",
+}
+TEXTS = {"stanli": PROGRAMS, "Stan": PROGRAMS, "BUGS": IN_BUGS}
 
 
 class Figures(NamedTuple):
@@ -79,9 +95,9 @@ def load(engine: str, program: str, data: dict[str, Any]) -> Callable[[], object
 
 
 def measure(engine: str, name: str, n: int) -> Figures:
-    load(engine, "parameters { real x; } model { x ~ normal(0, 1); }", {})  # pays for the imports
+    load(engine, TEXTS[engine]["plants"], simulate("plants", 1))  # pays for the imports
     data, began = simulate(name, n), time.process_time()
-    take_gradient = load(engine, PROGRAMS[name], data)
+    take_gradient = load(engine, TEXTS[engine][name], data)
     set_up, times = time.process_time() - began, []
     while sum(times) < TIMING_SECONDS:
         began = time.process_time()
@@ -90,42 +106,37 @@ def measure(engine: str, name: str, n: int) -> Figures:
     return Figures(set_up, float(np.quantile(times, 0.1)), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 
 
-def sampling_seconds(name: str, n: int, chains: int, cores: int) -> tuple[float]:
+def sampling_seconds(engine: str, name: str, n: int, chains: int, cores: int) -> tuple[float]:
     """Wall time of a short run, after one that pays for compiling."""
     import lacewing
 
-    model, options = lacewing.Model(PROGRAMS[name], simulate(name, n)), {"chains": chains, "monitor": "s", "seed": 1}
+    model, options = (
+        lacewing.Model(TEXTS[engine][name], simulate(name, n)),
+        {"chains": chains, "monitor": "s", "seed": 1},
+    )
     model.sample(warmup=0, draws=1, max_depth=1, **options)
     return (model.sample(warmup=20, draws=60, max_depth=5, cores=cores, **options).run.seconds,)
 
 
 def best_of(function: Callable[..., Any], *cases: tuple[Any, ...]) -> np.ndarray:
-    def afresh(case: tuple[Any, ...]) -> Any:
-        with tempfile.TemporaryDirectory() as cache:
-            os.environ["LACEWING_CACHE_DIR"] = cache
-            with ProcessPoolExecutor(1, get_context("spawn")) as process:
-                return process.submit(function, *case).result()
-
-    return np.min([[afresh(case) for case in cases] for _ in range(ROUNDS)], axis=0)
-
-
-def compare(*cases: tuple[str, str, int]) -> None:
-    rows = best_of(measure, *cases)
-    for (engine, name, n), (set_up, gradient, megabytes) in zip(cases, rows, strict=True):
-        print(f"{name:14} {n:9,} {engine:9} {set_up:8.2f} s {1e6 * gradient:9,.0f} µs {megabytes:6.0f} MB")
-    print("{:34} {:8.1f} x {:9.1f} x  {:6.1f} x".format("ratio", *rows[1] / rows[0]), end="\n\n", flush=True)
+    return np.min([[afresh(function, *case) for case in cases] for _ in range(ROUNDS)], axis=0)
 
 
 def main() -> None:
-    print(f"{'':34} {'set-up':>10} {'gradient':>12} {'memory':>9}")
+    print("| Model | Engine | Set-up, s | Gradient, µs | Peak memory, MB | Gradient speed, × stanli's |")
+    print("|---|---|--:|--:|--:|--:|")
     for name, n in (("plants", 10_000), ("logistic GLMM", 1_000_000)):
-        compare(("lacewing", name, n), ("stanli", name, n))
-    for name in ("logistic GLMM", "hidden Markov", "recursion"):
-        compare(("lacewing", name, 100_000), ("lacewing", name, 1_000_000))
+        rows = best_of(measure, *((engine, name, n) for engine in TEXTS))
+        for engine, (set_up, gradient, megabytes) in zip(TEXTS, rows, strict=True):
+            figures = f"{set_up:.2f} | {1e6 * gradient:,.0f} | {megabytes:.0f} | {rows[0, 1] / gradient:.1f}"
+            print(f"| {name}, {n:,} rows | {engine} | {figures} |", flush=True)
+    print("\n| Ten times the rows | Language | Set-up | Gradient | Memory |\n|---|---|--:|--:|--:|")
+    for name, n in (("logistic GLMM", 100_000), ("hidden Markov", 10_000), ("recursion", 10_000)):
+        for engine in ("Stan", "BUGS"):
+            small, large = best_of(measure, (engine, name, n), (engine, name, 10 * n))
+            print(f"| {name}, from {n:,} | {engine} |", *(f"{ratio:.1f}× |" for ratio in large / small), flush=True)
+    print("\n| Model | Language | Chains | One core, s | Two cores, s | Ratio |\n|---|---|--:|--:|--:|--:|")
     for name, n, chains in (("plants", 10_000, 4), ("logistic GLMM", 1_000_000, 1)):
-        (one,), (two,) = best_of(sampling_seconds, *((name, n, chains, cores) for cores in (1, 2)))
-        print(f"{name}, {chains} chain(s): {one:.2f} s on one core, {two:.2f} s on two, {one / two:.2f} x")
-
-
-if __name__ == "__main__":
-    main()
+        for engine in ("Stan", "BUGS"):
+            (one,), (two,) = best_of(sampling_seconds, *((engine, name, n, chains, cores) for cores in (1, 2)))
+            print(f"| {name}, {n:,} rows | {engine} | {chains} | {one:.2f} | {two:.2f} | {one / two:.2f} |", flush=True)
