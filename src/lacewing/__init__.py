@@ -7,19 +7,35 @@ from lacewing.errors import LacewingError
 
 if TYPE_CHECKING:
     from lacewing import models
+    from lacewing.analysis.calibration import calibrate
     from lacewing.analysis.criteria import compare
+    from lacewing.analysis.simulation import Simulation
     from lacewing.api import Model, fit
     from lacewing.compiler.kernels import kernel
     from lacewing.library.distribution import Distribution
     from lacewing.results import Fit, load
 
-__all__ = ["Distribution", "Fit", "LacewingError", "Model", "compare", "fit", "kernel", "load", "models"]
+__all__ = [
+    "Distribution",
+    "Fit",
+    "LacewingError",
+    "Model",
+    "Simulation",
+    "calibrate",
+    "compare",
+    "fit",
+    "kernel",
+    "load",
+    "models",
+]
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
     "Distribution": "library.distribution",
     "Fit": "results",
     "Model": "api",
+    "Simulation": "analysis.simulation",
+    "calibrate": "analysis.calibration",
     "compare": "analysis.criteria",
     "fit": "api",
     "kernel": "compiler.kernels",

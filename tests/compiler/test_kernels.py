@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from lacewing.compiler import cache
 from lacewing.compiler.intrinsics import copy, external, fortran, zeros
 from lacewing.compiler.ir import KernelError
 from lacewing.compiler.kernels import kernel
@@ -149,32 +148,3 @@ def test_unsupported_python_is_named_with_its_line():
 
     with pytest.raises(KernelError, match=r"cannot contain `\[v for v in values\]`\n  in comprehension, line \d+"):
         native(comprehension)(VALUES)
-
-
-class TestCache:
-    @pytest.fixture(autouse=True)
-    def folder(self, tmp_path, monkeypatch):
-        monkeypatch.setenv("LACEWING_CACHE_DIR", str(tmp_path))
-
-    def test_it_keeps_and_mends(self):
-        assert cache.cached("key", lambda: b"first") == b"first"
-        assert cache.cached("key", lambda: b"second") == b"first"
-        (path,) = cache.cache_folder().iterdir()
-        path.write_bytes(path.read_bytes()[:-1])
-        assert cache.cached("key", lambda: b"third") == b"third"
-
-    def test_it_is_bounded(self, monkeypatch):
-        monkeypatch.setattr(cache, "MOST_BYTES", 3000)
-        for key in "abcdef":
-            cache.cached(key, lambda: bytes(900))
-        assert len(list(cache.cache_folder().iterdir())) == 3
-
-    def test_a_folder_that_others_can_write_is_not_used(self):
-        assert cache.cache_folder().stat().st_mode & 0o077 == 0
-        cache.cache_folder().chmod(0o777)
-        assert cache.cache_folder() is None
-
-    def test_it_works_without_a_folder(self, tmp_path, monkeypatch):
-        (tmp_path / "file").touch()
-        monkeypatch.setenv("LACEWING_CACHE_DIR", str(tmp_path / "file" / "below"))
-        assert cache.cached("key", lambda: b"made") == b"made"

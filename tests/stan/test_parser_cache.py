@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 from lacewing import limits
@@ -22,8 +24,14 @@ def last_line(parser):
 
 def test_a_stored_parser_is_not_built_again(grammar, monkeypatch):
     load_afresh(grammar)
-    monkeypatch.delattr(parsing.Lark, "save")
+    monkeypatch.setattr(parsing.Lark, "memo_serialize", None)
     assert last_line(load_afresh(grammar)) == 2
+
+
+def test_nothing_is_unpickled(grammar, monkeypatch):
+    for name in ("load", "loads", "Unpickler"):
+        monkeypatch.delattr(pickle, name)
+    assert last_line(load_afresh(grammar)) == last_line(load_afresh(grammar)) == 2
 
 
 def test_a_damaged_parser_is_rebuilt(grammar):

@@ -66,6 +66,8 @@ def data_sets(model: "Model", names: Chosen, given: Any, count: int, seed: int |
     """`names` are further unknowns to put among the data, for a model that was given none of them."""
     outcomes, unknowns = model.program.joint.outcomes, unknown_names(model)
     further = names_among(names, [*unknowns, *outcomes], "a variable that has a distribution") or []
+    if not outcomes and not further:
+        further = [name for name in unknowns if name in model.data and np.isnan(model.data[name]).all()]
     for name in outcomes.keys() - model.data.keys():
         cause = f"{name} has a distribution but is worked out from the data, so no data set can be made for it"
         raise LacewingError(cause, mend=f"Give {name} in the data, or draw it with sample_prior.")
@@ -74,7 +76,7 @@ def data_sets(model: "Model", names: Chosen, given: Any, count: int, seed: int |
         raise LacewingError(cause, censoring.location, "Draw the uncensored values with sample_prior.")
     drawn = from_prior(model, None, given, count, seed)
     if not outcomes and not further:
-        raise LacewingError("the model has no outcomes that can be told from its text", mend="Name them in names.")
+        raise LacewingError("the model has no outcomes that can be told from its text", mend="Give them as NA.")
     for name, array in drawn.items():
         if np.isinf(array).any() or (name in outcomes and np.isnan(array[:, ~np.isnan(outcomes[name])]).any()):
             cause = f"some simulated values of {name} overflow or are undefined"

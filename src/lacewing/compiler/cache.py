@@ -15,11 +15,13 @@ _DIGEST_BYTES = 32
 
 def cache_folder() -> Path | None:
     """The user's private cache, or None where there can be none."""
-    folder = Path(os.environ.get("LACEWING_CACHE_DIR") or platformdirs.user_cache_dir("lacewing")) / "code"
     try:
+        folder = Path(os.environ.get("LACEWING_CACHE_DIR") or platformdirs.user_cache_dir("lacewing")) / "code"
+        if folder.parts[0] == "~":  # a user with no home at all
+            return None
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = folder.stat()
-    except OSError:
+    except (OSError, RuntimeError):
         return None
     is_shared = hasattr(os, "getuid") and (status.st_uid != os.getuid() or status.st_mode & 0o022)
     return None if is_shared or not os.access(folder, os.W_OK) else folder
@@ -34,15 +36,24 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
     with suppress(OSError):
         kept = path.read_bytes()
         if kept[:_DIGEST_BYTES] == _seal(path, kept[_DIGEST_BYTES:]):
-            path.touch()
+            os.utime(path)
             return kept[_DIGEST_BYTES:]
     content = make()
     with suppress(OSError):
-        with tempfile.NamedTemporaryFile(dir=folder, suffix=".o", delete=False) as file:
-            file.write(_seal(path, content) + content)
-        os.replace(file.name, path)  # atomic, so that concurrent runs see all of a file or none
-        _evict(folder)
+        _store(path, _seal(path, content) + content)
+    _evict(folder)
     return content
+
+
+def _store(path: Path, content: bytes) -> None:
+    """Atomic, so that concurrent runs see all of a file or none. What a killed run leaves is evicted in its turn."""
+    descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=".o")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+        os.replace(name, path)
+    finally:
+        Path(name).unlink(missing_ok=True)
 
 
 def _seal(path: Path, content: bytes) -> bytes:
@@ -51,8 +62,13 @@ def _seal(path: Path, content: bytes) -> bytes:
 
 def _evict(folder: Path) -> None:
     """Drop the least recently used files beyond the size limit."""
+    files = []
+    for path in folder.glob("*.o"):
+        with suppress(OSError):  # another run may have just removed it
+            files.append((path.stat(), path))
     total = 0
-    for status, path in sorted(((p.stat(), p) for p in folder.glob("*.o")), key=lambda pair: -pair[0].st_mtime):
+    for status, path in sorted(files, key=lambda pair: -pair[0].st_mtime):
         total += status.st_size
         if total > MOST_BYTES:
-            path.unlink(missing_ok=True)
+            with suppress(OSError):
+                path.unlink()

@@ -1,14 +1,16 @@
 """What the front ends share in parsing: cached LALR parsers, and syntax errors in plain words."""
 
 import functools
-import io
+import json
 import re
-import sys
 from pathlib import Path
+from typing import Any
 
 import lark
 from lark import Lark, Token, Tree
 from lark.exceptions import UnexpectedCharacters, UnexpectedToken
+from lark.grammar import Rule
+from lark.lexer import TerminalDef
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 from lark.parsers.lalr_parser_state import ParseConf
 
@@ -30,11 +32,15 @@ def load_parser(grammar_path: Path | str) -> Lark:
     grammar = Path(grammar_path).read_text(encoding="utf-8")
 
     def build() -> bytes:
-        saved = io.BytesIO()
-        Lark(grammar, parser="lalr", propagate_positions=True).save(saved)
-        return saved.getvalue()
+        # What Lark.save stores, but as JSON, so that nothing is unpickled.
+        data, memo = Lark(grammar, parser="lalr", propagate_positions=True).memo_serialize([TerminalDef, Rule])
+        return json.dumps({"data": data, "memo": memo}).encode()
 
-    return Lark.load(io.BytesIO(cached(f"parser {lark.__version__} {sys.version_info[:2]} {grammar}", build)))
+    return Lark.load(json.loads(cached(f"parser tables {lark.__version__} {grammar}", build), object_hook=_int_keys))
+
+
+def _int_keys(table: dict[str, Any]) -> dict[int | str, Any]:
+    return {int(key) if key.isdigit() else key: value for key, value in table.items()}
 
 
 def parse_text(parser: Lark, source: Source) -> Tree:

@@ -1,4 +1,4 @@
-"""Plots of predictive checks and of likelihood profiles."""
+"""Plots of predictive checks, of calibration and of likelihood profiles."""
 
 from math import ceil
 from typing import TYPE_CHECKING
@@ -34,6 +34,28 @@ def check_histograms(check: "Check") -> Figure:
         axes.set_yticks([])
         axes.spines[["left", "top", "right"]].set_visible(False)
     figure.axes[0].legend(frameon=False, fontsize=9)
+    return figure
+
+
+def rank_histograms(ranks: "pd.DataFrame", faults: "pd.Series", values: int) -> Figure:
+    from scipy.stats import binom
+
+    bins = 20 if len(ranks) >= 400 else 10 if len(ranks) >= 100 else 5  # each divides the number of values
+    low, high = binom.interval(0.99, len(ranks), 1 / bins)
+    columns = min(ranks.shape[1], 3)
+    rows = ceil(ranks.shape[1] / columns)
+    figure = pyplot_figure(figsize=(max(3.2 * columns, 5), 2.1 * rows + 0.5), layout="constrained")
+    for position, (label, own) in enumerate(ranks.items(), 1):
+        axes, fault = figure.add_subplot(rows, columns, position), faults[label]
+        axes.axhspan(low, high, color=GUIDE, alpha=0.25, lw=0)
+        axes.hist(own, bins, (0, values), color=ALARM if fault else MAIN, alpha=0.7, edgecolor="white")
+        axes.axhline(len(ranks) / bins, color="black", lw=0.8)
+        axes.set_title(literal(f"{label}: {fault}" if fault else str(label)), fontsize=10)
+        axes.set_xlim(0, values)
+        axes.locator_params(axis="y", integer=True, nbins=4)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel("rank of the true value; 99% of bars should end in the band", fontsize=10)
+    figure.supylabel("data sets", fontsize=10)
     return figure
 
 
