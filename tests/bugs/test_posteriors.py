@@ -312,3 +312,11 @@ def test_a_start_is_found_for_a_huge_covariate(prior):
     result = fit(f"model {{ b ~ {prior}; y ~ dpois(exp(b * 1.0E6)); u <- b * 1.0E6 }}", {"y": 9})
     weight = (lambda u: norm.pdf(u) * (u > 0)) if "T" in prior else (lambda u: 1)
     assert_moments(result, "u", *moments(lambda u: weight(u) * stats.poisson.pmf(9, np.exp(u)), -1, 4))
+
+
+def test_a_start_is_found_for_populations_that_cannot_come_back_from_zero():
+    counts = np.zeros((30, 12))
+    counts[:, -1] = 3
+    text = """model { for (i in 1:30) { N[i, 1] ~ dpois(2); for (t in 2:12) { N[i, t] ~ dpois(N[i, t - 1] * g) }
+    for (t in 1:12) { y[i, t] ~ dbin(0.3, N[i, t]) } }\n g ~ dunif(0.5, 2) }"""
+    assert fit(text, {"y": counts}, sampler={"N": "slice"}, draws=5, warmup=5, chains=2)["N"].min() >= 1

@@ -103,7 +103,7 @@ class Starter:
                     sweeps.unknowns[(own < sweeps.lower) | (own > sweeps.upper) | (sweeps.discrete & (own % 1 > 0))],
                     given,
                 )
-            sweeps.guess(workspace, own)
+            sweeps.guess(workspace, own, failures)
         self._search_wide_ranges(workspace, position)
         if inits and not np.isnan(given[self.compilation.layout.subjects]).all():
             self._apply(given, workspace, position)

@@ -141,8 +141,8 @@ def conjugate_step(rng: Rng, density: Density, x: float, support: Support) -> bo
 
 
 @kernel
-def improve(rng: Rng, density: Density, x: float, support: Support) -> float:
-    """For a start: move to the best of values near and far, and give its density."""
+def improve(rng: Rng, density: Density, x: float, support: Support, noise: float) -> float:
+    """For a start: move to the best of values near and far, and give its density. Noise lets it cross a plateau."""
     best, chosen = density(x), x
     for k in range(3 * REPAIR_SCALES):
         reach = 0.05 * exp(k // 3 + rng.random())
@@ -152,7 +152,7 @@ def improve(rng: Rng, density: Density, x: float, support: Support) -> float:
         if support.discrete:
             candidate = round_half_away(candidate)
         if support.lower <= candidate <= support.upper:
-            score = density(candidate) + 1e-3 * rng.random()  # so that it wanders over a plateau
+            score = density(candidate) + noise * (rng.random() - 0.5)
             if score > best:
                 best, chosen = score, candidate
     return density(chosen)

@@ -132,12 +132,13 @@ class Sweeps:
     def emit_repair(self, moves_all: Scalar) -> None:
         """One greedy sweep. It gives the number of unknowns that still have something impossible in their blankets."""
         with self._each(range(len(self.unknowns)), PENALTY) as (density, x, support, tuning):
-            score = Variable(density(x))
+            # A fault may have to be passed along a chain before it can be mended, whatever that does to the fit.
+            score, noise = Variable(density(x)), select(moves_all, 1e-3, 1e-3 * PENALTY)
             with when(((score.get() <= -PENALTY) | moves_all) & negation(tuning.element([IS_PINNED]) > 0)):
-                score.set(moves.improve(RandomSource(), density, x, support))
+                score.set(moves.improve(RandomSource(), density, x, support, noise))
             add_to_target(select(score.get() <= -PENALTY, 1.0, 0.0))
 
-    def guess(self, workspace: Workspace, inits: Floats) -> None:
+    def guess(self, workspace: Workspace, inits: Floats, failures: int) -> None:
         """Put each unknown at its init, or else somewhere in its support that is not far from 0."""
         chance = workspace.generator.random(len(self.unknowns))
         nearest = np.clip(0.0, self.lower, self.upper)
@@ -146,7 +147,11 @@ class Sweeps:
             lower = np.where(is_narrow, self.lower, np.maximum(self.lower, nearest - 2))
             upper = np.where(is_narrow, self.upper, np.minimum(self.upper, nearest + 2)) + self.discrete
         values = lower + (upper - lower) * chance
-        is_given = ~np.isnan(inits)
+        # A count of 0 tends to rule out what follows it, and after a failure so does a state of 0.
+        is_lifted = (
+            self.discrete & (self.upper > 0) & (np.isinf(self.upper) if failures % 2 == 0 else failures % 4 == 1)
+        )
+        values, is_given = np.where(is_lifted, np.maximum(values, 1.0), values), ~np.isnan(inits)
         values = np.where(is_given, inits, np.where(self.discrete, np.floor(values), values))
         workspace.arrays[self.storage.memory][self.storage.positions(self.unknowns)] = values
         workspace.arrays[self.tuning][:, IS_PINNED] = is_given
