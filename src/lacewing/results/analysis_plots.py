@@ -48,7 +48,7 @@ def rank_histograms(ranks: "pd.DataFrame", faults: "pd.Series", values: int) -> 
     for position, (label, own) in enumerate(ranks.items(), 1):
         axes, fault = figure.add_subplot(rows, columns, position), faults[label]
         axes.axhspan(low, high, color=GUIDE, alpha=0.25, lw=0)
-        axes.hist(own, bins, (0, values), color=ALARM if fault else MAIN, alpha=0.7, edgecolor="white")
+        axes.hist(own, bins, range=(0, values), color=ALARM if fault else MAIN, alpha=0.7, edgecolor="white")
         axes.axhline(len(ranks) / bins, color="black", lw=0.8)
         axes.set_title(literal(f"{label}: {fault}" if fault else str(label)), fontsize=10)
         axes.set_xlim(0, values)
