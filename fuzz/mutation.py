@@ -20,6 +20,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +28,7 @@ import lacewing as lw
 from lacewing.data import load_data
 
 SEEDS = sorted(Path(__file__).with_name("seeds").glob("models/*"))
-FITTED, REFUSED = "fitted", "refused"
+FITTED, REFUSED, FINDING = "fitted", "refused", "finding"
 MEMORY_BYTES = 8 * 2**30
 NUMBER, NAME = r"\d+\.?\d*(?:[eE][-+]?\d+)?", r"[A-Za-z][\w.]*"
 TOKEN = re.compile(rf"{NUMBER}|{NAME}|<-|[-+*/<>=!]=|\s+|.")
@@ -37,6 +38,11 @@ NUMBERS = ["0", "1", "2", "3", "-1", "0.5", "7", "1e-300", "1e12", "1e308", "214
 OPERATORS = ["+", "-", "*", "/", "^", "<", ">", "==", ":", ","]
 WRAPPERS = ["sum(@)", "log(@)", "round(@)", "step(@)", "max(@)", "(-@)", "(@ + 1)", "(@ - 1)", "(@ * @)", "@[1]", "@[]"]
 VALUES = [np.nan, 0, -1, 0.5, 1, 2, 1e9, 1e300, np.inf]
+
+
+class Outcome(NamedTuple):
+    kind: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -61,18 +67,16 @@ class Specimen:
                 text = _mutated_text(text, generator)
         return Specimen(self.language, text, data)
 
-    def outcome(self) -> str:
+    def outcome(self) -> Outcome:
         """Raises only where lacewing is at fault."""
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), warnings.catch_warnings():
             warnings.simplefilter("error", RuntimeWarning)
             try:
                 model = lw.Model(self.text + "\n", self.data, language=self.language)
                 model.check()
-                str(model.sample(chains=1, cores=1, warmup=15, draws=10, max_depth=4, seed=1))
+                return Outcome(FITTED, str(model.sample(chains=1, cores=1, warmup=15, draws=10, max_depth=4, seed=1)))
             except lw.LacewingError as error:
-                str(error)
-                return REFUSED
-        return FITTED
+                return Outcome(REFUSED, str(error))
 
 
 def _mutated_text(text: str, generator: random.Random) -> str:
@@ -121,7 +125,7 @@ def _serve(connection: Connection) -> None:
         except EOFError:
             return
         except Exception:
-            connection.send(traceback.format_exc(limit=-6))
+            connection.send(Outcome(FINDING, traceback.format_exc(limit=-6)))
 
 
 class Worker:
@@ -138,18 +142,18 @@ class Worker:
         self._process.start()
         theirs.close()
 
-    def outcome(self, specimen: Specimen) -> str:
+    def outcome(self, specimen: Specimen) -> Outcome:
         self._connection.send(specimen)
         try:
             if self._connection.poll(self.patience):
-                return str(self._connection.recv())
+                return self._connection.recv()
             finding = f"No answer in {self.patience:.0f} s."
         except (EOFError, OSError):
             self._process.join()
             finding = f"The process died with code {self._process.exitcode}."
         self.close()
         self._start()
-        return finding
+        return Outcome(FINDING, finding)
 
     def close(self) -> None:
         self._process.kill()
@@ -170,14 +174,14 @@ def main() -> int:
     while time.monotonic() < deadline:
         name = generator.choice(list(specimens))
         mutant = specimens[name].mutated(generator)
-        if (outcome := worker.outcome(mutant)) not in (FITTED, REFUSED):
+        if (outcome := worker.outcome(mutant)).kind == FINDING:
             folder = given.findings / f"{name}-{given.seed}-{counts.total()}"
             _save(mutant, folder)
-            print(folder, outcome, sep="\n", flush=True)
-        counts[outcome if outcome in (FITTED, REFUSED) else "findings"] += 1
+            print(folder, outcome.text, sep="\n", flush=True)
+        counts[outcome.kind] += 1
     worker.close()
     print(dict(counts))
-    return bool(counts["findings"])
+    return bool(counts[FINDING])
 
 
 def _save(specimen: Specimen, folder: Path) -> None:

@@ -2,5 +2,6 @@
 
 MODEL_CHARACTERS = 1_000_000
 NESTING = 100  # brackets, blocks and calls inside one another
+DIMENSIONS = 32  # of one array: what all of NumPy can handle
 ARRAY_ELEMENTS = 100_000_000  # of one array, and iterations of one loop nest
 DRAW_BYTES = 4 * 2**30  # of stored draws, over all chains

@@ -9,8 +9,6 @@ import numpy as np
 from lacewing import limits
 from lacewing.errors import LacewingError, Location, element_label
 
-MOST_DIMENSIONS = 32  # what all of NumPy can handle
-
 
 @dataclass(eq=False, repr=False)
 class Dataset(Mapping[str, np.ndarray]):
@@ -99,8 +97,8 @@ class Collector:
 
 def check_shape(name: str, shape: Sequence[int], location: Location | None = None) -> None:
     """Refuse an array past the limits, before any memory is taken for it."""
-    if len(shape) > MOST_DIMENSIONS:
-        raise LacewingError(f"{name} has more than {MOST_DIMENSIONS} dimensions", location)
+    if len(shape) > limits.DIMENSIONS:
+        raise LacewingError(f"{name} has more than {limits.DIMENSIONS} dimensions", location)
     if math.prod(max(extent, 1) for extent in shape) > limits.ARRAY_ELEMENTS:
         raise LacewingError(f"{name} has more than the limit of {limits.ARRAY_ELEMENTS:,} elements", location)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lacewing import limits
-from lacewing.data.dataset import MOST_DIMENSIONS, Collector, check_shape
+from lacewing.data.dataset import Collector, check_shape
 from lacewing.data.numerals import plain_number
 from lacewing.data.text import quoted
 from lacewing.errors import LacewingError, Location, element_label
@@ -114,7 +114,7 @@ def _flatten(name: str, value: Any) -> tuple[list[Any], tuple[int, ...], bool]:
 def _verify_depth(name: str, value: Any) -> None:
     """Catch a list that contains itself before its levels multiply."""
     depth = 0
-    while isinstance(value, list | tuple) and value and depth <= MOST_DIMENSIONS:
+    while isinstance(value, list | tuple) and value and depth <= limits.DIMENSIONS:
         value, depth = value[0], depth + 1
     check_shape(name, [1] * depth)
 

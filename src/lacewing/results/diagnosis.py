@@ -18,6 +18,7 @@ FEWEST_FOR_PATTERNS = 40  # draws a chain
 MOST_COMPONENTS = 20  # of a mixture
 SATURATED_SHARE = 0.1  # of draws at the greatest tree depth
 SHOWN_FINDINGS = 4
+VAST = 1e300
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def diagnose(table: Table, verdict: Verdict) -> list[Finding]:
     if verdict.converged or table.draws.values.shape[1] < FEWEST_DRAWS:
         return []
     case = _Case(table, verdict)
-    tests = [_stuck]
+    tests = [_overflow, _stuck]
     if table.draws.values.shape[1] >= FEWEST_FOR_PATTERNS:
         tests += [_switched_labels, _short_warmup, _funnel, _separate_modes, _ridge, _drift, _rare_jumps]
     with np.errstate(all="ignore"):
@@ -96,6 +97,17 @@ class _Case:
             along = np.all([self.continuous[pick.columns], *same[:axis], *same[axis + 1 :]], axis=0)
             if 2 <= along.sum() <= MOST_COMPONENTS:
                 yield pick.columns[along]
+
+
+def _overflow(case: _Case) -> Iterator[Finding]:
+    vast = [c for c in case.suspects if case.continuous[c] and (np.abs(case.values[:, :, c]) > VAST).any()]
+    if names := case.explain(vast):
+        yield Finding(
+            "drift",
+            names,
+            f"The draws of {listing(names)} grow until they overflow: the posterior may be improper.",
+            "Check that the data bear on it, and give it a proper prior on a plausible scale.",
+        )
 
 
 def _stuck(case: _Case) -> Iterator[Finding]:

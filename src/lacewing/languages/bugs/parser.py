@@ -10,7 +10,7 @@ from lark import Token, Tree
 
 from lacewing import limits
 from lacewing.errors import LacewingError, Location, Source
-from lacewing.languages.bugs.syntax import Apply, Bounds, Loop, Model, Name, Node, Number, Relation
+from lacewing.languages.bugs.syntax import Apply, Bounds, Loop, Model, Name, Node, Number, Relation, parts_of
 from lacewing.languages.parsing import load_parser, parse_text
 
 INVERSE_LINKS = {"log": "exp", "logit": "ilogit", "probit": "phi", "cloglog": "icloglog"}
@@ -80,6 +80,8 @@ class _Reader:
 
     def variable(self, tree: Any, depth: int) -> Name:
         name, *rest = tree.children
+        if rest and len(rest[0].children) > limits.DIMENSIONS:
+            raise LacewingError(f"{name} has more than {limits.DIMENSIONS} dimensions", self.at(name))
         return Name(str(name), tuple(self.index(i, depth) for i in rest[0].children) if rest else (), self.at(name))
 
     def call(self, tree: Any, depth: int) -> Apply:
@@ -95,8 +97,8 @@ class _Reader:
             self.ambiguous_range = self.ambiguous_range or location
             if self.ranges_bind_loosely:
                 ends = items[: colons[0]], items[colons[0] + 1 :]
-                return Apply(":", tuple(self.climb(deque(end), 0, depth + 1) for end in ends), location)
-        return self.climb(deque(items), 0, depth)
+                return _shallow(Apply(":", tuple(self.climb(deque(end), 0, depth + 1) for end in ends), location))
+        return _shallow(self.climb(deque(items), 0, depth))
 
     def climb(self, items: deque[Any], floor: int, depth: int) -> Node:
         """Read operators for as long as they bind more tightly than `floor`."""
@@ -138,6 +140,19 @@ class _Reader:
 
     def deeper(self, depth: int, token: Token) -> int:
         if depth >= limits.NESTING:
-            cause = f"this expression is nested more than {limits.NESTING} deep"
-            raise LacewingError(cause, self.at(token), "Give names to the inner parts.")
+            raise _too_deep(self.at(token))
         return depth + 1
+
+
+def _shallow(node: Node) -> Node:
+    """Sums inside sums make a tree far deeper than its brackets, and the later passes recurse over it."""
+    level = [node]
+    for _ in range(limits.NESTING + 1):
+        if not (level := [part for above in level for part in parts_of(above)]):
+            return node
+    raise _too_deep(level[0].location)
+
+
+def _too_deep(location: Location) -> LacewingError:
+    cause = f"this expression is nested more than {limits.NESTING} deep"
+    return LacewingError(cause, location, "Give names to the inner parts.")

@@ -74,8 +74,13 @@ class Model:
     ambiguous_range: Location | None  # the first that JAGS and OpenBUGS read differently
 
 
+def parts_of(node: Node | None) -> list[Node]:
+    parts = node.indices if isinstance(node, Name) else node.args if isinstance(node, Apply) else ()
+    return [part for part in parts if part is not None]
+
+
 def names_in(node: Node | None) -> Iterator[Name]:
     if isinstance(node, Name):
         yield node
-    for part in node.indices if isinstance(node, Name) else node.args if isinstance(node, Apply) else ():
+    for part in parts_of(node):
         yield from names_in(part)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from lacewing import limits
 from lacewing.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.checker.expressions import check_expression, check_int
@@ -16,6 +17,8 @@ def check_declaration(node: syntax.Declaration, scope: Scope) -> syntax.Declarat
     declared = _declared_type(
         node.declared, node.name, scope if scope.is_local else replace(scope, in_block_declaration=True)
     )
+    if _most_dimensions(declared) > limits.DIMENSIONS:
+        raise LacewingError(f"{node.name} has more than {limits.DIMENSIONS} dimensions.", node.location)
     value = None
     if node.value:
         if scope.block in ("data", "parameters"):
@@ -24,6 +27,10 @@ def check_declaration(node: syntax.Declaration, scope: Scope) -> syntax.Declarat
         value = convert(check_expression(node.value, scope), declared.type, f"The value of {node.name}")
     scope.declare(node.name, declared.type, node.location, "local variable" if scope.is_local else "block variable")
     return syntax.Declaration(node.location, node.name, declared, value)
+
+
+def _most_dimensions(node: syntax.DeclaredType) -> int:
+    return len(node.array_sizes) + max(map(_most_dimensions, node.members), default=len(node.sizes))
 
 
 def _declared_type(node: syntax.DeclaredType, name: str, scope: Scope) -> syntax.DeclaredType:

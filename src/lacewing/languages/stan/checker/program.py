@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from lacewing import limits
 from lacewing.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.checker.declarations import check_declaration
@@ -14,6 +15,7 @@ def check(parsed: syntax.Program) -> syntax.Program:
     """The typed tree of a program. The parsed one is left as it was."""
     scope = Scope("functions", functions={}, notices=[], plain_jacobians=plain_jacobians(parsed.functions))
     check_functions(parsed.functions, scope)
+    _require_shallow_calls([function for overloads in scope.functions.values() for function in overloads])
 
     def within(block: str) -> Scope:
         return replace(scope, block=block)
@@ -30,6 +32,21 @@ def check(parsed: syntax.Program) -> syntax.Program:
         functions=[function for overloads in scope.functions.values() for function in overloads],
         notices=scope.notices,
     )
+
+
+def _require_shallow_calls(functions: list[syntax.Function]) -> None:
+    callees = {
+        function: {node.function for node in syntax.walk(function) if isinstance(node, syntax.Call) and node.function}
+        for function in functions
+    }
+    for function in functions:
+        reached, level = {function}, {function}
+        for _ in range(limits.NESTING + 1):
+            level = {callee for caller in level for callee in callees.get(caller, ())} - reached
+            reached |= level
+        if level:
+            cause = f"{function.name} starts a chain of calls more than {limits.NESTING} functions deep."
+            raise LacewingError(cause, function.location, "Write the repeated step as a loop.")
 
 
 def _declarations(nodes: list[syntax.Declaration], scope: Scope) -> list[syntax.Declaration]:
