@@ -155,3 +155,8 @@ def test_a_prediction_that_needs_a_missing_covariate_is_left_out():
     )
     assert list(result.summary().index) == ["b"]
     assert any("x[2]" in notice for notice in result.run.notices)
+
+
+def test_a_long_recursion_on_data_can_set_a_range():
+    body = "ends[1] <- 0; for (i in 1:500) { ends[i + 1] <- ends[i] + i }\n out <- length(1:ends[501])"
+    assert evaluated(body) == 500 * 501 / 2

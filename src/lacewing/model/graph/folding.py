@@ -26,10 +26,12 @@ from lacewing.model.graph.expressions import (
     reads,
     with_body,
 )
+from lacewing.model.graph.links import Links
+from lacewing.model.graph.simulation import run_once
 from lacewing.model.graph.slots import Slots
-from lacewing.model.graph.statements import Definition, Kind
+from lacewing.model.graph.statements import Definition, Kind, only
 
-MOST_PASSES_OVER_ROWS = 50_000_000  # a longer recursion on data alone is left to run time
+MOST_PASSES = 20  # a longer recursion on data alone is compiled
 
 
 def call(function: Function, args: tuple[Expr, ...], count: int) -> Expr:
@@ -166,10 +168,14 @@ def settle(definition: Definition, slots: Slots, unknown: Mask | None = None) ->
 
 def settle_all(definitions: list[Definition], slots: Slots) -> list[Definition]:
     """Work out all that can be, also where the definitions refer to one another."""
-    work = 0
-    while True:
+    for _ in range(MOST_PASSES):
         before = sum(definition.count for definition in definitions)
         definitions = [rest for definition in definitions for rest in settle(definition, slots)]
-        work += before + 5_000
-        if sum(definition.count for definition in definitions) in (0, before) or work > MOST_PASSES_OVER_ROWS:
+        if sum(definition.count for definition in definitions) in (0, before):
             return definitions
+    links = Links(definitions, slots.count)
+    is_unknown = ~slots.known & (links.writer < 0)
+    is_open = links.descendants(links.nodes(lambda definition: definition.reading(is_unknown)) | (links.cycles() >= 0))
+    fixed = np.flatnonzero(links.slots_of(~is_open))
+    slots.set(fixed, run_once(links.select(~is_open), slots)[fixed])
+    return only(Definition, links.select(is_open))

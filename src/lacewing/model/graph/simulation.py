@@ -10,6 +10,7 @@ from lacewing.model.graph.emission import Cursor
 from lacewing.model.graph.expressions import Floats
 from lacewing.model.graph.frames import Frame, Storage
 from lacewing.model.graph.graph import Graph
+from lacewing.model.graph.slots import Slots
 from lacewing.model.graph.statements import Definition, Draw, Statement
 
 
@@ -35,15 +36,19 @@ def simulate_once(graph: Graph, generator: np.random.Generator) -> Floats:
             raise LacewingError(
                 f"{graph.slots.label(draw.slots[0])} has no proper distribution to draw from", draw.location
             )
+    return run_once(statements, graph.slots, generator)
+
+
+def run_once(statements: list[Statement], slots: Slots, generator: np.random.Generator | None = None) -> Floats:
     module = Module()
-    storage = Storage(module, graph.slots)
+    storage = Storage(module, slots)
     with module.function("main"), np.errstate(all="ignore"):
         run_forward(Frame(storage), statements)
-    written = np.flatnonzero(graph.slots.written_by(statements))
+    written = np.flatnonzero(slots.written_by(statements))
     positions = storage.positions(written)
     storage.finish()
     compiled = Compiled(module, quick=True)
-    workspace, values = compiled.workspace(generator), graph.slots.values.copy()
+    workspace, values = compiled.workspace(generator), slots.values.copy()
     compiled.call("main", workspace)
     workspace.raise_failure()
     values[written] = workspace.arrays[storage.memory][positions]

@@ -144,13 +144,14 @@ def conjugate_step(rng: Rng, density: Density, x: float, support: Support) -> bo
 def improve(rng: Rng, density: Density, x: float, support: Support, noise: float) -> float:
     """For a start: move to the best of values near and far, and give its density. Noise lets it cross a plateau."""
     best, chosen = density(x), x
-    for k in range(3 * REPAIR_SCALES):
+    is_short = support.discrete and support.upper - support.lower < 3 * REPAIR_SCALES
+    for k in range(int(support.upper - support.lower + 1.0) if is_short else 3 * REPAIR_SCALES):
         reach = 0.05 * exp(k // 3 + rng.random())
         candidate = chosen + reach if k % 3 == 0 else chosen - reach
         if k % 3 == 2 and support.upper - support.lower < inf:
             candidate = support.lower + (support.upper - support.lower) * rng.random()
         if support.discrete:
-            candidate = round_half_away(candidate)
+            candidate = support.lower + k if is_short else round_half_away(candidate)
         if support.lower <= candidate <= support.upper:
             score = density(candidate) + noise * (rng.random() - 0.5)
             if score > best:
