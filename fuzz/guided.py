@@ -5,6 +5,8 @@
 Other arguments go to libFuzzer, which saves an input that fails as crash-*, timeout-* or oom-*.
 """
 
+import random
+import re
 import sys
 import tempfile
 import warnings
@@ -20,13 +22,17 @@ with atheris.instrument_imports(include=["lacewing"]):
     from lacewing.languages.bugs import program as bugs
     from lacewing.languages.stan import checker, parser
 
+from mutation import mutated_text
+
 SEEDS = Path(__file__).with_name("seeds")
 SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".R")
-BUGS_DATA = load_data({"N": 2, "T": 3, "age": [1, 2, 4], "alpha": [1, 2], "R": [[1, 0], [0, 1]], "limit": 2})
+BUGS_DATA = [load_data(path.with_name("data.json")) for path in sorted(SEEDS.glob("models/*/*.bug"))]
 
 
 def read_bugs(content: bytes, folder: Path) -> None:
-    bugs.load(Source("fuzzed", content.decode(errors="replace")), BUGS_DATA, "bugs", {})
+    text = content.decode(errors="replace")
+    words = set(re.findall(r"\w+", text))
+    bugs.load(Source("fuzzed", text), max(BUGS_DATA, key=lambda data: len(words & data.keys())), "bugs", {})
 
 
 def read_stan(content: bytes, folder: Path) -> None:
@@ -39,6 +45,14 @@ def read_data(content: bytes, folder: Path) -> None:
         path.write_bytes(content)
         with suppress(LacewingError):
             load_data(path)
+
+
+def mutate(content: bytes, most: int, seed: int) -> bytes:
+    """Changes of bytes seldom get past a parser, so half are changes of whole tokens."""
+    generator = random.Random(seed)
+    if not content or generator.random() < 0.5:
+        return atheris.Mutate(content, most)
+    return mutated_text(content.decode(errors="replace"), generator).encode()[:most]
 
 
 TARGETS = {
@@ -63,7 +77,8 @@ def main() -> None:
                 str(error)  # the excerpt can fail too
 
         seeds = ",".join(map(str, sorted(SEEDS.glob(pattern))))
-        atheris.Setup([sys.argv[0], f"-seed_inputs={seeds}", "-timeout=30", "-max_len=2000", *sys.argv[2:]], run)
+        arguments = [sys.argv[0], f"-seed_inputs={seeds}", "-timeout=30", "-max_len=2000", *sys.argv[2:]]
+        atheris.Setup(arguments, run, custom_mutator=mutate)
         atheris.Fuzz()
 
 

@@ -64,7 +64,7 @@ class Specimen:
             if data and generator.random() < 0.25:
                 data = _mutated_data(data, generator)
             else:
-                text = _mutated_text(text, generator)
+                text = mutated_text(text, generator)
         return Specimen(self.language, text, data)
 
     def outcome(self) -> Outcome:
@@ -79,13 +79,13 @@ class Specimen:
                 return Outcome(REFUSED, str(error))
 
 
-def _mutated_text(text: str, generator: random.Random) -> str:
+def mutated_text(text: str, generator: random.Random) -> str:
     """Most changes keep the syntax, so as to reach the later stages."""
     if generator.random() < 0.15:
         lines = text.split("\n")
         lines[generator.randrange(len(lines))] = generator.choice(["", generator.choice(lines)])
         return "\n".join(lines)
-    tokens = TOKEN.findall(text)
+    tokens = TOKEN.findall(text) or [""]
     kinds = [_kind(token, following) for token, following in zip(tokens, [*tokens[1:], ""], strict=True)]
     place = generator.choice([k for k, kind in enumerate(kinds) if kind] or [0])
     alike = [token for token, kind in zip(tokens, kinds, strict=True) if kind == kinds[place]]
