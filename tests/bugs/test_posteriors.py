@@ -320,3 +320,13 @@ def test_a_start_is_found_for_populations_that_cannot_come_back_from_zero():
     text = """model { for (i in 1:30) { N[i, 1] ~ dpois(2); for (t in 2:12) { N[i, t] ~ dpois(N[i, t - 1] * g) }
     for (t in 1:12) { y[i, t] ~ dbin(0.3, N[i, t]) } }\n g ~ dunif(0.5, 2) }"""
     assert fit(text, {"y": counts}, sampler={"N": "slice"}, draws=5, warmup=5, chains=2)["N"].min() >= 1
+
+
+def test_effects_that_an_intercept_can_stand_in_for_are_still_centred():
+    text = """model { a ~ dnorm(0, 1.0E-4); s ~ dunif(0, 50)
+    for (j in 1:6) { u[j] ~ dnorm(0, 1 / s^2); y[j] ~ dnorm(a + u[j], 1.0E4) } }"""
+    y = np.array([3, -1, 8, 2, -6, 4])
+    result = fit(text, {"y": y})
+    assert result.draws.stats["n_steps"].mean() < 25
+    density = lambda s: stats.multivariate_normal.pdf(y, cov=1e4 + (s**2 + 1e-4) * np.eye(6))  # noqa: E731
+    assert result["s"].median() == pytest.approx(moments(density, 0.5, 50)[0], rel=0.2)

@@ -56,3 +56,7 @@ def test_damaged_and_oversized_r_files(refusal, write):
     pytest.importorskip("rdata")
     assert "limit" in refusal(FILES / "long_sequence.rds").cause
     assert "cannot be read as R data" in refusal(write((FILES / "frame.rds").read_bytes()[:60], "cut.rds")).cause
+
+
+def test_a_data_frame_within_a_list_is_a_matrix(holds):
+    holds(FILES / "list.rds", n=2, cuts=[[1, 3.5], [nan, 4]])

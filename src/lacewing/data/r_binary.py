@@ -13,6 +13,10 @@ from lacewing.data.objects import add_values, is_pandas
 from lacewing.errors import LacewingError
 
 
+class _Columns(dict[str, Any]):
+    """A data frame."""
+
+
 def read_r_binary(path: Path) -> Dataset:
     """Data frames and named lists give their entries, as if attached.
 
@@ -83,6 +87,7 @@ def _convert(stored: Any, description: str, frames: bool) -> Any:
 
     classes: dict[Any, Any] = {
         **{name: conversion.DEFAULT_CLASS_MAP[name] for name in ("factor", "ordered", *["data.frame"] * frames)},
+        **({} if frames else {"data.frame": lambda columns, _: _Columns(columns)}),
         "Date": lambda days, _: pd.to_datetime(_floats(days), unit="D").array,
         "POSIXct": lambda seconds, _: pd.to_datetime(_floats(seconds), unit="s").array,
         "integer64": lambda doubles, _: _from_integer64(doubles),
@@ -120,7 +125,9 @@ def _from_integer64(doubles: Any) -> np.ndarray:
 
 
 def _unboxed(value: Any) -> Any:
-    """R's scalars are vectors of one."""
+    """R's scalars are vectors of one. A data frame within a list is a matrix, as rjags takes it."""
+    if isinstance(value, _Columns) and all(isinstance(column, np.ndarray) for column in value.values()):
+        return np.ma.column_stack(list(value.values())) if value else value
     return value.reshape(()) if isinstance(value, np.ndarray) and value.shape == (1,) else value
 
 

@@ -7,6 +7,10 @@ import numpy as np
 from lacewing.inference.chain import Chain
 from lacewing.inference.metric import Floats
 
+# An effect that others can stand in for, as in a model with an intercept, wanders with little change in its pull.
+# The regression then misses how sharply the data fix the contrasts, so the correlation is taken to be at least this.
+LEAST_CORRELATION = 0.7
+
 
 @dataclass
 class _Effects:
@@ -46,8 +50,10 @@ def refit_sites(chains: list[Chain], windows: list[Floats]) -> None:
         count = usable.sum(axis=(0, 1))
         centre, mean_pull = values.sum(axis=(0, 1)) / count, pulls.sum(axis=(0, 1)) / count
         deviations = np.where(usable, values - centre, 0)
-        covariance = (deviations * (pulls - mean_pull)).sum(axis=(0, 1))
-        precision = np.maximum(-covariance / (deviations**2).sum(axis=(0, 1)), 0)
+        swings = np.where(usable, pulls - mean_pull, 0)
+        variance, covariance = (deviations**2).sum(axis=(0, 1)), (deviations * swings).sum(axis=(0, 1))
+        least = LEAST_CORRELATION * np.sqrt(variance * (swings**2).sum(axis=(0, 1)))
+        precision = np.maximum(-covariance, least) / variance
         slope = np.where(precision > 0, mean_pull + precision * centre, 0)
         is_fitted = np.isfinite(precision) & np.isfinite(slope)
         sites = np.where(is_fitted, [precision, slope], chains[0].sites)

@@ -158,7 +158,7 @@ class Warmup:
         for k in behind:
             self.notices.append(
                 f"Chain {k + 1} was restarted in warm-up from another chain's position. It was in a region with "
-                f"negligible probability, {masses.max() - masses[k]:.0f} log units below the best."
+                f"negligible probability, {masses.max() - masses[k]:.3g} log units below the best."
             )
         return behind
 
