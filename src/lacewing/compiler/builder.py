@@ -40,7 +40,8 @@ class Module:
     @contextmanager
     def function(self, name: str) -> Iterator[Builder]:
         self.functions[name] = Block()
-        with Builder(self, self.functions[name]).activate() as builder:
+        # Constants fold as compiled code would compute them, with no warnings.
+        with np.errstate(all="ignore"), Builder(self, self.functions[name]).activate() as builder:
             yield builder
 
     def constant(self, values: np.ndarray) -> Memory:

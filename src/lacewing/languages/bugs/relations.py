@@ -133,7 +133,7 @@ class Relations:
         if declaration is None or not declaration.indices or None in declaration.indices:
             return None
         scope, role = Scope(Draft(self.slots, self.statements, 1, declaration.location), {}), f"the size of {key}"
-        sizes = [self.lowering.index(index, scope) for index in declaration.indices if index]
+        sizes = [conform(scope.draft, self.lowering.index(i, scope), 0, role) for i in declaration.indices if i]
         return tuple(max(int(whole_numbers(scope.draft, size, role)[0]), 0) for size in sizes)
 
     def _takes_shape_of_value(self, relation: Relation) -> bool:

@@ -52,7 +52,7 @@ class Compilation:
 
     @contextmanager
     def _function(self, name: str) -> Iterator[Builder]:
-        with np.errstate(all="ignore"), self.module.function(name) as builder:
+        with self.module.function(name) as builder:
             yield builder
 
     def site_array(self) -> Array | None:

@@ -35,7 +35,7 @@ def simulate(
     is_input = ~slots.written_by(statements)[values[0]]
     module = Module()
     storage = Storage(module, slots)
-    with np.errstate(all="ignore"), module.function("simulate") as builder:
+    with module.function("simulate") as builder:
         frame = Frame(storage)
         load_row(frame, values[0][is_input], Array(builder.parameter(0, int(is_input.sum())), (int(is_input.sum()),)))
         run_forward(frame, statements)

@@ -42,7 +42,7 @@ def simulate_once(graph: Graph, generator: np.random.Generator) -> Floats:
 def run_once(statements: list[Statement], slots: Slots, generator: np.random.Generator | None = None) -> Floats:
     module = Module()
     storage = Storage(module, slots)
-    with module.function("main"), np.errstate(all="ignore"):
+    with module.function("main"):
         run_forward(Frame(storage), statements)
     written = np.flatnonzero(slots.written_by(statements))
     positions = storage.positions(written)

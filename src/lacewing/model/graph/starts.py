@@ -132,7 +132,7 @@ class Starter:
         module, compilation = Module(), self.compilation
         storage, shape = Storage(module, self.slots), (2, compilation.effect_count)
         sites = module.state(np.zeros(shape)) if compilation.sites else None
-        with np.errstate(all="ignore"), module.function("start") as builder:
+        with module.function("start") as builder:
             frame, dimension = Frame(storage), compilation.layout.dimension
             point = Array(builder.parameter(0, dimension, writable=True), (dimension,))
             position = Position(frame, point, Array(builder.pointer(sites), shape) if sites else None)

@@ -85,7 +85,7 @@ class Factorisation:
         numbered = [replace(f, subject=np.arange(f.count) + at) for f, at in zip(self.factors, offsets, strict=False)]
         statements = fuse([*self.definitions, *numbered], slots, np.zeros(0, int))
         storage = Storage(module, slots)
-        with np.errstate(all="ignore"), module.function("terms") as builder:
+        with module.function("terms") as builder:
             frame, size, width = Frame(storage), len(self.columns), int(offsets[-1])
             load_row(frame, self.columns, Array(builder.parameter(0, size), (size,)))
             run_forward(frame, list(only(Definition, statements)))

@@ -98,7 +98,8 @@ class _Elimination:
         shifts = np.where(arities > 0, np.append(constants, 0.0)[edges[:-1]], -np.inf)
         constants = constants - shifts[owners]
         terms = mix(mix(matrix.indices) ^ matrix.data.view(np.uint64))
-        entry_keys = _sums(terms, matrix.indptr) + mix((np.round(constants, 11) + 0.0).view(np.uint64))
+        rounded = np.where(np.abs(constants) < 1e15, constants.clip(-1e15, 1e15).round(11), constants)  # no overflow
+        entry_keys = _sums(terms, matrix.indptr) + mix((rounded + 0.0).view(np.uint64))
         several = np.flatnonzero(arities > 1)
         keys = _sums(mix(entry_keys + mix(spread(arities)[1])), edges)[several]
         recent = self.keys if len(self.keys) <= MOST_REMEMBERED else self.keys[:0]
