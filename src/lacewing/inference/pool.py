@@ -1,27 +1,82 @@
 """Advancing chains side by side on threads, with progress and a prompt response to Ctrl-C."""
 
+import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import NamedTuple, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lacewing.compiler.ir import HELPER
 from lacewing.compiler.sharing import SHARE_COUNTS
-from lacewing.inference.chain import Chain
+from lacewing.inference.chain import STATS, Chain
+from lacewing.inference.metric import Floats
 from lacewing.inference.progress import Progress
 
 POLL_SECONDS = 0.1
-GRACE_SECONDS = 1.0
+GRACE_SECONDS = 0.5
+FIRST_ROUND = 20  # draws, before their pace is known
+MOST_ROUND_GROWTH = 16
 
 Result = TypeVar("Result")
 
 
+class Rows(NamedTuple):
+    """Room for draws, as (chain, draw, column). What is None is not kept."""
+
+    stats: Floats
+    values: Floats | None
+    positions: Floats | None
+
+    @staticmethod
+    def allocate(chains: int, size: int, columns: int | None, dimension: int | None) -> "Rows":
+        values, positions = (None if n is None else np.zeros((chains, size, n)) for n in (columns, dimension))
+        return Rows(np.zeros((chains, size, len(STATS))), values, positions)
+
+    def part(self, *index: int | slice) -> "Rows":
+        return Rows._make(None if array is None else array[index] for array in self)
+
+    def between(self, start: int, stop: int) -> "Rows":
+        return self.part(slice(None), slice(start, stop))
+
+    def assign(self, other: "Rows") -> None:
+        for mine, theirs in zip(self, other, strict=True):
+            if mine is not None:
+                mine[...] = theirs
+
+
 class Pool:
+    least_round_seconds = 0.0
+
     def __init__(self, threads: ThreadPoolExecutor, progress: Progress) -> None:
         self.threads = threads
         self.progress = progress
+        self._last_round: tuple[int, float] | None = None  # transitions, and seconds
+
+    def rounds(
+        self, chains: list[Chain], rows: Rows, start: int, stop: int, thin: int, seconds: float
+    ) -> Iterator[int]:
+        """Fill rows in rounds of about so many seconds. After each, the chains are level at the length given."""
+        while start < stop:
+            size = FIRST_ROUND
+            if self._last_round:
+                made, took = self._last_round
+                size = int(made * min(MOST_ROUND_GROWTH, max(seconds, self.least_round_seconds) / max(took, 1e-6)))
+            end, began = min(start + max(1, size // thin), stop), time.monotonic()
+            self.advance(chains, rows.between(start, end), thin)
+            self._last_round = (end - start) * thin, time.monotonic() - began
+            start = end
+            yield end
+
+    def advance(self, chains: list[Chain], rows: Rows, thin: int) -> None:
+        self.each(chains, lambda k: chains[k].advance(*rows.part(k), thin))
+
+    def working_on(self, chains: list[Chain], widenings: int, cores: int) -> AbstractContextManager[None]:
+        """Encloses all the draws on one target, which is the model's first target widened so many times."""
+        return _helping(chains, cores)
 
     def each(self, chains: list[Chain], task: Callable[[int], Result]) -> list[Result]:
         """Run a task for each chain's number. If the wait is interrupted, the chains stop first."""
@@ -44,7 +99,7 @@ class Pool:
 
 
 @contextmanager
-def helping(chains: list[Chain], cores: int) -> Iterator[None]:
+def _helping(chains: list[Chain], cores: int) -> Iterator[None]:
     """Put the cores that the chains leave idle to work on their gradients, where those come in shares."""
     compiled, function = chains[0].target.compiled, "density" + HELPER
     each = min(cores // len(chains), max(SHARE_COUNTS)) - 1 if function in compiled.addresses else 0
@@ -59,8 +114,25 @@ def helping(chains: list[Chain], cores: int) -> Iterator[None]:
                 workspace.stop()
 
 
-@contextmanager
-def open_pool(cores: int, progress: Progress) -> Iterator[Pool]:
-    # BLAS's own threads would compete with the chains, and make the draws depend on the number of cores.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(cores, "lacewing") as threads:
-        yield Pool(threads, progress)
+class _OneBlasThread:
+    """BLAS's own threads would compete with the chains, and make the draws depend on the number of cores.
+
+    The limit holds for the whole process, so it is lifted only when the last of several runs at once has ended.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._limits, self._users = threading.Lock(), ExitStack(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._limits.enter_context(threadpool_limits(1, "blas"))
+            self._users += 1
+
+    def __exit__(self, *failure: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limits.close()
+
+
+one_blas_thread = _OneBlasThread()

@@ -13,11 +13,15 @@ class Progress:
         self.bars = bars
         self.tasks = [bars.add_task(f"chain {k + 1}", stage="starting", total=None) for k in range(chains) if bars]
         self.counts = [0] * chains
+        self.stage = ""
 
     def begin(self, stage: str, total: int, done: int = 0) -> None:
         self.counts = [done] * len(self.counts)
         for task in self.tasks:
-            self.bars.reset(task, total=total, completed=done, stage=stage)
+            # Within a stage the pace so far still tells the time that remains.
+            change = self.bars.update if stage == self.stage else self.bars.reset
+            change(task, total=total, completed=done, stage=stage)
+        self.stage = stage
 
     def show(self, pending: list[int]) -> None:
         for task, count, more in zip(self.tasks, self.counts, pending, strict=False):

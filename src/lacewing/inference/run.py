@@ -1,8 +1,10 @@
 """A run: start, warm up, and sample until converged or until it is plain that more draws will not help."""
 
 import math
-import time
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +14,11 @@ from lacewing.inference.chain import STATS, Chain
 from lacewing.inference.convergence import MAX_DIVERGENCE_RATE, Verdict, judge, listing
 from lacewing.inference.draws import Draws
 from lacewing.inference.metric import Floats
-from lacewing.inference.pool import Pool, helping, open_pool
-from lacewing.inference.progress import show_progress
+from lacewing.inference.pool import Pool, Rows, one_blas_thread
+from lacewing.inference.progress import Progress, show_progress
 from lacewing.inference.settings import Settings
 from lacewing.inference.starts import find_start
+from lacewing.inference.state import State, chain_from, mismatch, save_chain
 from lacewing.inference.warmup import Warmup
 from lacewing.model.quantities import Quantity
 from lacewing.model.target import Inits, Target
@@ -29,12 +32,23 @@ MOST_SCOUTS, SCOUTING_COST = 12, 1e6  # of one gradient for each scout, in the u
 ROUND_SECONDS = 0.5
 UNMONITORED_R_HAT = 1.1
 
-DIVERGING = list(STATS).index("diverging")
+LP, DIVERGING = (list(STATS).index(name) for name in ("lp", "diverging"))
+_COUNTERS = ("target_accept", "goal", "checked", "lengthened", "epoch", "turned_at_end")
+
+
+class Snapshot(NamedTuple):
+    """A run between two rounds of draws. Nothing in it changes as the run goes on."""
+
+    state: State
+    stats: Floats
+    values: Floats
 
 
 class Run:
+    """Between two rounds, all that decides the draws to come is in `latest`."""
+
     def __init__(self, target: Target, recorded: list[Quantity], settings: Settings, inits: Sequence[Inits]) -> None:
-        self.target = target
+        self.targets = [target]  # each wider than the one before
         self.recorded = recorded
         self.settings = settings
         self.inits = inits
@@ -44,88 +58,176 @@ class Run:
         self.verdict: Verdict | None = None
         self.interrupted = False
         self.chains: list[Chain] = []
-        self.warmup_length = 0
-        self.warmup_draws: Draws | None = None
+        self.warmup: Warmup | None = None
         self.target_accept = settings.target_accept or ACCEPTANCE_TARGETS[0]
-        self.drop_draws()
-        needed = (settings.draws or FIRST_DRAWS) * self.row_bytes
-        if needed > limits.DRAW_BYTES:
+        self.lengthened = False  # whether slow mixing has had its longer warm-up
+        self.epoch = 0  # grows whenever the draws are dropped
+        self.turned_at_end = False  # whether they were, at a check that a run of more draws would not have made
+        self._drop_draws()
+        self._observer: Callable[[Snapshot], None] = lambda snapshot: None
+        self._save()
+        if self.expected_bytes > (most := _room_for_draws()):
             raise LacewingError(
-                f"the draws would take {needed / 2**30:.1f} GiB, and the limit is {limits.DRAW_BYTES // 2**30} GiB",
+                f"the draws would take {self.expected_bytes / 2**30:.1f} GiB, and the limit is {most / 2**30:.3g} GiB",
                 mend="Monitor fewer quantities, or take fewer draws and thin them.",
             )
 
-    def drop_draws(self) -> None:
-        self.length = 0
-        self.stats = np.zeros((self.settings.chains, 0, len(STATS)))
-        self.values = np.zeros((self.settings.chains, 0, self.columns))
-        for chain in self.chains:
-            chain.forget_watch()
+    @property
+    def target(self) -> Target:
+        return self.targets[-1]
+
+    @property
+    def expected_bytes(self) -> int:
+        settings = self.settings
+        kept = (settings.warmup or FIRST_DRAWS) if settings.keep_warmup else 0
+        return ((settings.draws or FIRST_DRAWS) + kept) * self.row_bytes
 
     @property
     def draws(self) -> Draws:
         return self._as_draws(self.stats[:, : self.length], self.values[:, : self.length])
 
+    @property
+    def warmup_length(self) -> int:
+        return self.warmup.length if self.warmup else 0
+
+    @property
+    def warmup_draws(self) -> Draws | None:
+        if not (self.warmup and self.warmup.kept):
+            return None
+        return self._as_draws(*(np.concatenate(part, axis=1) for part in zip(*self.warmup.kept, strict=True)))
+
     def _as_draws(self, stats: Floats, values: Floats) -> Draws:
         names = list(STATS) if self.target.dimension else ["lp"]
         return Draws(self.recorded, values, {name: stats[..., k].astype(STATS[name]) for k, name in enumerate(names)})
 
-    def execute(self) -> None:
-        """Ctrl-C keeps the draws so far, if there are any."""
-        settings = self.settings
-        with show_progress(settings.chains, settings.progress) as progress, open_pool(settings.cores, progress) as pool:
+    def go_on_from(self, snapshot: Snapshot) -> None:
+        """Take up an earlier run of the same model, which may have had other `draws` or `min_ess`."""
+        state, length = snapshot.state, snapshot.stats.shape[1]
+        if snapshot.values.shape != (self.settings.chains, length, self.columns):
+            raise mismatch()
+        while len(self.targets) <= state["widenings"]:
+            if self.target.widened is None:
+                raise mismatch()
+            self.targets.append(self.target.widened())
+        if state["chains"]:
+            warmup = state["warmup"]
+            last = Rows(*warmup["drawn"]).stats if warmup["agenda"] else snapshot.stats
+            _verify_height(chain_from(self.target, state["chains"][0], self.settings.max_depth), last[0, -1, LP])
+        goal = self.settings.draws or max(length, FIRST_DRAWS)
+        if self.settings.draws is None and state["until_ess"] == self.settings.min_ess:
+            goal = state["goal"]
+        self.latest = snapshot._replace(state=state | {"goal": goal, "until_ess": self._until_ess})
+
+    def execute(
+        self,
+        observer: Callable[[Snapshot], None] = lambda snapshot: None,
+        make_pool: Callable[[ThreadPoolExecutor, Progress], Pool] = Pool,
+    ) -> None:
+        """Ctrl-C keeps the draws so far, if there are any. The observer gets a snapshot after each round."""
+        settings, self._observer = self.settings, observer
+        with (
+            show_progress(settings.chains, settings.progress) as progress,
+            one_blas_thread,
+            ThreadPoolExecutor(settings.cores, "lacewing") as threads,
+        ):
+            pool = make_pool(threads, progress)
             try:
+                self._restore(pool)
                 while (wider := self._attempt(pool)) is not None:
-                    self.target = wider
+                    self.targets.append(wider)
+                    self.warmup, self.lengthened = None, False
+                    self._drop_draws()
             except KeyboardInterrupt:
-                if not self.length:
+                if not self.latest.stats.shape[1]:
                     raise
+                self._restore(pool)
                 self.interrupted, self.verdict = True, None
+                if self.target.outgrown([chain.workspace for chain in self.chains]) is not None:
+                    self.notices.append("These draws are cut short by a limit on a count, which going on would raise.")
+        self.notices[:0] = self.warmup.notices if self.warmup else []
         self._notice_unmonitored()
+
+    @property
+    def _until_ess(self) -> int | None:
+        return None if self.settings.draws else self.settings.min_ess
+
+    def _save(self) -> None:
+        state = {name: getattr(self, name) for name in _COUNTERS} | {
+            "until_ess": self._until_ess,
+            "widenings": len(self.targets) - 1,
+            "chains": [save_chain(chain) for chain in self.chains],
+            "warmup": self.warmup and self.warmup.save(),
+        }
+        self.latest = Snapshot(state, self.stats[:, : self.length], self.values[:, : self.length])
+        self._observer(self.latest)
+
+    def _restore(self, pool: Pool) -> None:
+        state, self.stats, self.values = self.latest
+        self.length = self.stats.shape[1]
+        for name in _COUNTERS:
+            setattr(self, name, state[name])
+        del self.targets[state["widenings"] + 1 :]
+        self.chains = [chain_from(self.target, saved, self.settings.max_depth) for saved in state["chains"]]
+        if state["warmup"]:
+            self.warmup = self._new_warmup(pool)
+            self.warmup.restore(state["warmup"])
+
+    def _new_warmup(self, pool: Pool) -> Warmup:
+        columns = self.columns if self.settings.keep_warmup else None
+        return Warmup(self.chains, pool, self.settings.max_depth, columns, self._save)
+
+    def _drop_draws(self) -> None:
+        self.length = self.checked = 0  # draws of a chain: now, and at the last check
+        self.goal = self.settings.draws or FIRST_DRAWS
+        self.epoch += 1
+        self.stats = np.zeros((self.settings.chains, 0, len(STATS)))
+        self.values = np.zeros((self.settings.chains, 0, self.columns))
+        for chain in self.chains:
+            chain.forget_watch()
 
     def _attempt(self, pool: Pool) -> Target | None:
         """The whole run on one target. Gives a wider target if the draws outgrow this one."""
         settings = self.settings
-        seeds = np.random.SeedSequence(settings.seed).spawn(settings.chains)
-        self.chains = [Chain(self.target, seed, settings.max_depth) for seed in seeds]
-        pool.each(self.chains, lambda k: find_start(self.chains[k], self.inits[k]))
-        with helping(self.chains, settings.cores):
-            return self._sample(pool)
+        if self.warmup is None:
+            seeds = np.random.SeedSequence(settings.seed).spawn(settings.chains)
+            self.chains = [Chain(self.target, seed, settings.max_depth) for seed in seeds]
+            pool.each(self.chains, lambda k: find_start(self.chains[k], self.inits[k]))
+            self._aim_at(self.target_accept)
+            self.warmup = self._new_warmup(pool)
+            self.warmup.plan(settings.warmup, with_scouts=settings.warmup is None and not any(self.inits))
+        with pool.working_on(self.chains, len(self.targets) - 1, settings.cores):
+            return self._sample(pool, self.warmup)
 
-    def _sample(self, pool: Pool) -> Target | None:
+    def _sample(self, pool: Pool, warmup: Warmup) -> Target | None:
         settings = self.settings
-        warmup = Warmup(self.chains, pool, settings.max_depth, self.columns if settings.keep_warmup else None)
-        self._aim_at(self.target_accept)
-        warmup.run(settings.warmup, self._scouts())
-        self.notices = warmup.notices
-        may_adapt, may_lengthen = settings.warmup is None, settings.warmup is None and settings.draws is None
-        goal = settings.draws or FIRST_DRAWS
-        self._after_warmup(warmup)
+        may_adapt = settings.warmup is None
         while True:
-            self._extend(pool, min(goal, max(FIRST_DRAWS, 4 * self.length)), goal)
-            if (wider := self.target.outgrown([chain.workspace for chain in self.chains])) is not None:
-                return wider
-            if may_adapt and self._diverges() and self._aim_higher():
-                warmup.again(800)
-            elif self.length < goal:
-                continue
+            if warmup.agenda:
+                warmup.run(self._scouts)
+                self._drop_draws()
+            regular_check = max(FIRST_DRAWS, 4 * self.checked)
+            self._extend(pool, min(self.goal, regular_check))
+            wider = self.target.outgrown([chain.workspace for chain in self.chains])
+            if wider is not None or (may_adapt and self._diverges() and self._aim_higher()):
+                self.turned_at_end |= self.length < regular_check
+                if wider is not None:
+                    return wider
+                warmup.plan_again(800)
+            elif self.length < self.goal:
+                self.checked = self.length
             elif settings.draws is not None:
                 return None
-            elif (verdict := self._judge()).shortfall > SLOW_SHORTFALL and may_lengthen:
-                may_lengthen = False
-                warmup.again(4 * FIRST_DRAWS)
+            elif (verdict := self._judge()).shortfall > SLOW_SHORTFALL and may_adapt and not self.lengthened:
+                self.lengthened = True
+                warmup.plan_again(4 * FIRST_DRAWS)
             elif goal := self._next_goal(verdict):
-                continue
+                self.checked, self.goal = self.length, goal
             else:
                 return None
-            goal = settings.draws or FIRST_DRAWS
-            self._after_warmup(warmup)
 
     def _scouts(self) -> list[Chain]:
-        """Short extra chains from other starts, where they are cheap and the user has left the start to the engine."""
+        """Short extra chains from other starts, where they are cheap."""
         settings, costs = self.settings, self.target.compiled.costs
-        if settings.warmup is not None or any(self.inits):
-            return []
         count = min(MOST_SCOUTS, int(SCOUTING_COST / (1 + costs["density"] + costs.get("update", 0))))
         seeds = np.random.SeedSequence((settings.seed, 1)).spawn(count)
         scouts = [Chain(self.target, seed, settings.max_depth) for seed in seeds]
@@ -136,14 +238,6 @@ class Run:
                 return scouts[:found]
             scout.controls.target_accept = self.target_accept
         return scouts
-
-    def _after_warmup(self, warmup: Warmup) -> None:
-        self.drop_draws()
-        self.warmup_length = warmup.length
-        if warmup.kept:
-            self.warmup_draws = self._as_draws(
-                *(np.concatenate(part, axis=1) for part in zip(*warmup.kept, strict=True))
-            )
 
     def _aim_at(self, acceptance: float) -> None:
         self.target_accept = acceptance
@@ -181,24 +275,18 @@ class Run:
         growth = min(max(1.25 * verdict.shortfall, 1.5), 4)
         return min(most, 100 * math.ceil(self.length * growth / 100))
 
-    def _extend(self, pool: Pool, length: int, goal: int) -> None:
+    def _extend(self, pool: Pool, length: int) -> None:
         """Draw in short rounds, so that the chains stay level however few cores there are."""
-        if self.stats.shape[1] < goal:
-            self.stats, self.values = (_lengthened(array, self.length, goal) for array in (self.stats, self.values))
-        pool.progress.begin("sampling", goal, self.length)
-        size = 20
-        while self.length < length:
-            rows = slice(self.length, min(self.length + size, length))
-            began = time.monotonic()
-            pool.each(self.chains, lambda k, rows=rows: self._advance(k, rows))  # type: ignore[misc]
-            self.length = rows.stop
-            size = max(1, min(16 * size, int(size * ROUND_SECONDS / max(time.monotonic() - began, 1e-6))))
-
-    def _advance(self, chain: int, rows: slice) -> None:
-        self.chains[chain].advance(self.stats[chain, rows], self.values[chain, rows], None, self.settings.thin)
+        if self.stats.shape[1] < self.goal:
+            self.stats, self.values = (_lengthened(part, self.length, self.goal) for part in (self.stats, self.values))
+        pool.progress.begin("sampling", self.goal, self.length)
+        rows = Rows(self.stats, self.values, None)
+        for reached in pool.rounds(self.chains, rows, self.length, length, self.settings.thin, ROUND_SECONDS):
+            self.length = reached
+            self._save()
 
     def _notice_unmonitored(self) -> None:
-        if len(self.chains) < 2 or self.length < 100:
+        if len(self.chains) < 2 or self.length < 100 or (self.warmup and self.warmup.agenda):
             return
         count, origin, total, squares = np.stack([chain.watch.sums for chain in self.chains], axis=1)
         with np.errstate(all="ignore"):
@@ -208,6 +296,23 @@ class Run:
         shown = {label for quantity in self.recorded for label in quantity.labels()} if worst else set()
         if hidden := [label for label in dict.fromkeys(map(self.target.label, worst)) if label not in shown]:
             self.notices.append(f"The chains disagree about unknowns that are not monitored: {listing(hidden)}.")
+
+
+def _room_for_draws() -> int:
+    """In bytes. Judging and saving the draws takes as much memory again."""
+    try:
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    except (AttributeError, ValueError, OSError):  # not every system tells
+        memory = 0
+    return min(limits.DRAW_BYTES, memory // 2) if memory > 0 else limits.DRAW_BYTES
+
+
+def _verify_height(chain: Chain, log_density: float) -> None:
+    """Draws of two different posteriors must not be joined. The tolerance allows for another CPU's rounding."""
+    with one_blas_thread:
+        found = chain.target.compiled.call("density", chain.workspace, chain.position, np.zeros(len(chain.position)))
+    if not np.isclose(found, log_density, rtol=1e-7, atol=1e-3, equal_nan=True):
+        raise mismatch()
 
 
 def _lengthened(array: Floats, used: int, length: int) -> Floats:

@@ -4,16 +4,19 @@ At first each chain adapts alone, since they are far apart. Then they pool their
 several times shorter than one chain would need. Nothing here reads the clock, so a seed fixes the outcome.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from lacewing.inference.chain import STATS, Chain
 from lacewing.inference.metric import Floats, Metric, fit_metric, fit_scales
 from lacewing.inference.nuts import DEEPEST
-from lacewing.inference.pool import Pool
+from lacewing.inference.pool import Pool, Rows
 from lacewing.inference.progress import Progress
 from lacewing.inference.sites import refit_sites
+from lacewing.inference.state import State
 
 SOLO_WINDOWS = ((8, 4), (8, 5), (12, 5), (16, 6), (24, 7))  # draws, and the depth of tree that they may use
 MOST_CLIMBING_WINDOWS = 6  # more of the last, while a chain is still on its way up
@@ -24,8 +27,15 @@ LEAST_WINDOW = 20
 MOST_STORED = 20_000_000  # numbers of a window that go into the metric
 NEGLIGIBLE_LOG_MASS = 20.0
 SLOWER_WITH_UPDATES = 3  # one-at-a-time updates need longer to forget their start
+ROUND_SECONDS = 15.0  # a longer window is drawn in parts, so that it can be saved on the way
 
 LP, ACCEPTANCE, STEP = (list(STATS).index(name) for name in ("lp", "acceptance_rate", "step_size"))
+
+
+class Window(NamedTuple):
+    kind: str  # solo, climbing, scouts, pooled, further or step
+    size: int = 0
+    depth: int = DEEPEST
 
 
 @dataclass
@@ -34,39 +44,56 @@ class Warmup:
     pool: Pool
     max_depth: int
     columns: int | None  # of a row of values, where the warm-up's draws are kept
+    after_round: Callable[[], None] = lambda: None  # called whenever the warm-up could be saved
     notices: list[str] = field(default_factory=list)
     length: int = 0
     kept: list[tuple[Floats, Floats]] = field(default_factory=list)  # stats and values, by window
+    agenda: list[Window] = field(default_factory=list)  # the present window, and those that may follow
+    heights: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # log densities of the latest solo window
+    settled: bool = True
+    drawn: Rows | None = None  # of the present window
 
-    def run(self, length: int | None, scouts: list[Chain]) -> None:
-        """Warm up for the given number of draws, or until settled."""
-        factor = self.factor
-        pooled = [*(size for size, _ in POOLED_WINDOWS), STEP_WINDOW]
-        sizes = [size * factor for size in [*(size for size, _ in SOLO_WINDOWS), *map(self.share, pooled)]]
+    def plan(self, length: int | None, with_scouts: bool) -> None:
+        """To warm up for the given number of draws, or until settled."""
+        windows = [Window("solo", *window) for window in SOLO_WINDOWS]
+        windows += [Window("pooled", self.share(size), depth) for size, depth in POOLED_WINDOWS]
+        windows.append(Window("step", self.share(STEP_WINDOW)))
+        sizes = [window.size * self.factor for window in windows]
         if length is not None:
             sizes = np.diff(np.round(np.cumsum([0, *sizes]) * length / sum(sizes))).astype(int).tolist()
-        self.pool.progress.begin("warm-up", sum(sizes))
-        for size, (_, depth) in zip(sizes, SOLO_WINDOWS, strict=False):
-            log_densities = self.solo_window(size, depth)
-        for _ in range(MOST_CLIMBING_WINDOWS if length is None else 0):
-            if _is_climbing(log_densities):
-                self.pool.progress.begin("warm-up", self.length + sum(sizes[len(SOLO_WINDOWS) - 1 :]), self.length)
-                log_densities = self.solo_window(size, depth)
-        if scouts:
-            self.hear_scouts(scouts, log_densities)
-        for size, (_, depth) in zip(sizes[len(SOLO_WINDOWS) :], POOLED_WINDOWS, strict=False):
-            settled = self.pooled_window(size, depth)
-        for size in FURTHER_WINDOWS if length is None else ():
-            if not settled:
-                self.pool.progress.begin("warm-up", self.length + self.share(size) * factor + sizes[-1], self.length)
-                settled = self.pooled_window(self.share(size) * factor)
-        self.step_window(sizes[-1])
+        windows = [window._replace(size=size) for window, size in zip(windows, sizes, strict=True)]
+        solo, pooled = windows[: len(SOLO_WINDOWS)], windows[len(SOLO_WINDOWS) : -1]
+        if length is None:
+            solo += [solo[-1]._replace(kind="climbing")] * MOST_CLIMBING_WINDOWS
+            pooled += [Window("further", self.share(size) * self.factor) for size in FURTHER_WINDOWS]
+        self.agenda = [*solo, *[Window("scouts")] * with_scouts, *pooled, windows[-1]]
 
-    def again(self, pooled_draws: int) -> None:
-        size = self.share(pooled_draws)
-        self.pool.progress.begin("warm-up", size + self.share(2 * STEP_WINDOW))
-        self.pooled_window(size)
-        self.step_window(self.share(2 * STEP_WINDOW))
+    def plan_again(self, pooled_draws: int) -> None:
+        self.agenda = [Window("pooled", self.share(pooled_draws)), Window("step", self.share(2 * STEP_WINDOW))]
+
+    def run(self, find_scouts: Callable[[], list[Chain]]) -> None:
+        """Work through the agenda."""
+        while self.agenda:
+            kind, size, depth = self.agenda[0]
+            if kind == "solo" or (kind == "climbing" and _is_climbing(self.heights)):
+                self.heights = self.solo_window(size, depth)
+            elif kind == "scouts" and (scouts := find_scouts()):
+                self.hear_scouts(scouts, self.heights)
+            elif kind == "pooled" or (kind == "further" and not self.settled):
+                self.settled = self.pooled_window(size, depth)
+            elif kind == "step":
+                self.step_window(size)
+            del self.agenda[0]
+
+    def save(self) -> State:
+        lists = {name: list(getattr(self, name)) for name in ("notices", "kept", "agenda")}
+        return lists | {name: getattr(self, name) for name in ("length", "heights", "settled", "drawn")}
+
+    def restore(self, state: State) -> None:
+        self.notices, self.kept = list(state["notices"]), list(state["kept"])
+        self.agenda = [Window(*window) for window in state["agenda"]]
+        self.length, self.heights, self.settled = state["length"], state["heights"], state["settled"]
+        self.drawn = state["drawn"] and Rows(*state["drawn"])
 
     @property
     def factor(self) -> int:
@@ -88,23 +115,29 @@ class Warmup:
     def draw(self, size: int, depth: int, head_start: int = 0) -> tuple[Floats, Floats]:
         """Statistics and positions, as (chain, draw, column). A head start makes the step adapt more gently."""
         chains = self.chains
-        stats = np.zeros((len(chains), size, len(STATS)))
-        positions = np.zeros((len(chains), size, chains[0].target.dimension))
-        values = np.zeros((len(chains), size, self.columns or 0))
-        for chain in chains:
-            chain.controls.adapted, chain.controls.max_depth = head_start, min(depth, self.max_depth)
-            chain.controls.may_split = head_start > 0
-        keeps = self.columns is not None
-        self.pool.each(chains, lambda k: chains[k].advance(stats[k], values[k] if keeps else None, positions[k], 1))
-        self.length += size
-        if keeps:
-            self.kept.append((stats, values))
-        return stats, positions
+        rows, done = Rows.allocate(len(chains), size, self.columns, chains[0].target.dimension), 0
+        if self.drawn:
+            done = self.drawn.stats.shape[1]
+            rows.between(0, done).assign(self.drawn)
+        else:
+            for chain in chains:
+                chain.controls.adapted, chain.controls.max_depth = head_start, min(depth, self.max_depth)
+                chain.controls.may_split = head_start > 0
+        certain = sum(window.size for window in self.agenda[1:] if window.kind not in ("climbing", "further"))
+        self.pool.progress.begin("warm-up", self.length + size + certain, self.length + done)
+        for length in self.pool.rounds(chains, rows, done, size, 1, ROUND_SECONDS):
+            self.drawn = rows.between(0, length)
+            self.after_round()
+        self.length, self.drawn = self.length + size, None
+        if rows.values is not None:
+            self.kept.append((rows.stats, rows.values))
+        assert rows.positions is not None
+        return rows.stats, rows.positions
 
     def solo_window(self, size: int, depth: int) -> Floats:
         """Gives the log densities, by chain and draw."""
         stats, positions = self.draw(size, depth)
-        for chain, window in zip(self.chains, positions[:, size // 4 :], strict=True):
+        for chain, window in zip(self.chains, positions[:, size // 4 :].copy(), strict=True):
             if len(window) >= 4 and chain.target.dimension:
                 if len(chain.target.effects):
                     refit_sites([chain], [window])

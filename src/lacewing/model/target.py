@@ -44,6 +44,7 @@ class Target:
     )
     # A wider target, where the draws so far have come near the end of a truncated sum; else None.
     outgrown: Callable[[list[Workspace]], "Target | None"] = lambda workspaces: None
+    widened: Callable[[], "Target"] | None = None  # the target that `outgrown` would give
     acceptance: Callable[[list[Workspace]], dict[str, float]] = lambda workspaces: {}  # of Metropolis updates
 
     @property

@@ -72,11 +72,14 @@ class GraphProgram:
             if evaluation.circuit.total_constant == -np.inf:
                 return self.target(recorded, sampler, WIDENING * widening)
 
+            def widened() -> Target:
+                return self.target(recorded, sampler, WIDENING * widening)
+
             def outgrown(workspaces: list[Workspace]) -> Target | None:
                 near, draws = np.sum([workspace.arrays[evaluation.near_cut] for workspace in workspaces], axis=0)
-                return self.target(recorded, sampler, WIDENING * widening) if near > MOST_NEAR_THE_CUT * draws else None
+                return widened() if near > MOST_NEAR_THE_CUT * draws else None
 
-            target.outgrown = outgrown
+            target.outgrown, target.widened = outgrown, widened
         return target
 
     def as_written(self, recorded: list[Quantity]) -> Target:

@@ -1,0 +1,89 @@
+"""A chain's state as plain values, from which another process or machine goes on to the same draws."""
+
+import json
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+
+from lacewing.errors import LacewingError
+from lacewing.inference.chain import Chain
+from lacewing.inference.metric import Metric
+from lacewing.model.target import Target
+
+State = dict[str, Any]  # what JSON can hold, and arrays of numbers
+
+_ARRAY = "__array__"
+
+
+def save_chain(chain: Chain) -> State:
+    """Between two calls of `advance`. Later draws leave the result as it is."""
+    return {
+        "arrays": [array.copy() for array in _arrays(chain)],
+        "metric": list(chain.metric),  # a metric is replaced, never changed
+        "controls": dict(zip(chain.controls.dtype.names, chain.controls.item(), strict=True)),
+        "generators": [generator.bit_generator.state for generator in _generators(chain)],
+    }
+
+
+def restore_chain(chain: Chain, state: State) -> None:
+    arrays, metric = _arrays(chain), Metric(*(np.require(part, float, "CW") for part in state["metric"]))
+    width = len(chain.metric.scales)
+    expected = [*(array.shape for array in arrays), (width,), (len(metric.excess), width)]
+    # Native code trusts these shapes.
+    if [array.shape for array in (*state["arrays"], metric.scales, metric.directions)] != expected:
+        raise mismatch()
+    for array, saved in zip(arrays, state["arrays"], strict=True):
+        array[...] = saved
+    chain.metric = metric
+    for name in chain.controls.dtype.names:
+        chain.controls[name] = state["controls"][name]
+    for generator, saved in zip(_generators(chain), state["generators"], strict=True):
+        generator.bit_generator.state = saved
+
+
+def chain_from(target: Target, state: State, max_depth: int) -> Chain:
+    chain = Chain(target, np.random.SeedSequence(0), max_depth)
+    restore_chain(chain, state)
+    return chain
+
+
+def mismatch() -> LacewingError:
+    return LacewingError(
+        "the chains' saved state does not fit this model",
+        mend="Use the same model, extensions and version of lacewing as the run began with.",
+    )
+
+
+def _arrays(chain: Chain) -> list[np.ndarray]:
+    return [chain.position, chain.watch.sums, *chain.states]
+
+
+def _generators(chain: Chain) -> list[np.random.Generator]:
+    return [chain.generator, chain.workspace.generator]
+
+
+def pack(state: State) -> bytes:
+    """As an .npz archive, with JSON in the array `outline`. Each member has a checksum."""
+    arrays: dict[str, Any] = {}
+    names: dict[int, str] = {}  # the chains share their metric, which is stored once
+
+    def set_aside(value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return value.item() if isinstance(value, np.generic) else float(value)
+        name = names.setdefault(id(value), str(len(names)))
+        arrays[name] = value
+        return {_ARRAY: name}
+
+    outline = np.frombuffer(json.dumps(state, default=set_aside).encode(), np.uint8)
+    archive = BytesIO()
+    np.savez(archive, outline=outline, **arrays)
+    return archive.getvalue()
+
+
+def unpack(packed: bytes) -> State:
+    with np.load(BytesIO(packed), allow_pickle=False) as archive:
+        arrays = dict(archive)
+    return json.loads(
+        arrays["outline"].tobytes(), object_hook=lambda item: arrays[item[_ARRAY]] if _ARRAY in item else item
+    )
