@@ -81,11 +81,12 @@ def test_dirichlet_shares_with_an_unknown_concentration():
 
 
 @pytest.mark.parametrize("noise", [0.05, 15])
-def test_a_vague_prior_on_a_variance_gives_no_funnel_bias(noise):
+@pytest.mark.parametrize("sampler", ["auto", "nuts"])
+def test_a_vague_prior_on_a_variance_gives_no_funnel_bias(noise, sampler):
     y = np.array([2.8, 0.8, -0.3, 0.7, -0.1, 0.1, 1.8, 1.2])
     text = """model { tau ~ dgamma(0.001, 0.001); l <- log(tau); for (i in 1:8) { x[i] ~ dnorm(0, tau)
     y[i] ~ dnorm(x[i], 1 / s^2) } }"""
-    result = fit(text, {"y": y, "s": noise})
+    result = fit(text, {"y": y, "s": noise}, sampler=sampler)
     density = lambda u: np.exp(0.001 * (u - np.exp(u))) * norm.pdf(y, 0, np.sqrt(np.exp(-u) + noise**2)).prod()  # noqa: E731
     assert result.converged
     assert_moments(result, "l", *moments(density, -15, 12))
@@ -326,7 +327,26 @@ def test_effects_that_an_intercept_can_stand_in_for_are_still_centred():
     text = """model { a ~ dnorm(0, 1.0E-4); s ~ dunif(0, 50)
     for (j in 1:6) { u[j] ~ dnorm(0, 1 / s^2); y[j] ~ dnorm(a + u[j], 1.0E4) } }"""
     y = np.array([3, -1, 8, 2, -6, 4])
-    result = fit(text, {"y": y})
+    result = fit(text, {"y": y}, sampler="nuts")
     assert result.draws.stats["n_steps"].mean() < 25
     density = lambda s: stats.multivariate_normal.pdf(y, cov=1e4 + (s**2 + 1e-4) * np.eye(6))  # noqa: E731
     assert result["s"].median() == pytest.approx(moments(density, 0.5, 50)[0], rel=0.2)
+
+
+def test_a_random_walk_seen_through_noise_that_may_be_tiny():
+    y = np.array([0.3, 1.1, 2.4, 2.0, np.nan, 3.9, 3.1, 1.8, 2.2, 0.5])
+    text = """model { noise ~ dunif(0, 3); x[1] <- 0
+    for (t in 1:10) { x[t + 1] ~ dnorm(x[t], 4); m[t] <- 1 - x[t + 1] * 2; y[t] ~ dnorm(m[t], 1 / noise^2) } }"""
+    result, times = fit(text, {"y": y}), np.flatnonzero(~np.isnan(y)) + 1
+    covariance = lambda s: np.minimum.outer(times, times) + s**2 * np.eye(9)  # noqa: E731
+    density = lambda s: stats.multivariate_normal.pdf(y[times - 1] - 1, cov=covariance(s))  # noqa: E731
+    assert result.converged
+    assert_moments(result, "noise", *moments(density, 0, 3))
+    smoothed = lambda s: 1 + np.minimum(times, 3) @ np.linalg.solve(covariance(s), y[times - 1] - 1)  # noqa: E731
+    assert result["m[3]"].mean() == pytest.approx(moments(density, 0, 3, smoothed)[0], abs=0.03)
+
+
+def test_a_normal_effect_that_also_sets_its_noise_is_left_as_it_is():
+    text = "model { for (i in 1:2) { x[i] ~ dnorm(0, 1); y[i] ~ dnorm(x[i], exp(x[i])) } }"
+    density = lambda x: norm.pdf(x) * norm.pdf(1, x, np.exp(-x / 2))  # noqa: E731
+    assert_moments(fit(text, {"y": [1, 0]}), "x[1]", *moments(density, -6, 6))

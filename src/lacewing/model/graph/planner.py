@@ -9,7 +9,7 @@ from lacewing.errors import LacewingError
 from lacewing.library import continuous
 from lacewing.library.discrete import bernoulli
 from lacewing.library.distribution import real_line
-from lacewing.model.graph import censoring, conjugacy
+from lacewing.model.graph import censoring, conjugacy, reversal
 from lacewing.model.graph.design import (
     ENUMERATION,
     GIBBS,
@@ -34,6 +34,7 @@ from lacewing.model.graph.summing.selection import choose_summed
 from lacewing.model.graph.supports import fixed_bounds
 from lacewing.model.plan import SamplerChoice
 
+CONJUGATE = "conjugate to the data that depend on it; then drawn exactly"
 MOST_ENUMERATED = 32
 MOST_ENUMERATED_ON_REQUEST = 10_000
 
@@ -46,7 +47,7 @@ class Planner:
         self.design = Design(self.slots, choice, censoring.confine(graph.statements, self.slots))
 
     def run(self) -> Design:
-        self._simulate()
+        self._simulate(self._reverse())
         if not self.as_written:
             self._integrate()
         self._split_arrays()
@@ -79,7 +80,16 @@ class Planner:
     def _requested(self, draw: Draw) -> str:
         return self.choice.method(self.slots.name(draw.slots[0]))
 
-    def _simulate(self) -> None:
+    def _reverse(self) -> Mask:
+        design, reversed_slots = self.design, []
+        for draw in only(Draw, design.statements):
+            is_open = self._requested(draw) == "auto" and draw.count > 1 and not self.as_written
+            if is_open and (result := reversal.reverse(draw, design.statements, self.slots)):
+                design.statements = result[0]
+                reversed_slots.append(result[1])
+        return self.slots.marking(*reversed_slots)
+
+    def _simulate(self, is_reversed: Mask) -> None:
         design = self.design
         has_data = bool(only(Factor, design.statements))
 
@@ -104,6 +114,7 @@ class Planner:
         design.core += only(Factor, censored)
         design.statements = [*design.core, *rest, *only(Draw, censored)]
         self._claim(self.slots.written_by(censored), SIMULATED, "censored: its CDF is the likelihood, then it is drawn")
+        self._claim(self.slots.written_by(rest) & is_reversed, INTEGRATED, CONJUGATE)
         self._claim(self.slots.written_by(rest), SIMULATED, "nothing observed depends on it")
 
     def _replace_core(self, core: list[Statement], others: Sequence[Statement] = ()) -> None:
@@ -118,8 +129,7 @@ class Planner:
                 abrupt = self._following(self._written(lambda draw: draw.distribution.discrete))
                 if collapse := conjugacy.collapse(draw, self.links, self.slots, abrupt):
                     self._replace_core(collapse.core, collapse.posterior)
-                    reason = "conjugate to the data that depend on it; then drawn exactly"
-                    self._claim(self.slots.written_by(collapse.posterior), INTEGRATED, reason)
+                    self._claim(self.slots.written_by(collapse.posterior), INTEGRATED, CONJUGATE)
                     # What lay between it and the data is now only for the record.
                     links = self.links
                     is_needed = links.ancestors(~links.is_definition)

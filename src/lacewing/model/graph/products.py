@@ -14,19 +14,24 @@ def _is_product(expr: Expr) -> bool:
     return isinstance(expr, Call) and expr.function in (MULTIPLY, MULTIPLY_INFINITE)
 
 
+def definition_of(read: Read, links: Links) -> Expr | None:
+    """What is read, where one statement defines all of it."""
+    nodes = links.writer[read.slots]
+    if not len(nodes) or nodes.min() < 0:
+        return None
+    positions = np.searchsorted(links.offsets, nodes, "right") - 1
+    source = links.statements[positions[0]]
+    if is_uniform(positions) and isinstance(source, Definition) and isinstance(source.target, Read):
+        return take(source.value, nodes - links.offsets[positions[0]])
+    return None
+
+
 def multiplied(expr: Expr, links: Links, depth: int = 0) -> list[Expr]:
     """The terms of a product, followed through definitions."""
     if isinstance(expr, Call) and _is_product(expr):
         return [term for arg in expr.args for term in multiplied(arg, links, depth)]
-    if not (isinstance(expr, Read) and len(expr.slots) and depth < DEEPEST) or links.writer[expr.slots].min() < 0:
-        return [expr]
-    nodes = links.writer[expr.slots]
-    positions = np.searchsorted(links.offsets, nodes, "right") - 1
-    source = links.statements[positions[0]]
-    is_scalar = is_uniform(positions) and isinstance(source, Definition) and isinstance(source.target, Read)
-    if is_scalar and (isinstance(source.inputs[0], Read) or _is_product(source.inputs[0])):
-        return multiplied(take(source.inputs[0], nodes - links.offsets[positions[0]]), links, depth + 1)
-    return [expr]
+    value = definition_of(expr, links) if isinstance(expr, Read) and depth < DEEPEST else None
+    return multiplied(value, links, depth + 1) if value and (isinstance(value, Read) or _is_product(value)) else [expr]
 
 
 def switched(links: Links, indicators: Mask, coefficients: Mask) -> tuple[Ints, Ints]:

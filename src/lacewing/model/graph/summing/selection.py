@@ -89,6 +89,11 @@ def choose_summed(
         worst = max(np.unique(names[wide]), key=lambda n: (domains[wide][names[wide] == n].max(), -(names == n).sum()))
         refusals.append((variables[names == worst], reason))
         is_kept &= names != worst
+        # The stepped unknowns set the pace, so summing over a count beside them would cost much and gain little.
+        is_tied = is_kept & is_cut & (((scopes @ ~is_kept) @ scopes) > 0)
+        if (is_tied := is_kept & np.isin(names, names[is_tied])).any():
+            refusals.append((variables[is_tied], "it is linked to counts that cannot be summed"))
+            is_kept &= ~is_tied
     return None, refusals
 
 
