@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from bugs.posteriors import assert_moments, evaluated, fit
+from numerics import finite_differences
 from scipy import linalg, special, stats
 
 import lacewing as lw
@@ -160,3 +161,16 @@ def test_a_prediction_that_needs_a_missing_covariate_is_left_out():
 def test_a_long_recursion_on_data_can_set_a_range():
     body = "ends[1] <- 0; for (i in 1:500) { ends[i + 1] <- ends[i] + i }\n out <- length(1:ends[501])"
     assert evaluated(body) == 500 * 501 / 2
+
+
+def test_sums_and_products_over_overlapping_ranges():
+    text = """model { for (i in 1:9) { x[i] ~ dflat() }
+    for (i in 1:9) { for (j in i:9) { y[i, j] ~ dloglik(j * prod(x[(i + 1):j]) + sum(x[i:(j - 1)])^2) } } }"""
+
+    def exact(x):
+        return sum((j + 1) * x[i + 1 : j + 1].prod() + x[i:j].sum() ** 2 for i in range(9) for j in range(i, 9))
+
+    point = np.linspace(-1.2, 1.2, 9)
+    value, gradient = lw.Model(text, {"y": np.zeros((9, 9))}).log_density(point)
+    assert value == pytest.approx(exact(point))
+    assert gradient == pytest.approx(finite_differences(exact, point))

@@ -28,6 +28,7 @@ from lacewing.model.graph.expressions import (
 from lacewing.model.graph.folding import call, constant_values, refold_statement, settle_all
 from lacewing.model.graph.functions import ADD, DOT, IF_ELSE, MULTIPLY, MULTIPLY_INFINITE, PRODUCT, SUM
 from lacewing.model.graph.links import in_order
+from lacewing.model.graph.overlaps import from_pairs
 from lacewing.model.graph.slots import Slots
 from lacewing.model.graph.statements import Definition, Draw, Kind, Statement, only
 
@@ -83,7 +84,18 @@ class Simplifier:
         return result
 
     def add(self, statement: Statement, splits: bool) -> list[Statement]:
-        return [kept for part in self.parts(statement, splits) for kept in self._number(part, splits)]
+        result: list[Statement] = []
+
+        def store(value: Expr, count: int) -> Ints:
+            target = Read(self.slots.allocate(count))
+            definition = Definition(count=count, location=statement.location, target=target, value=value)
+            result.extend(self._number(definition, is_eager=True))
+            return self.names[target.slots]
+
+        for part in self.parts(statement, splits):
+            part = part.map(lambda expr: from_pairs(expr, self.slots, store))
+            result += self._number(part, splits)
+        return result
 
     def renamed(self, expr: Expr) -> Expr:
         return renamed(expr, self.names)
