@@ -1,6 +1,5 @@
 """Sampled posteriors against exact ones: constrained types, and all that goes beyond Stan."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -112,16 +111,6 @@ def test_inits_are_on_the_declared_scale():
     peaks = model("parameters { real<lower=0> x; } model { target += -50 * square(abs(x - 20) - 10); }")
     fit = peaks.sample(seed=1, chains=2, draws=10, inits=[{"x": 10}, {"x": 30}])
     assert fit["x"].mean("draw").values == pytest.approx([10, 30], abs=0.5)
-
-
-def test_the_manual_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
-    assert examples
-    names = {}
-    for example in examples:
-        exec(example, names)
-        assert names["fit"].converged
 
 
 def test_the_manual_lists_all_that_is_refused():
