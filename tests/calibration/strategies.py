@@ -69,6 +69,18 @@ BUGS = {
         {"y": np.ones((4, 2)), "R": [[2, 0.5], [0.5, 1]]},
         {"P": "integrated out"},
     ),
+    "normal and normal": Case(
+        """m ~ dnorm(0, 1)  s ~ dgamma(3, 3)  b ~ dnorm(1, 1)
+        for (i in 1:8) { r[i] ~ dnorm(m, 1 / s^2)  y[i] ~ dnorm(x[i] - b * r[i], 3) }""",
+        {"y": GAPS, "x": X},
+        {"r": "integrated out"},
+    ),
+    "normal states of a series": Case(
+        """q ~ dgamma(4, 2)  tau ~ dgamma(4, 1)  r[1] ~ dnorm(0, 1)
+        for (t in 2:8) { r[t] ~ dnorm(0.8 * r[t - 1], q) }  for (t in 1:8) { y[t] ~ dnorm(r[t], tau) }""",
+        {"y": GAPS},
+        {"r": "NUTS"},
+    ),
     "jump": Case(
         "c ~ dunif(-2, 2)  b ~ dnorm(1, 1)  for (i in 1:8) { y[i] ~ dnorm(b * step(x[i] - c), 2) }",
         {"y": SEEN, "x": X},
@@ -128,7 +140,7 @@ BUGS = {
     "Metropolis on a count": Case(THINNED, {"y": SEEN[:3]}, {"n": "Metropolis", "p": "NUTS"}, {"n": "metropolis"}),
     "centring": Case(
         """m ~ dnorm(0, 1)  s ~ dexp(1)
-        for (i in 1:8) { r[i] ~ dnorm(m, 1 / s^2)  y[i] ~ dnorm(r[i], exp(3 * x[i])) }""",
+        for (i in 1:8) { r[i] ~ dnorm(m, 1 / s^2)  y[i] ~ dlogis(r[i], exp(1.5 * x[i])) }""",
         {"y": SEEN, "x": X},
         {"r": "NUTS"},
     ),

@@ -13,7 +13,8 @@ LANGUAGES = ("stan", "bugs", "jags", "openbugs")
 _BY_SUFFIX = {".stan": "stan", ".bug": "bugs", ".bugs": "bugs", ".jags": "bugs"}
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|(?:#|//)[^\n]*", re.DOTALL)
 _STAN_ONLY = re.compile(
-    r"\b(?:parameters|functions|quantities|transformed\s+data)\s*\{|\btarget\s*\+=|[{;]\s*(?:int|real|vector|array)\s*[<\[ ]\s*\w+(?!\w*\]?\s*(?:<-|~))"
+    r"\b(?:parameters|functions|quantities|transformed\s+data)\s*\{|\btarget\s*\+="
+    r"|[{;]\s*(?:int|real|vector|array)\s*[<\[ ]\s*\w+(?!\w*\]?\s*(?:<-|~))"
 )
 
 

@@ -58,7 +58,8 @@ def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: V
         # HDF5 crashes the process when its own write meets a full disk, so it writes to memory.
         image = BytesIO()
         tree.to_netcdf(image, engine="h5netcdf", encoding=checksums)
-        scratch.write_bytes(image.getbuffer())
+        with image.getbuffer() as content:  # released even if the write fails
+            scratch.write_bytes(content)
 
 
 def read(path: str | os.PathLike[str]) -> tuple[Draws, RunRecord, Verdict]:
