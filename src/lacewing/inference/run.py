@@ -29,6 +29,7 @@ PATIENT_DRAWS = 16_000  # before this many, a run is never given up
 ACCEPTANCE_TARGETS = (0.8, 0.9, 0.96, 0.99, 0.998)  # each is tried if the one before diverges
 SLOW_SHORTFALL = 8  # a first batch that falls this far short is worth a longer warm-up
 MOST_SCOUTS, SCOUTING_COST = 12, 1e6  # of one gradient for each scout, in the units of `Compiled.costs`
+DRAWS_AFTER_SLOW_START = 6000
 ROUND_SECONDS = 0.5
 UNMONITORED_R_HAT = 1.1
 
@@ -178,7 +179,9 @@ class Run:
 
     def _drop_draws(self) -> None:
         self.length = self.checked = 0  # draws of a chain: now, and at the last check
-        self.goal = self.settings.draws or FIRST_DRAWS
+        # The dropped draws may have shown a rare region, which a batch as short could miss and so seem to converge.
+        least = min(DRAWS_AFTER_SLOW_START, limits.DRAW_BYTES // self.row_bytes) if self.lengthened else FIRST_DRAWS
+        self.goal = self.settings.draws or least
         self.epoch += 1
         self.stats = np.zeros((self.settings.chains, 0, len(STATS)))
         self.values = np.zeros((self.settings.chains, 0, self.columns))
