@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from lacewing.compiler.kernels import kernel
     from lacewing.library.distribution import Distribution
     from lacewing.results import Fit, load
+    from lacewing.resuming import resume
+    from lacewing.spreading.fits import fit_many
 
 __all__ = [
     "Distribution",
@@ -24,9 +26,11 @@ __all__ = [
     "calibrate",
     "compare",
     "fit",
+    "fit_many",
     "kernel",
     "load",
     "models",
+    "resume",
 ]
 
 # Imported on first use, so that the command line starts at once.
@@ -38,8 +42,10 @@ _HOMES = {
     "calibrate": "analysis.calibration",
     "compare": "analysis.criteria",
     "fit": "api",
+    "fit_many": "spreading.fits",
     "kernel": "compiler.kernels",
     "load": "results",
+    "resume": "resuming",
 }
 
 

@@ -1,33 +1,32 @@
 """`Model` and `fit`: where languages, samplers and results meet."""
 
-import copy
 import os
-import sys
+import pickle
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lacewing.analysis.conflict import overwhelming_priors
 from lacewing.analysis.options import Chosen
 from lacewing.analysis.pilot import with_walks_started
+from lacewing.compiler.ir import KernelError
 from lacewing.data import load_data
 from lacewing.data.completion import complete, snapshot
-from lacewing.errors import LacewingError, suggestion
-from lacewing.inference.run import Run
+from lacewing.errors import LacewingError, Source, suggestion
 from lacewing.inference.settings import Settings
 from lacewing.languages.loading import choose_language, load_program, read_model
 from lacewing.model.monitoring import choose_recorded
 from lacewing.model.plan import Plan, SamplerChoice
 from lacewing.model.quantities import Quantity
-from lacewing.model.target import Inits, Target
-from lacewing.results.fit import Fit
+from lacewing.model.target import Inits, Program, Target
+from lacewing.results.files import verify_output
+from lacewing.results.fit import FileName, Fit
 from lacewing.results.record import Levels, RunRecord
-from lacewing.results.table import Table
+from lacewing.sampling import Job, Sampling, announced, sample
+from lacewing.spreading.executors import chosen_executor
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -54,27 +53,73 @@ class Model:
         language: str | None = None,
         extensions: Mapping[str, object] | None = None,
     ) -> None:
-        self._source = read_model(model)
-        self.language = choose_language(self._source, language)
+        self._set_up(read_model(model), data, language, extensions)
+        _ = self.program
+
+    def _set_up(self, source: Source, data: Any, language: str | None, extensions: Mapping[str, object] | None) -> None:
+        self.origin = source
+        self.language = choose_language(source, language)
         self._extensions = dict(extensions or {})
         self.labels: Levels = {}  # names for the levels along variables' axes, which fits keep
         self.featured: list[str] = []  # the variables that a fit shows where it cannot show all
-        self._load(data)
-
-    def _load(self, data: Any) -> None:
         self.data = load_data(data)
         # Imputation gives the data back in their own form, as they were now.
         has_gaps = any(np.isnan(values).any() for values in self.data.values())
         self.data_as_given = snapshot(data) if has_gaps else None
-        self.program = load_program(self._source, self.data, self.language, self._extensions)
-        self._targets: dict[Any, Target] = {}
+
+    @staticmethod
+    def unchecked(source: Source, data: Any, language: str | None, extensions: Mapping[str, object] | None) -> "Model":
+        """A model that is parsed and checked on first use, which may be on another machine."""
+        model = Model.__new__(Model)
+        model._set_up(source, data, language, extensions)
+        return model
+
+    @staticmethod
+    def of_record(run: RunRecord) -> "Model":
+        """The model of a saved run."""
+        model = Model.unchecked(Source(run.model_name, run.model_text, run.included), run.data, run.language, None)
+        try:
+            _ = model.program
+        except LacewingError as error:
+            mend = "If it needs extensions, make an lw.Model that has them, and set fit.model or give it to lw.resume."
+            raise LacewingError(f"the saved model cannot be made again: {error.cause}", error.location, mend) from None
+        return model
+
+    @cached_property
+    def program(self) -> Program:
+        return load_program(self.origin, self.data, self.language, self._extensions)
+
+    @cached_property
+    def _targets(self) -> dict[Any, Target]:
+        return {}
+
+    def __getstate__(self) -> bytes:
+        """By source and data, with nothing compiled. Extensions may be defined in a notebook, hence cloudpickle."""
+        import cloudpickle
+
+        made = ("program", "_targets", "_as_written")
+        try:
+            return cloudpickle.dumps({name: value for name, value in vars(self).items() if name not in made})
+        except (pickle.PicklingError, TypeError, KernelError) as error:
+            raise LacewingError(f"the model or its extensions cannot be pickled: {error}") from error
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
+
+    def __copy__(self) -> Self:
+        model = object.__new__(type(self))
+        vars(model).update(vars(self))
+        return model
+
+    def deferred(self, data: Any) -> "Model":
+        """As `with_data`, but checked on first use."""
+        return Model.unchecked(self.origin, data, self.language, self._extensions)
 
     def with_data(self, data: Any) -> "Model":
         """The same program with other data."""
-        model = copy.copy(self)
-        vars(model).pop("_as_written", None)
-        model.labels = {}
-        model._load(data)
+        model = self.deferred(data)
+        model.featured = self.featured
+        _ = model.program
         return model
 
     def completed(self, values: Mapping[str, NDArray[np.float64]]) -> Any:
@@ -83,7 +128,7 @@ class Model:
 
     @property
     def source(self) -> str:
-        return self._source.text
+        return self.origin.text
 
     @property
     def notices(self) -> list[str]:
@@ -99,41 +144,37 @@ class Model:
         monitor: str | Iterable[str] | None = None,
         inits: Any = None,
         sampler: Sampler = "auto",
+        output: FileName | None = None,
+        force: bool = False,
+        executor: Any = None,
+        scheduler: str | None = None,
         **options: Any,
     ) -> Fit:
-        """Draw from the posterior until converged. `options` are the fields of `Settings`; None is the default."""
-        began = time.perf_counter()
-        known = [*Settings.__dataclass_fields__, "monitor", "inits", "sampler"]
-        for name in options.keys() - known:
-            raise LacewingError(f"there is no option called {name}", mend=suggestion(name, known))
-        settings = Settings(**{name: value for name, value in options.items() if value is not None})
-        choice = self._choice(sampler)
+        """Draw from the posterior until converged. `options` are the fields of `Settings`; None is the default.
+
+        With `output` the run is checkpointed as it goes, and the fit is saved there. With `executor` or `scheduler`
+        the chains run on its workers.
+        """
+        began, executor = time.perf_counter(), chosen_executor(executor, scheduler)
+        if output is not None:
+            verify_output(output, force)
+        job = self.job(monitor=monitor, inits=inits, sampler=sampler, **options)
+        return announced(sample(Sampling(self, job, time.perf_counter() - began), output, force, executor))
+
+    def job(
+        self,
+        *,
+        monitor: str | Iterable[str] | None = None,
+        inits: Any = None,
+        sampler: Sampler = "auto",
+        **options: Any,
+    ) -> Job:
+        """The options of `sample` that decide the draws, checked and resolved."""
+        settings, choice = read_settings(options), self._choice(sampler)
         recorded, notices = self._recorded(monitor)
         starts = self._read_inits(inits, settings.chains, notices)
         starts = with_walks_started(self.program, choice, starts, settings.seed)
-        run = Run(self._target(recorded, choice), recorded, settings, starts)
-        run.execute()
-        notices += overwhelming_priors(self.program.joint, Table(run.draws, self.labels), self.language)
-        record = RunRecord(
-            model_name=self._source.name,
-            model_text=self.source,
-            language=self.language,
-            data=dict(self.data),
-            observed=self.program.observed,
-            seed=settings.seed,
-            plan=str(self.program.plan(choice)),
-            options=asdict(settings) | {"warmup": run.warmup_length, "target_accept": run.target_accept},
-            notices=[*self.notices, *notices, *run.notices],
-            seconds=time.perf_counter() - began,
-            acceptance=run.target.acceptance([chain.workspace for chain in run.chains]),
-            warmup=run.warmup_draws,
-            labels=self.labels,
-            featured=self.featured,
-            interrupted=run.interrupted,
-        )
-        for notice in record.notices:
-            print(f"Notice: {notice}", file=sys.stderr)
-        return Fit(run.draws, record, self, verdict=run.verdict)
+        return Job(settings, choice, recorded, starts, [*self.notices, *notices])
 
     def sample_prior(
         self, draws: int = 1000, *, names: Chosen = None, given: Any = None, seed: int | None = None
@@ -186,7 +227,7 @@ class Model:
         from lacewing.inference.chain import Chain
         from lacewing.inference.starts import find_start
 
-        target = self._target(self._recorded(None)[0], self._choice(sampler))
+        target = self.target(self._recorded(None)[0], self._choice(sampler))
         find_start(Chain(target, np.random.SeedSequence(0), 1), {})
 
     @property
@@ -211,7 +252,7 @@ class Model:
     def _recorded(self, monitor: str | Iterable[str] | None) -> tuple[list[Quantity], list[str]]:
         return choose_recorded(self.program.quantities, monitor)
 
-    def _target(self, recorded: list[Quantity], choice: SamplerChoice) -> Target:
+    def target(self, recorded: list[Quantity], choice: SamplerChoice) -> Target:
         key = (choice, *((quantity.name, quantity.elements.tobytes()) for quantity in recorded))
         if key not in self._targets:
             self._targets[key] = self.program.target(recorded, choice)
@@ -243,6 +284,14 @@ class Model:
         if unused:
             notices.append(f"Inits are not used for what is not an unknown: {', '.join(sorted(unused))}.")
         return [sets[k % len(sets)] for k in range(chains)]
+
+
+def read_settings(options: Mapping[str, Any]) -> Settings:
+    fields = Settings.__dataclass_fields__
+    for name in options.keys() - fields:
+        known = [*fields, "monitor", "inits", "sampler", "output", "force", "executor", "scheduler"]
+        raise LacewingError(f"there is no option called {name}", mend=suggestion(name, known))
+    return Settings(**{name: value for name, value in options.items() if value is not None})
 
 
 def _shaped(name: str, values: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.float64]:

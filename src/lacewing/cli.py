@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lacewing import model_commands
-from lacewing.errors import LacewingError
+from lacewing.errors import LacewingError, NotSaved
 
 if TYPE_CHECKING:
     from lacewing.results import Fit
 
-FAULT, NOT_CONVERGED = 1, 3
+FAULT, NOT_CONVERGED, INTERRUPTED = 1, 3, 130
 
 app = typer.Typer(
     help="Bayesian inference for BUGS, JAGS and Stan models.",
@@ -37,6 +37,8 @@ Samplers = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace the output file if it exists.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the chains on this Dask cluster.")]
+Cores = Annotated[int | None, typer.Option(min=1, help="Default: all. The draws do not depend on it.")]
 
 
 @contextmanager
@@ -46,6 +48,23 @@ def reporting_faults() -> Iterator[None]:
     except LacewingError as error:
         print(error, file=sys.stderr)
         raise typer.Exit(FAULT) from None
+
+
+@contextmanager
+def keeping_draws(output: Path | None, as_json: bool) -> Iterator[None]:
+    """Around a run: print the results even if they could not be saved, and say how to go on after Ctrl-C."""
+    from lacewing.results.files import has_checkpoint
+
+    try:
+        yield
+    except NotSaved as error:
+        with suppress(typer.Exit):
+            show(error.fit, as_json)
+        raise
+    except KeyboardInterrupt:
+        advice = f" Go on by lacewing resume {output}." if output and has_checkpoint(output) else ""
+        print(f"Interrupted.{advice}", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
 
 
 def read_samplers(options: list[str] | None) -> dict[str, str]:
@@ -75,7 +94,7 @@ def fit(
     ] = None,
     monitor: Annotated[list[str] | None, typer.Option(metavar="A,B[1:5]", help="What to record.")] = None,
     chains: Annotated[int, typer.Option(min=1)] = 4,
-    cores: Annotated[int | None, typer.Option(min=1, help="Default: all. The draws do not depend on it.")] = None,
+    cores: Cores = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Default: random, and recorded.")] = None,
     warmup: Annotated[int | None, typer.Option(min=0, help="Default: until settled.")] = None,
     draws: Annotated[int | None, typer.Option(min=1, help="For each chain. Default: until converged.")] = None,
@@ -86,24 +105,47 @@ def fit(
     sampler: Samplers = None,
     keep_warmup: Annotated[bool, typer.Option("--keep-warmup", help="Save the warm-up's draws too.")] = False,
     language: Language = None,
-    output: Annotated[Path | None, typer.Option(metavar="FILE.nc", help="Save the fit.")] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE.nc", help="Save checkpoints, then the fit.")
+    ] = None,
     force: Force = False,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Sample a model's posterior until it has converged."""
     from lacewing.api import Model
-    from lacewing.results.files import verify_destination
+    from lacewing.results.files import verify_output
 
-    with reporting_faults():
+    with reporting_faults(), keeping_draws(output, as_json):
         if output:
-            verify_destination(output, force)
+            verify_output(output, force)
         result = Model(model, data, language=language).sample(
             monitor=",".join(monitor) if monitor else None, inits=inits, sampler=read_samplers(sampler), chains=chains,
             cores=cores, seed=seed, warmup=warmup, draws=draws, min_ess=min_ess, thin=thin,
-            target_accept=target_accept, max_depth=max_depth, keep_warmup=keep_warmup,
+            target_accept=target_accept, max_depth=max_depth, keep_warmup=keep_warmup, output=output, force=force,
+            scheduler=scheduler,
         )  # fmt: skip
-        if output:
-            result.save(output, force=force)
+        show(result, as_json)
+
+
+@app.command()
+def resume(
+    saved: Annotated[Path, typer.Argument(metavar="FIT", help="The --output of a run, finished or not.")],
+    more: Annotated[int | None, typer.Option(min=1, help="Add so many draws to each chain.")] = None,
+    draws: Annotated[int | None, typer.Option(min=1, help="Go on to so many in each chain.")] = None,
+    min_ess: Annotated[int | None, typer.Option(min=1, help="Go on until converged, with so many effective.")] = None,
+    cores: Cores = None,
+    force: Force = False,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Finish a run that was stopped, or lengthen one that has finished."""
+    from lacewing import resuming
+
+    with reporting_faults(), keeping_draws(saved, as_json):
+        result = resuming.resume(
+            saved, more, draws=draws, min_ess=min_ess, cores=cores, force=force, scheduler=scheduler
+        )
         show(result, as_json)
 
 

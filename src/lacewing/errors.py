@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from typing import Any
 
 WIDEST_EXCERPT = 160
 
@@ -13,6 +14,8 @@ class Source:
 
     name: str
     text: str = field(repr=False)
+    # The path, name and text of each file that it has included, by directive, so that it needs them only once.
+    included: dict[str, list[str]] = field(default_factory=dict, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,14 @@ class LacewingError(Exception):
     def __str__(self) -> str:
         lines = [f"{self.location}: {self.cause}", self.location.excerpt()] if self.location else [self.cause]
         return "\n".join([*lines, self.mend] if self.mend else lines)
+
+
+class NotSaved(LacewingError):
+    """A run has finished, but its output could not be written. `fit` has its draws."""
+
+    def __init__(self, cause: str, fit: Any, mend: str) -> None:
+        super().__init__(cause, mend=mend)
+        self.fit = fit
 
 
 def suggestion(name: str, known: Iterable[str]) -> str | None:

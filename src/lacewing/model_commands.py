@@ -46,12 +46,15 @@ def _run(
     thin: int | None = None,
     target_accept: float | None = None,
     max_depth: int | None = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a Dask cluster, for the chains.")] = None,
 ) -> None:
     from lacewing import cli
-    from lacewing.results.files import verify_destination
+    from lacewing.results.files import verify_destination, verify_output
 
-    with cli.reporting_faults():
-        for path in filter(None, [save_data, plot, output]):
+    with cli.reporting_faults(), cli.keeping_draws(output, as_json):
+        if output:
+            verify_output(output, force)
+        for path in filter(None, [save_data, plot]):
             verify_destination(path, force)
         if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
             raise LacewingError(f"cannot draw to {plot}", mend="Name a .png, .pdf or .svg file.")
@@ -64,10 +67,9 @@ def _run(
         print(f"Priors\n{model.priors!r}\n", file=sys.stderr)
         fit = model.sample(
             monitor=monitor, chains=chains, cores=cores, seed=seed, warmup=warmup, draws=draws, min_ess=min_ess,
-            thin=thin, target_accept=target_accept, max_depth=max_depth,
+            thin=thin, target_accept=target_accept, max_depth=max_depth, output=output, force=force,
+            scheduler=scheduler,
         )  # fmt: skip
-        if output:
-            fit.save(output, force=force)
         try:
             cli.show(fit, as_json)
         finally:  # a fit that has not converged is drawn too

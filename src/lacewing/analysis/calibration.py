@@ -1,10 +1,8 @@
 """Simulation-based calibration: where the truth ranks among the draws, over data sets from the prior."""
 
-import io
-import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import redirect_stderr
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +13,8 @@ from lacewing.analysis.simulation import Simulation, unknown_names
 from lacewing.analysis.uniformity import FEWEST_SIMULATIONS, RANKED_DRAWS, Calibration
 from lacewing.errors import LacewingError
 from lacewing.model.joint import Floats
+from lacewing.spreading.executors import chosen_executor
+from lacewing.spreading.fits import fit_one, options_for_each, run_all
 
 if TYPE_CHECKING:
     from lacewing.api import Model
@@ -33,17 +33,17 @@ def calibrate(
     alpha: float = 0.01,
     seed: int | None = None,
     progress: bool | None = None,
+    executor: Any = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> Calibration:
     """Fit data sets from the model's prior, and test whether the true values rank uniformly among the draws.
 
     `simulations` is their number, or the data sets themselves. `names` are the unknowns to rank, and `outcomes` the
     data of a BUGS model that was given none. A right sampler fails with probability at most `alpha`. `options` are
-    those of `Model.sample`.
+    those of `Model.sample`. With `executor` or `scheduler` the fits run on its workers.
     """
-    from rich.console import Console
-    from rich.progress import track
-
+    executor = chosen_executor(executor, scheduler)
     if not hasattr(model, "simulate_many"):
         raise LacewingError(f"calibrate takes a Model, not a {type(model).__name__}", mend="Use lw.Model(model, data).")
     if not 0 < alpha < 1:
@@ -55,22 +55,19 @@ def calibrate(
         simulations = model.simulate_many(count, names=outcomes, seed=int(rng.integers(2**63)))
     runs = list(simulations)
     whole("the number of simulations", len(runs), FEWEST_SIMULATIONS, MOST_SIMULATIONS)
-    options = {"monitor": chosen, "progress": False} | options
+    options = options_for_each({"monitor": chosen} | options, executor)
 
+    seeds, bare = rng.integers(2**63, size=len(runs)).tolist(), model.deferred(None)
+    tasks = {k: partial(_compare, bare, run, seeds[k], chosen, options) for k, run in enumerate(runs)}
+    outcomes_by_run = dict(run_all(tasks, executor, "calibrating", progress))
     ranks, failures, unconverged = list[dict[str, int]](), list[LacewingError](), 0
-    fits = _fit_each(model, runs, rng.integers(2**63, size=len(runs)).tolist(), options)
-    is_shown = sys.stderr.isatty() if progress is None else progress
-    shown = track(
-        fits, "calibrating", len(runs), console=Console(file=sys.stderr), transient=True, disable=not is_shown
-    )
-    for fit, run in zip(shown, runs, strict=True):
-        if isinstance(fit, LacewingError):
-            failures.append(fit)
+    for outcome in (outcomes_by_run[k] for k in tasks):
+        if isinstance(outcome, LacewingError):
+            failures.append(outcome)
             continue
-        if fit.run.interrupted:
-            raise KeyboardInterrupt
-        unconverged += not fit.converged
-        ranks.append({label: _rank(values, rng) for label, values in _truth_and_draws(fit, run, chosen)})
+        converged, compared = outcome
+        unconverged += not converged
+        ranks.append({label: _rank(values, rng) for label, values in compared})
     if not ranks:
         raise failures[0]
     # Whether a quantity can be ranked may depend on the data, and such a selection need not be uniform.
@@ -81,17 +78,12 @@ def calibrate(
     return Calibration.of(labels, table, rng, alpha, unconverged, failures)
 
 
-def _fit_each(
-    model: "Model", runs: Sequence[Simulation], seeds: Sequence[int], options: dict[str, Any]
-) -> "Iterator[Fit | LacewingError]":
-    for run, seed in zip(runs, seeds, strict=True):
-        try:
-            with redirect_stderr(io.StringIO()):  # the notices would come once for each data set
-                fit = model.with_data(run.data).sample(seed=seed, **options)
-        except LacewingError as error:
-            yield error
-        else:
-            yield fit
+def _compare(
+    model: "Model", run: Simulation, seed: int, chosen: list[str] | None, options: dict[str, Any]
+) -> tuple[bool, list[tuple[str, Floats]]]:
+    """Whether the fit converged, and the little of it that is ranked."""
+    fit = fit_one(model.with_data(run.data), seed, options)
+    return fit.converged, list(_truth_and_draws(fit, run, chosen))
 
 
 def _truth_and_draws(fit: "Fit", run: Simulation, chosen: list[str] | None) -> Iterator[tuple[str, Floats]]:

@@ -10,6 +10,7 @@ import functools
 import inspect
 import math
 import operator
+import sys
 import textwrap
 from collections.abc import Callable
 from typing import Any, TypeVar, cast, overload
@@ -45,6 +46,14 @@ class Kernel:
     @functools.cached_property
     def signature(self) -> inspect.Signature:
         return inspect.signature(self.function)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """A user's kernel takes its syntax tree along, since a notebook's source is not to be found elsewhere."""
+        module, name = self.function.__module__, self.function.__qualname__
+        if module.startswith("lacewing.") and getattr(sys.modules[module], name, None) is self:
+            return name
+        state = {name: value for name, value in vars(self).items() if name != "signature"}
+        return object.__new__, (Kernel,), state | {"tree": self.tree}
 
     def __call__(self, *args: Any, **named: Any) -> Any:
         if not is_building():

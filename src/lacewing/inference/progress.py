@@ -1,7 +1,7 @@
 """A bar for each chain, on standard error in a terminal, or in a notebook."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -37,9 +37,26 @@ class Progress:
 
 @contextmanager
 def show_progress(chains: int, wanted: bool | None) -> Iterator[Progress]:
+    with _bars(wanted) as bars:
+        yield Progress(chains, bars)
+
+
+@contextmanager
+def counting(title: str, total: int, wanted: bool | None) -> Iterator[Callable[[], None]]:
+    """A single bar, and the function that moves it on by one."""
+    with _bars(wanted) as bars:
+        if bars is None:
+            yield lambda: None
+            return
+        task = bars.add_task(title, stage="", total=total)
+        yield lambda: bars.update(task, advance=1, refresh=True)
+
+
+@contextmanager
+def _bars(wanted: bool | None) -> Iterator[Any]:
     """With `wanted` None, bars appear where somebody is watching."""
     if not (sys.stderr.isatty() or "ipykernel" in sys.modules if wanted is None else wanted):
-        yield Progress(chains)
+        yield None
         return
     from rich import progress
     from rich.console import Console
@@ -47,4 +64,4 @@ def show_progress(chains: int, wanted: bool | None) -> Iterator[Progress]:
     columns: list[Any] = ["{task.description}", "{task.fields[stage]}", progress.BarColumn()]
     columns += [progress.MofNCompleteColumn(), progress.TimeRemainingColumn()]
     with progress.Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bars:
-        yield Progress(chains, bars)
+        yield bars

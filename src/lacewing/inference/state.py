@@ -27,7 +27,7 @@ def save_chain(chain: Chain) -> State:
 
 
 def restore_chain(chain: Chain, state: State) -> None:
-    arrays, metric = _arrays(chain), Metric(*(np.require(part, float, "CW") for part in state["metric"]))
+    arrays, metric = _arrays(chain), Metric(*(np.require(part, float, ["C", "W"]) for part in state["metric"]))
     width = len(chain.metric.scales)
     expected = [*(array.shape for array in arrays), (width,), (len(metric.excess), width)]
     # Native code trusts these shapes.

@@ -27,7 +27,7 @@ class ReadyModel(Model, ABC):
     def __init__(self, script: Script, table: Columns) -> None:
         script.priors.verify_used()
         super().__init__(script.text(), script.data, language="bugs")
-        self._source = replace(self._source, name=script.title)
+        self.origin = replace(self.origin, name=script.title)
         self.labels, self.featured = script.labels, script.reported
         self.priors = script.priors.table
         self._script, self._table = script, table

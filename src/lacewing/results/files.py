@@ -23,6 +23,30 @@ def verify_destination(path: str | os.PathLike[str], force: bool = False) -> Pat
     return target
 
 
+def checkpoint_folder(output: str | os.PathLike[str]) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(output)) + ".checkpoint")
+
+
+def has_checkpoint(output: str | os.PathLike[str]) -> bool:
+    return os.path.isfile(checkpoint_folder(output) / "state.npz")
+
+
+def verify_output(output: str | os.PathLike[str], force: bool) -> None:
+    """As `verify_destination`, for a run. An unfinished one counts as an earlier fit."""
+    if not isinstance(output, str | os.PathLike):
+        raise LacewingError(f"output must be the name of a file, not a {type(output).__name__}")
+    if has_checkpoint(output) and not force:
+        raise LacewingError(
+            f"{output} belongs to a run that has not finished.",
+            mend=f"Go on with it by lacewing resume {output}, or start afresh with force=True (--force).",
+        )
+    verify_destination(output, force)
+
+
+def write_fault(path: str | os.PathLike[str], error: OSError) -> LacewingError:
+    return LacewingError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.")
+
+
 @contextmanager
 def atomically(path: str | os.PathLike[str], force: bool) -> Iterator[Path]:
     """Yield a scratch path to write, which becomes `path` only once it is complete and on disk."""
@@ -35,16 +59,27 @@ def atomically(path: str | os.PathLike[str], force: bool) -> Iterator[Path]:
         if not force:
             try:
                 os.link(scratch, target)  # unlike a rename, fails if someone else has taken the name meanwhile
-                return
+                return _sync_folder(target.parent)
             except OSError:  # or the file system has no hard links
                 if target.exists():
                     raise _exists(path) from None
         os.replace(scratch, target)
+        _sync_folder(target.parent)
     except OSError as error:
-        raise LacewingError(f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}.") from error
+        raise write_fault(path, error) from error
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    """So that the new name outlasts a power cut. Not every system can open a folder."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _exists(path: str | os.PathLike[str]) -> LacewingError:

@@ -51,22 +51,42 @@ class Fit:
 
     @property
     def model(self) -> Model:
-        """A loaded fit makes it again from the saved text and data. Set it where that needs extensions or includes."""
+        """A loaded fit makes it again from the saved text and data. Set it where that needs extensions."""
         if self._model is None:
             from lacewing.api import Model
 
-            try:
-                self._model = Model(self.run.model_text + "\n", self.run.data, language=self.run.language)
-            except LacewingError as error:
-                mend = "If it needs extensions or included files, set fit.model to an lw.Model that has them."
-                raise LacewingError(
-                    f"the saved model cannot be made again: {error.cause}", error.location, mend
-                ) from None
+            self._model = Model.of_record(self.run)
         return self._model
 
     @model.setter
     def model(self, model: Model) -> None:
         self._model = model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fit, (self.draws, self.run, self._model, self._verdict)
+
+    def extend(
+        self,
+        more: int | None = None,
+        *,
+        draws: int | None = None,
+        min_ess: int | None = None,
+        output: FileName | None = None,
+        force: bool = False,
+        cores: int | None = None,
+        progress: bool | None = None,
+        executor: Any = None,
+        scheduler: str | None = None,
+    ) -> Fit:
+        """A fit whose chains have gone on: by `more` draws, to `draws` in all, or else until converged.
+
+        An interrupted run, given no other goal, goes on to the one that it had.
+        """
+        from lacewing.resuming import extend
+        from lacewing.spreading.executors import chosen_executor
+
+        goal, machine = {"more": more, "draws": draws, "min_ess": min_ess}, {"cores": cores, "progress": progress}
+        return extend(self, goal, machine, output, force, chosen_executor(executor, scheduler))
 
     @property
     def verdict(self) -> Verdict:
@@ -184,7 +204,7 @@ class Fit:
         from lacewing.results.derived import extended
 
         table = extended(self.table, {**(arrays or {}), **named})
-        return Fit(table.draws, replace(self.run, labels=table.levels), self._model)
+        return Fit(table.draws, replace(self.run, labels=table.levels, state=None), self._model)
 
     def ranks(self, name: str | xr.DataArray) -> xr.DataArray:
         """The rank of each element of an array within each draw, from 1 for the smallest."""

@@ -32,6 +32,8 @@ class RunRecord:
     labels: Levels = field(default_factory=dict)
     interrupted: bool = False
     featured: list[str] = field(default_factory=list)  # where given, the variables that a short display keeps
+    included: dict[str, list[str]] = field(default_factory=dict)  # as `Source.included`
+    state: dict[str, Any] | None = field(default=None, repr=False)  # from which the run can go on
 
     @property
     def min_ess(self) -> int:

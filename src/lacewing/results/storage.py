@@ -17,16 +17,18 @@ import xarray as xr
 from lacewing.errors import LacewingError
 from lacewing.inference.convergence import Verdict, flags
 from lacewing.inference.draws import Draws
+from lacewing.inference.state import pack, unpack
 from lacewing.model.quantities import Quantity
 from lacewing.results.arrays import Grid, to_tree, tree_names
-from lacewing.results.files import atomically
+from lacewing.results.files import atomically, has_checkpoint
 from lacewing.results.record import RunRecord
 from lacewing.results.table import Table
 
-FORMAT = 1
+FORMAT = 2
 FORMAT_ATTRIBUTE = "lacewing_format"
 PACKAGES = ("lacewing", "llvmlite", "numpy", "scipy", "xarray", "arviz-stats")
 WARMUP = "warmup_"
+APART = ("data", "warmup", "state")  # the fields of a record that hold arrays
 
 # Opening netCDF, and HDF5 beneath it, fails in all these ways on a damaged file.
 DAMAGE = (OSError, RuntimeError, ValueError, LookupError, TypeError, AttributeError, OverflowError, MemoryError)
@@ -37,7 +39,7 @@ def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: V
         tree = to_tree(Table(draws, run.labels), run)
         tree.attrs = {FORMAT_ATTRIBUTE: FORMAT, "versions": json.dumps(versions())}
         record: dict[str, Any] = {
-            "run": {item.name: getattr(run, item.name) for item in fields(run) if item.name not in ("data", "warmup")},
+            "run": {item.name: getattr(run, item.name) for item in fields(run) if item.name not in APART},
             "verdict": asdict(verdict),
             "data": list(run.data),
         }
@@ -48,6 +50,8 @@ def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: V
                 arrays |= _element_arrays(part, prefix)
         # As bytes, unlike an attribute, the record has no limit on its size and gets a checksum.
         arrays["record"] = ("record_byte", np.frombuffer(json.dumps(record, default=_plain).encode(), np.uint8))
+        if run.state is not None:
+            arrays["state"] = ("state_byte", np.frombuffer(pack(run.state), np.uint8))
         tree["lacewing"] = xr.Dataset(arrays)
         checksums = {
             node.path: {
@@ -64,6 +68,11 @@ def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: V
 
 def read(path: str | os.PathLike[str]) -> tuple[Draws, RunRecord, Verdict]:
     file = os.path.abspath(os.path.expanduser(path))
+    if not os.path.exists(file) and has_checkpoint(file):
+        raise LacewingError(
+            f"Cannot read {path}: its run has not finished.",
+            mend=f"If the run has stopped, go on with it by lacewing resume {path}.",
+        )
     if not os.path.isfile(file):
         raise LacewingError(f"Cannot read {path}: {'it is not a file' if os.path.exists(file) else 'no such file'}.")
     try:
@@ -120,7 +129,9 @@ def _rebuild(tree: xr.DataTree) -> tuple[Draws, RunRecord, Verdict]:
         for name, stored in tree_names(record["data"]).items()
     }
     warmup = _rebuild_draws(tree, record, WARMUP) if f"{WARMUP}quantities" in record else None
-    run = RunRecord(**record["run"], data=data, warmup=warmup)
+    own = tree["lacewing"].dataset
+    state = unpack(own["state"].values.tobytes()) if "state" in own else None
+    run = RunRecord(**record["run"], data=data, warmup=warmup, state=state)
     return _rebuild_draws(tree, record, ""), run, Verdict(**record["verdict"])
 
 

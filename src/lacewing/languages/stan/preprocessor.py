@@ -21,6 +21,7 @@ class Expansion:
     lines: list[str] = field(default_factory=list)
     origins: list[tuple[Source, int]] = field(default_factory=list)
     characters_read: int = 0
+    included: dict[str, list[str]] = field(default_factory=dict)  # as `Source.included`
 
     def text(self) -> str:
         return _replace_arrows("\n".join(self.lines))
@@ -36,7 +37,7 @@ class Expansion:
 
 def expand(source: Source, folder: Path) -> Expansion:
     """Includes are sought beside the file that names them, and then in the model's folder."""
-    expansion = Expansion()
+    expansion = Expansion(included=source.included)
     _expand_into(expansion, source, folder, ())
     return expansion
 
@@ -51,7 +52,12 @@ def _expand_into(expansion: Expansion, source: Source, folder: Path, including: 
             raise LacewingError("This comment is never closed.", location, "End it with */.")
         expansion.add(source.text[copied : match.start()], start)
         folders = [including[-1].parent, folder] if including else [folder]
-        path, included = _read(match["file"].strip("\"'<>"), folders, location)
+        directive = f"{including[-1].as_posix() if including else ''}\n{match['file']}"
+        if directive not in expansion.included:
+            path, included = _read(match["file"].strip("\"'<>"), folders, location)
+            expansion.included[directive] = [path.as_posix(), included.name, included.text]
+        place, name, text = expansion.included[directive]
+        path, included = Path(place), Source(name, text)
         if path in including:
             raise LacewingError(f"{included.name} includes itself, directly or through other files.", location)
         if len(including) >= limits.NESTING:
