@@ -61,15 +61,18 @@ class Pool:
     ) -> Iterator[int]:
         """Fill rows in rounds of about so many seconds. After each, the chains are level at the length given."""
         while start < stop:
-            size = FIRST_ROUND
-            if self._last_round:
-                made, took = self._last_round
-                size = int(made * min(MOST_ROUND_GROWTH, max(seconds, self.least_round_seconds) / max(took, 1e-6)))
+            size = self._next_round(max(seconds, self.least_round_seconds))
             end, began = min(start + max(1, size // thin), stop), time.monotonic()
             self.advance(chains, rows.between(start, end), thin)
             self._last_round = (end - start) * thin, time.monotonic() - began
             start = end
             yield end
+
+    def _next_round(self, seconds: float) -> int:
+        if self._last_round is None:
+            return FIRST_ROUND
+        made, took = self._last_round
+        return int(made * min(MOST_ROUND_GROWTH, seconds / max(took, 1e-6)))
 
     def advance(self, chains: list[Chain], rows: Rows, thin: int) -> None:
         self.each(chains, lambda k: chains[k].advance(*rows.part(k), thin))
