@@ -8,6 +8,7 @@ from pages import ROOT, run_page
 PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
 WITH_EXAMPLES = [
     "README.md",
+    "docs/long-runs.md",
     *(f"docs/{name}.md" for name in ("bugs", "from-jags", "stan", "data", "results", "checking", "optimisation")),
 ]
 

@@ -111,13 +111,13 @@ class Model:
         vars(model).update(vars(self))
         return model
 
-    def deferred(self, data: Any) -> "Model":
+    def _deferred(self, data: Any) -> "Model":
         """As `with_data`, but checked on first use."""
         return Model.unchecked(self.origin, data, self.language, self._extensions)
 
     def with_data(self, data: Any) -> "Model":
         """The same program with other data."""
-        model = self.deferred(data)
+        model = self._deferred(data)
         model.featured = self.featured
         _ = model.program
         return model
@@ -158,10 +158,10 @@ class Model:
         began, executor = time.perf_counter(), chosen_executor(executor, scheduler)
         if output is not None:
             verify_output(output, force)
-        job = self.job(monitor=monitor, inits=inits, sampler=sampler, **options)
+        job = self._job(monitor=monitor, inits=inits, sampler=sampler, **options)
         return announced(sample(Sampling(self, job, time.perf_counter() - began), output, force, executor))
 
-    def job(
+    def _job(
         self,
         *,
         monitor: str | Iterable[str] | None = None,
@@ -227,7 +227,7 @@ class Model:
         from lacewing.inference.chain import Chain
         from lacewing.inference.starts import find_start
 
-        target = self.target(self._recorded(None)[0], self._choice(sampler))
+        target = self._target(self._recorded(None)[0], self._choice(sampler))
         find_start(Chain(target, np.random.SeedSequence(0), 1), {})
 
     @property
@@ -252,7 +252,7 @@ class Model:
     def _recorded(self, monitor: str | Iterable[str] | None) -> tuple[list[Quantity], list[str]]:
         return choose_recorded(self.program.quantities, monitor)
 
-    def target(self, recorded: list[Quantity], choice: SamplerChoice) -> Target:
+    def _target(self, recorded: list[Quantity], choice: SamplerChoice) -> Target:
         key = (choice, *((quantity.name, quantity.elements.tobytes()) for quantity in recorded))
         if key not in self._targets:
             self._targets[key] = self.program.target(recorded, choice)

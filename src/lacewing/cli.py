@@ -105,9 +105,7 @@ def fit(
     sampler: Samplers = None,
     keep_warmup: Annotated[bool, typer.Option("--keep-warmup", help="Save the warm-up's draws too.")] = False,
     language: Language = None,
-    output: Annotated[
-        Path | None, typer.Option(metavar="FILE.nc", help="Save checkpoints, then the fit.")
-    ] = None,
+    output: Annotated[Path | None, typer.Option(metavar="FILE.nc", help="Save checkpoints, then the fit.")] = None,
     force: Force = False,
     scheduler: Scheduler = None,
     as_json: AsJson = False,

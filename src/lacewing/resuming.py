@@ -69,9 +69,7 @@ def extend(
     if output is not None:
         verify_output(output, force)
     if record.state is None:
-        raise LacewingError(
-            "this fit cannot be extended", mend="Extend the sampled fit, and derive from that."
-        )
+        raise LacewingError("this fit cannot be extended", mend="Extend the sampled fit, and derive from that.")
     stats = np.zeros((*draws.values.shape[:2], len(STATS)))
     for column, name in enumerate(STATS):
         stats[..., column] = draws.stats.get(name, 0)

@@ -75,7 +75,7 @@ class Sampling:
     ) -> None:
         self.model, self.job, self.began = model, job, time.perf_counter() - seconds
         self.labels, self.featured = (record or model).labels, (record or model).featured
-        self.run = Run(model.target(job.recorded, job.choice), job.recorded, job.settings, job.starts)
+        self.run = Run(model._target(job.recorded, job.choice), job.recorded, job.settings, job.starts)
         if earlier is not None:
             self.run.go_on_from(earlier)
 

@@ -23,7 +23,7 @@ def test_a_run_that_breaks_off_again_and_again_ends_as_an_unbroken_one(name, tmp
         sample(name, output=path)
     while fit is None:
         try:
-            with breaking(2 + breaks // 4):
+            with breaking(2 + (breaks // 8) ** 3):
                 fit = lw.resume(path, model=model_of(name))
         except Crash:
             breaks += 1
@@ -114,7 +114,12 @@ def test_another_posterior_is_never_joined_on(tmp_path):
 
 @pytest.mark.parametrize(
     ("goal", "message"),
-    [({"draws": 10}, "already"), ({"more": 0}, "whole"), ({"more": 5, "draws": 2000}, "both"), ({"more": 10**8}, "GiB")],
+    [
+        ({"draws": 10}, "already"),
+        ({"more": 0}, "whole"),
+        ({"more": 5, "draws": 2000}, "both"),
+        ({"more": 10**8}, "GiB"),
+    ],
 )
 def test_an_impossible_goal_is_refused(goal, message):
     with pytest.raises(lw.LacewingError, match=message):

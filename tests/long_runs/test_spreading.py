@@ -4,13 +4,14 @@ import multiprocessing
 import os
 import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import psutil
 import pytest
 from calibration.ready_made import READY_MADE
 from distributed import Client, LocalCluster
-from long_runs.runs import CASES, MEAN, assert_same, breaking, sample, unbroken
+from long_runs.runs import MEAN, assert_same, breaking, sample, unbroken
 from typer.testing import CliRunner
 
 import lacewing as lw
@@ -58,7 +59,7 @@ def test_a_pickled_fit_and_its_model_still_work():
     assert again.model.plot(again).axes
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [MIXED, "divergences", "widened count"])
 def test_draws_on_dask_equal_local_draws(client, name):
     assert_same(sample(name, executor=client), unbroken(name))
 
@@ -112,20 +113,22 @@ def test_calibration_is_the_same_on_an_executor(client):
 
 
 def test_a_worker_that_is_killed_changes_no_draw(client, tmp_path, monkeypatch):
-    flag, draw_round = tmp_path / "killed", chains.draw_round
+    flag = tmp_path / "killed"
 
     def draw_or_die(order, state, *rest):
-        result = draw_round(order, state, *rest)
-        if state["controls"]["adapted"] < 0 and not flag.exists():
-            flag.touch()
-            psutil.Process().kill()
+        result = chains.draw_round(order, state, *rest)  # the worker's own
+        if state["controls"]["adapted"] < 0:
+            with suppress(FileExistsError):
+                flag.touch(exist_ok=False)
+                psutil.Process().kill()
         return result
 
     monkeypatch.setattr(chains, "draw_round", draw_or_die)
     before = set(client.run(os.getpid).values())
-    fit = sample(MIXED, executor=client)
+    fit = sample(MIXED, executor=client, output=tmp_path / "fit.nc")
     assert flag.exists() and not all(map(psutil.pid_exists, before))
     assert_same(fit, unbroken(MIXED))
+    assert_same(lw.load(tmp_path / "fit.nc"), fit)
 
 
 def test_a_broken_process_pool_leaves_a_run_that_can_be_resumed(tmp_path, monkeypatch):

@@ -57,7 +57,7 @@ def calibrate(
     whole("the number of simulations", len(runs), FEWEST_SIMULATIONS, MOST_SIMULATIONS)
     options = options_for_each({"monitor": chosen} | options, executor)
 
-    seeds, bare = rng.integers(2**63, size=len(runs)).tolist(), model.deferred(None)
+    seeds, bare = rng.integers(2**63, size=len(runs)).tolist(), model._deferred(None)
     tasks = {k: partial(_compare, bare, run, seeds[k], chosen, options) for k, run in enumerate(runs)}
     outcomes_by_run = dict(run_all(tasks, executor, "calibrating", progress))
     ranks, failures, unconverged = list[dict[str, int]](), list[LacewingError](), 0

@@ -122,11 +122,7 @@ def _headline(fit: "Fit") -> str:
 
 def _notes(fit: "Fit") -> list[str]:
     verdict, run = fit.verdict, fit.run
-    notes = (
-        ["The run was interrupted; these are the draws taken until then."]
-        if run.interrupted
-        else []
-    )
+    notes = ["The run was interrupted; these are the draws taken until then."] if run.interrupted else []
     if verdict.divergences and not verdict.too_many_divergences:
         notes.append(f"{counted(verdict.divergences, 'draw')} diverged, which is within the rate allowed.")
     if verdict.wall_hits:

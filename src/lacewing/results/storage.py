@@ -3,7 +3,9 @@
 import json
 import os
 import platform
+import sys
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, fields
 from importlib import metadata
 from io import BytesIO
@@ -24,7 +26,7 @@ from lacewing.results.files import atomically, has_checkpoint
 from lacewing.results.record import RunRecord
 from lacewing.results.table import Table
 
-FORMAT = 2
+FORMAT = 1
 FORMAT_ATTRIBUTE = "lacewing_format"
 PACKAGES = ("lacewing", "llvmlite", "numpy", "scipy", "xarray", "arviz-stats")
 WARMUP = "warmup_"
@@ -61,7 +63,8 @@ def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: V
         }
         # HDF5 crashes the process when its own write meets a full disk, so it writes to memory.
         image = BytesIO()
-        tree.to_netcdf(image, engine="h5netcdf", encoding=checksums)
+        with _without_cluster():
+            tree.to_netcdf(image, engine="h5netcdf", encoding=checksums)
         with image.getbuffer() as content:  # released even if the write fails
             scratch.write_bytes(content)
 
@@ -102,6 +105,12 @@ def versions() -> dict[str, str]:
         except metadata.PackageNotFoundError:  # run from a source folder
             found[package] = "unknown"
     return found
+
+
+def _without_cluster() -> AbstractContextManager[Any]:
+    """Where a Dask client is open, xarray would ask its scheduler for a lock on the image, which fails."""
+    dask = sys.modules.get("dask")
+    return dask.config.set(scheduler="synchronous") if dask else nullcontext()
 
 
 def _plain(value: Any) -> Any:

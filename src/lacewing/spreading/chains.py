@@ -45,7 +45,7 @@ class Order:
 
     @staticmethod
     def of(model: "Model", recorded: list[Quantity], choice: SamplerChoice, max_depth: int) -> "Order":
-        return Order(uuid4().hex, max_depth, pickle.dumps((model.deferred(model.data), recorded, choice)))
+        return Order(uuid4().hex, max_depth, pickle.dumps((model._deferred(model.data), recorded, choice)))
 
     def target(self) -> Target | None:
         key = self.name, self.widenings
@@ -54,7 +54,7 @@ class Order:
                 if self.recipe is None:
                     return None
                 model, recorded, choice = pickle.loads(self.recipe)
-                target = model.target(recorded, choice)
+                target = model._target(recorded, choice)
                 for _ in range(self.widenings):
                     target = target.widened()
                 _targets[key] = target

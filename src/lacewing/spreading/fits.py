@@ -74,7 +74,7 @@ def options_for_each(options: dict[str, Any], executor: Any) -> dict[str, Any]:
 
 def fit_one(model: Model, seed: int, options: dict[str, Any]) -> Fit:
     """Its notices are kept in its record, and not printed."""
-    fit = Sampling(model, model.job(seed=seed, **options), 0.0).execute(None)
+    fit = Sampling(model, model._job(seed=seed, **options), 0.0).execute(None)
     if fit.run.interrupted:
         raise KeyboardInterrupt
     return fit
@@ -146,7 +146,7 @@ def _models(
     elif language or extensions:
         raise LacewingError("a Model has its language and extensions already")
     # Files are read here, since the workers may not see them.
-    return [_outcome(partial(model.deferred, x.data if isinstance(x, Simulation) else x)) for x in data_sets]
+    return [_outcome(partial(model._deferred, x.data if isinstance(x, Simulation) else x)) for x in data_sets]
 
 
 def _tell_of_troubles(outcomes: list[Fit | LacewingError]) -> None:
