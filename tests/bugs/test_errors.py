@@ -50,6 +50,8 @@ FAULTS = [
     ("x ~ dmnorm(v, M)", {"v": [1, 2, 3], "M": [[1, 0], [0, 1]]}, "do not match"),
     ("for (i in 1:1e12) { x[i] <- 1 }", {}, "the limit is"),
     ("for (i in 1:1e5) { for (j in 1:1e5) { x[i, j] <- 1 } }", {}, "the limit is"),
+    ("x ~ dnorm(year, 1)", {"Details": ["year", 1851]}, "year is neither.*names include Details"),
+    ("r ~ dgamma(1, 1); y ~ dpois(r)", {"y": float("inf")}, "y is inf, but its .* gives whole numbers"),
     ("x[1e12] <- 1", {}, "the limit is"),
     ("x <- " + "(" * 10_000 + "1" + ")" * 10_000, {}, "nested"),
 ]

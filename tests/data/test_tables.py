@@ -73,6 +73,7 @@ def test_a_faulty_column_spares_the_others(write, text, place, words):
     ("text", "line", "words"),
     [
         ("1,2\n3,4\n", 1, "no header"),
+        ("x,y\n\n", 1, "no rows"),
         ("x,y\n1,2,5\n2,3,5\n", 2, "3 cells, but the header has 2"),
         ("x,y,z\n1,2,3\n4,5\n6,7,8\n", 3, "2 of the header's 3"),
         ("body mass y\n1 2\n3 4\n", 2, "2 of the header's 3"),

@@ -84,9 +84,10 @@ def find_columns(grid: Grid) -> list[Column]:
     if _has_row_names(grid, names, body):
         names = ["", *names]
         grid.notices.append("the header is one cell short, so the first column is taken for R's row names.")
-    if body:
-        _verify_widths(grid, names, body)
-        _verify_observations(grid, names, body)
+    if not body:  # a model would take it for no observations, and report its prior
+        raise grid.fault("the table has a header but no rows", header, 0, "See if the file is cut short.")
+    _verify_widths(grid, names, body)
+    _verify_observations(grid, names, body)
     if len(names) * len(body) > limits.ARRAY_ELEMENTS:
         raise LacewingError(f"{grid.origin} has more than the limit of {limits.ARRAY_ELEMENTS:,} cells")
 

@@ -22,6 +22,7 @@ from lacewing.model.graph.links import Links, components
 from lacewing.model.graph.slots import Slots, Variable
 from lacewing.model.graph.statements import Definition, Statement, only, slots_of
 
+MOST_NAMES_SHOWN = 8
 MOST_DATA_IN_SLOTS = 10_000  # larger covariates are read where they lie, and so cannot be monitored
 
 
@@ -114,7 +115,10 @@ class Relations:
                 raise LacewingError(cause, self.declarations[key].location)
             shape = shape or given
         elif key not in self.by_name:
-            mend = suggestion(key, [*self.data, *self.by_name]) or "Give it in the data, or define it with <- or ~."
+            others = [other for other in (*self.data, *self.unreadable) if other not in self.by_name]
+            mend = "Give it in the data, or define it with <- or ~."
+            mend += f" The data's names include {', '.join(others[:MOST_NAMES_SHOWN])}." if others else ""
+            mend = suggestion(key, [*self.data, *self.by_name]) or mend
             raise LacewingError(f"{key} is neither in the data nor defined in the model", name.location, mend)
         elif shape is None:
             shape = self._shape_from_relations(self.by_name[key])

@@ -134,6 +134,7 @@ def _check_observations(graph: Graph, factor: Factor) -> None:
         values = known_values(factor.value, factor.count, graph.slots)
         lower, upper = fixed_bounds(law, factor.args, factor.count)
         is_bad |= (values < lower) | (values > upper) | (law.discrete & (values > np.floor(values)))
+        is_bad |= np.isinf(values) & (law is not interval)
     elif law is multivariate.multinomial and (expansion := expand(factor)):
         is_bad |= expansion[0] == -math.inf
     for row in np.flatnonzero(is_bad)[:1]:

@@ -44,7 +44,7 @@ def explain_factor(factor: Factor, slots: Slots) -> LacewingError:
         )
     if law.rank == 0:
         value, (lower, upper) = constant_values(factor.value, 1)[0], fixed_bounds(law, factor.args, 1)
-        if value < lower[0] or value > upper[0] or (law.discrete and value % 1):
+        if value < lower[0] or value > upper[0] or (law.discrete and not float(value).is_integer()):
             kind = "whole numbers" if law.discrete else "values"
             span = f"from {lower[0]:g} up" if upper[0] == math.inf else f"from {lower[0]:g} to {upper[0]:g}"
             cause = f"{label} is {value:g}, but its {name} distribution gives {kind} {span}"
