@@ -30,6 +30,7 @@ TOO_MUCH = {
     "BUGS loop": (bugs("for (i in 1:1e12) { x[i] ~ dnorm(0, 1) }"), "limit"),
     "BUGS loops": (bugs("for (i in 1:1e5) { for (j in 1:1e5) { x[i, j] ~ dnorm(0, 1) } }"), "limit"),
     "BUGS index": (bugs("x[90000, 90000] ~ dnorm(0, 1)"), "limit"),
+    "BUGS empty array": (bugs("x[1e12, 0] ~ dnorm(0, 1)  y ~ dnorm(sum(x), 1)"), "limit"),
     "BUGS rep": (bugs("x ~ dnorm(sum(rep(1, 1e12)), 1)"), "limit"),
     "BUGS ranges": (bugs("a <- rep(1, 1e5)  for (i in 1:1e5) { x[i] ~ dnorm(sum(a[1:i]), 1) }"), "limit"),
     "BUGS dimensions": (bugs(f"x[{ONES}] ~ dnorm(0, 1)"), "32 dimensions"),

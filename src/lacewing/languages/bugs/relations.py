@@ -123,7 +123,7 @@ class Relations:
         elif shape is None:
             shape = self._shape_from_relations(self.by_name[key])
         self._being_sized.pop()
-        check_size(math.prod(shape), name.location)
+        check_size(math.prod(max(size, 1) for size in shape), name.location)  # an empty array still has its axes
         if key not in self.by_name and math.prod(shape) > MOST_DATA_IN_SLOTS and not np.isnan(self.data[key]).any():
             self._variables[key] = Variable(key, 0, shape, self.data[key].ravel())
             return
