@@ -112,13 +112,13 @@ class Sampling:
             else:
                 checkpoint.attempt(run.latest, self.seconds)
             raise
+        if fit.run.interrupted:
+            print(f"Interrupted. Saving the draws; go on by lacewing resume {checkpoint.output}.", file=sys.stderr)
         try:
             checkpoint.finish(fit, run.latest, self.seconds)
         except LacewingError as error:
             mend = f"The run is kept in {checkpoint.folder}. Mend the cause, and then resume it."
             raise NotSaved(error.cause, fit, mend) from error
-        if fit.run.interrupted:
-            print(f"Interrupted. Go on by lacewing resume {checkpoint.output}.", file=sys.stderr)
         return fit
 
     def _keep(self, checkpoint: "Checkpoint | None", snapshot: Snapshot) -> None:

@@ -58,10 +58,7 @@ def _bars(wanted: bool | None) -> Iterator[Any]:
     if not (sys.stderr.isatty() or "ipykernel" in sys.modules if wanted is None else wanted):
         yield None
         return
-    from rich import progress
-    from rich.console import Console
+    from lacewing.inference.bars import make_bars
 
-    columns: list[Any] = ["{task.description}", "{task.fields[stage]}", progress.BarColumn()]
-    columns += [progress.MofNCompleteColumn(), progress.TimeRemainingColumn()]
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bars:
+    with make_bars() as bars:
         yield bars
