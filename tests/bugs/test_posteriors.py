@@ -350,3 +350,10 @@ def test_a_normal_effect_that_also_sets_its_noise_is_left_as_it_is():
     text = "model { for (i in 1:2) { x[i] ~ dnorm(0, 1); y[i] ~ dnorm(x[i], exp(x[i])) } }"
     density = lambda x: norm.pdf(x) * norm.pdf(1, x, np.exp(-x / 2))  # noqa: E731
     assert_moments(fit(text, {"y": [1, 0]}), "x[1]", *moments(density, -6, 6))
+
+
+@pytest.mark.parametrize("log_sd", [5.0, 12.0, 30.0, 200.0])
+def test_a_very_wide_truncated_normal_is_uniform(log_sd):
+    model = lw.Model("model { u ~ dflat(); y ~ dnorm(0.8, exp(-2 * u)) T(0, 1) }", {"y": 0.3})
+    value, gradient = model.log_density([log_sd])
+    assert (value, *gradient) == pytest.approx((0, 0), abs=1e-4)

@@ -9,6 +9,7 @@ from lacewing.compiler.kernels import kernel
 from lacewing.library.special.logs import LOG_TWO, log_add_exp, log_diff_exp
 
 PLAIN_TRIES = 20  # about the cost of one search on the CDF
+NARROW = 1e-5  # tails whose logs are closer than this would cancel, and the midpoint rule is then the more exact
 SMALLEST_FLOAT = 5e-324
 
 
@@ -43,6 +44,8 @@ def log_mass_between(distribution: Any, lower: float, upper: float, *parameters:
     larger, smaller = distribution.log_cdf(upper, *parameters), distribution.log_cdf(below, *parameters)
     if smaller > -LOG_TWO:
         larger, smaller = distribution.log_ccdf(below, *parameters), distribution.log_ccdf(upper, *parameters)
+    if not distribution.discrete and lower < upper and abs(larger - smaller) < NARROW:
+        return log(upper - lower) + distribution.log_density(0.5 * (lower + upper), *parameters)
     return -inf if larger <= smaller else log_diff_exp(larger, smaller)
 
 
