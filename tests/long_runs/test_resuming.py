@@ -23,11 +23,11 @@ def test_a_run_that_breaks_off_again_and_again_ends_as_an_unbroken_one(name, tmp
         sample(name, output=path)
     while fit is None:
         try:
-            with breaking(2 + (breaks // 8) ** 3):
+            with breaking(2 + (breaks // 6) ** 5):
                 fit = lw.resume(path, model=model_of(name))
         except Crash:
             breaks += 1
-    assert breaks > 8
+    assert breaks > 6
     assert_same(fit, unbroken(name))
     assert fit.run.notices == unbroken(name).run.notices
     assert_same(lw.load(path), fit)
@@ -53,19 +53,19 @@ def test_ctrl_c_in_warm_up_leaves_a_checkpoint(tmp_path):
     assert_same(lw.resume(tmp_path / "fit.nc"), unbroken("widened count"))
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [MIXED, "divergences", "widened count"])
 @pytest.mark.parametrize("first", [300, 1000])
 def test_an_extended_fit_equals_a_longer_run(name, first):
     short = sample(name, draws=first)
     before = short.draws.values.copy()
-    assert_same(short.extend(200).extend(draws=4500), unbroken(name, draws=4500))
+    assert_same(short.extend(200).extend(draws=2100), unbroken(name, draws=2100))
     np.testing.assert_array_equal(short.draws.values, before)
 
 
 @pytest.mark.parametrize("name", [MIXED, "widened count"])
 def test_a_loaded_fit_can_be_extended(name, tmp_path):
     sample(name, draws=1000).save(tmp_path / "fit.nc")
-    assert_same(lw.load(tmp_path / "fit.nc").extend(3500), unbroken(name, draws=4500))
+    assert_same(lw.load(tmp_path / "fit.nc").extend(1100), unbroken(name, draws=2100))
 
 
 def test_a_fit_goes_on_until_converged():

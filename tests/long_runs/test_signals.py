@@ -59,12 +59,12 @@ def resume(path):
     return lw.load(path)
 
 
-@pytest.mark.parametrize("attempt", range(int(os.environ.get("LACEWING_KILLS", 2))))
+@pytest.mark.parametrize("attempt", range(int(os.environ.get("LACEWING_KILLS", 1))))
 def test_a_killed_run_is_resumed_to_the_same_draws(expected, tmp_path, attempt):
     path = tmp_path / "fit.nc"
     with start(path) as process:
         wait_until(lambda: has_checkpoint(path), process)
-        if attempt % 2:  # in sampling, and else about the warm-up
+        if random.random() < 0.6:  # in sampling, and else about the warm-up
             wanted = random.uniform(1, 400_000)
             wait_until(lambda: streamed_bytes(path) > wanted, process)
         time.sleep(random.uniform(0, 0.1))

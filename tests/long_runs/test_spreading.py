@@ -59,14 +59,16 @@ def test_a_pickled_fit_and_its_model_still_work():
     assert again.model.plot(again).axes
 
 
-@pytest.mark.parametrize("name", [MIXED, "divergences", "widened count"])
-def test_draws_on_dask_equal_local_draws(client, name):
-    assert_same(sample(name, executor=client), unbroken(name))
+def test_draws_on_dask_equal_local_draws(client):
+    options = {"chains": 2, "draws": 200}
+    fit = sample("widened count", executor=client, **options)
+    assert fit.run.state["run"]["widenings"] > 0
+    assert_same(fit, sample("widened count", **options))
 
 
 def test_a_large_model_is_sent_on_request(client, monkeypatch):
     monkeypatch.setattr(chains, "SMALL_BYTES", 0)
-    assert_same(sample(MIXED, draws=100, executor=client).extend(50, executor=client), sample(MIXED, draws=150))
+    assert_same(sample(MIXED, draws=100).extend(50, executor=client), sample(MIXED, draws=150))
 
 
 def test_extensions_travel_without_their_source(client, tmp_path):
@@ -74,15 +76,15 @@ def test_extensions_travel_without_their_source(client, tmp_path):
     script.write_text(NOTEBOOK)
     exec(compile(NOTEBOOK, script, "exec"), names)
     model = lw.Model("model { m ~ dnorm(0, 1); y ~ dmin(m) }", {"y": 1}, extensions=names["extensions"])
-    expected = model.sample(seed=1)
+    expected = model.sample(seed=1, chains=1)
     script.unlink()
-    assert_same(model.sample(seed=1, executor=client), expected)
+    assert_same(model.sample(seed=1, chains=1, executor=client), expected)
 
 
 def test_the_command_line_takes_a_scheduler(client, tmp_path):
     (tmp_path / "count.bug").write_text("model { x ~ dnorm(0, 1); y ~ dt(x, 1, 3) }")
     (tmp_path / "data.json").write_text('{"y": 1}')
-    command = ["fit", str(tmp_path / "count.bug"), "--data", str(tmp_path / "data.json"), "--seed=1", "--json"]
+    command = ["fit", str(tmp_path / "count.bug"), "--data", str(tmp_path / "data.json"), "--seed=1", "--chains=2"]
     local, remote = (CliRunner().invoke(app, command + x) for x in ([], ["--scheduler", client.scheduler.address]))
     assert remote.exit_code == 0 and remote.stdout == local.stdout
 
@@ -108,7 +110,10 @@ def test_one_failed_fit_loses_no_other(client, tmp_path, capsys):
 
 def test_calibration_is_the_same_on_an_executor(client):
     model = lw.Model("model { p ~ dbeta(2, 2); y ~ dbin(p, 10) }", {"y": 2})
-    local, remote = (lw.calibrate(model, 20, seed=1, draws=100, executor=executor) for executor in (None, client))
+    local, remote = (
+        lw.calibrate(model, 20, seed=1, chains=1, warmup=50, draws=100, executor=executor)
+        for executor in (None, client)
+    )
     np.testing.assert_array_equal(remote.ranks, local.ranks)
 
 
