@@ -20,6 +20,7 @@ def test_mutants_of(folder):
         ("var x[n]; model { x[1] ~ dnorm(0, 1) }", {"n": [2, 3]}, REFUSED, "the size of x"),
         ("model { x ~ dnorm(0, 0) }", {}, REFUSED, "x"),
         ("model { x ~ dnorm(0, 1 / 1e308^2) }", {}, REFUSED, "x"),
+        ("model { z ~ dbern(0.5)  y ~ dbin(0.2 + z / 2, 1 / 0) }", {"y": 1}, REFUSED, "y"),
         ("model { z ~ dbern(0.5)  y ~ dpois(1 + z * 1e308) }", {"y": 1}, FITTED, "z"),
     ],
 )

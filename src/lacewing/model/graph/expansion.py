@@ -48,6 +48,7 @@ def _part(function: Function, argument: Expr, weights: Floats, rows: Ints | None
     return Part(kept if rows is None else rows[kept], weights[kept], call(function, (take(argument, kept),), len(kept)))
 
 
+@np.errstate(invalid="ignore")  # infinite counts give NaN, which rejects them
 def expand(factor: Factor) -> tuple[Floats, list[Part]] | None:
     """A constant for each row, and the parts. None where the distribution does not come apart."""
     law, count, args = factor.distribution, factor.count, factor.args
