@@ -78,7 +78,7 @@ def tell(notices: list[str]) -> None:
 
 def show(fit: "Fit", as_json: bool) -> None:
     """Print the results, and end with the exit code that says whether they can be trusted."""
-    print(json.dumps(fit.to_json(), allow_nan=False) if as_json else fit.to_text())
+    print(json.dumps(fit.to_json(), allow_nan=False) if as_json else fit.to_text(notices=False))
     if not fit.converged:
         if as_json:
             print("Not converged.", *fit.verdict.reasons, file=sys.stderr)
@@ -165,7 +165,9 @@ def summary(saved: FitFile, as_json: AsJson = False) -> None:
     from lacewing.results import load
 
     with reporting_faults():
-        show(load(saved), as_json)
+        loaded = load(saved)
+        tell(loaded.run.notices)
+        show(loaded, as_json)
 
 
 class Method(StrEnum):

@@ -54,7 +54,7 @@ class Overview:
         return [f"{mark} {meaning}" for mark, meaning in LEGEND.items() if mark in marks]
 
 
-def overview(fit: "Fit", most_rows: int | None = SHOWN_ROWS) -> Overview:
+def overview(fit: "Fit", most_rows: int | None = SHOWN_ROWS, notices: bool = True) -> Overview:
     """Where rows must be left out, the worst stay, and only those that stay are summarised."""
     table, verdict = fit.table, fit.verdict
     failing = table.columns_of(verdict.failing)
@@ -78,7 +78,7 @@ def overview(fit: "Fit", most_rows: int | None = SHOWN_ROWS) -> Overview:
         headline=_headline(fit),
         reasons=[table.with_level_names(reason) for reason in verdict.reasons],
         advice=[str(finding) for finding in fit.diagnosis],
-        notes=[table.with_level_names(note) for note in _notes(fit)],
+        notes=[table.with_level_names(note) for note in [*_notes(fit), *(fit.run.notices if notices else ())]],
         headings=list(statistics),
         rows=rows,
         omitted=table.width - len(rows),
@@ -132,7 +132,7 @@ def _notes(fit: "Fit") -> list[str]:
     if run.acceptance:
         rates = [f"{label} {rate:.0%}" for label, rate in run.acceptance.items()]
         notes.append(f"Metropolis acceptance rates: {listing(rates, 8)}.")
-    return notes + list(run.notices)
+    return notes
 
 
 def _common_sd(table: Table, columns: list[int], sd: Floats) -> list[float]:

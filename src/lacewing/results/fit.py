@@ -340,9 +340,9 @@ class Fit:
 
         write(path, self.draws, self.run, self.verdict, force)
 
-    def to_text(self, rows: int | None = display.SHOWN_ROWS) -> str:
+    def to_text(self, rows: int | None = display.SHOWN_ROWS, notices: bool = True) -> str:
         """The summary, cut to `rows` unless that is None, and the verdict."""
-        return display.as_text(display.overview(self, rows))
+        return display.as_text(display.overview(self, rows, notices))
 
     def __repr__(self) -> str:
         return self.to_text()

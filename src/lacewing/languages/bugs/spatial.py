@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 
 from lacewing.compiler.intrinsics import log, sqrt
 from lacewing.errors import LacewingError
@@ -33,9 +34,6 @@ def lower_car_normal(draft: Draft, target: Read | Block, args: Sequence[Expr]) -
 
 
 def _lower_map(draft: Draft, targets: Ints, adjacent: Expr, weights: Expr, counts: Expr, precision: Expr) -> None:
-    from scipy import sparse
-    from scipy.sparse import csgraph
-
     def whole(value: Expr, role: str) -> Ints:
         vector = as_block(draft, value, 1, role)
         return whole_numbers(draft.with_rows(vector.count), vector.body, role)
@@ -48,7 +46,7 @@ def _lower_map(draft: Draft, targets: Ints, adjacent: Expr, weights: Expr, count
         raise LacewingError("the sizes of the parameters of car.normal do not match", location, mend)
     if not is_constant(given.body) or not len(ends) or ends.min() < 0 or ends.max() >= size:
         raise LacewingError(f"car.normal needs weights that are data, and neighbours from 1 to {size}", location)
-    matrix = sparse.csr_array(
+    matrix = scipy.sparse.csr_array(
         (constant_values(given.body, given.count), (np.repeat(np.arange(size), degrees), ends)), (size, size)
     )
     for i, j in list(zip(*(abs(matrix - matrix.T) > 1e-9).nonzero(), strict=True))[:1]:
@@ -69,9 +67,9 @@ def _lower_map(draft: Draft, targets: Ints, adjacent: Expr, weights: Expr, count
         )  # fmt: skip
         draft.statements.append(factor)
 
-    pairs = sparse.triu(matrix, 1).tocoo()
+    pairs = scipy.sparse.triu(matrix, 1).tocoo()
     edges = draft.with_rows(pairs.nnz)
     add_prior(edges, edges.call(_PAIR, Read(standard[pairs.row]), Read(standard[pairs.col]), Column(pairs.data)))
     # Each further connected part of the map has a level that the precision does not scale.
-    if further := csgraph.connected_components(matrix)[0] - (size - len(linked)) - 1:
+    if further := scipy.sparse.csgraph.connected_components(matrix)[0] - (size - len(linked)) - 1:
         add_prior(draft, draft.call(_FREE_LEVELS, Const(float(further)), precision))

@@ -1,12 +1,13 @@
 """Who depends on whom, row by row."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
+import scipy  # its subpackages load on first use
 
 from lacewing.compiler.intrinsics import Vector
 from lacewing.compiler.kernels import kernel
@@ -28,7 +29,7 @@ class Links:
             self.writer[slots] = rows + offset
 
     @cached_property
-    def parents(self) -> sparse.csr_array:
+    def parents(self) -> scipy.sparse.csr_array:
         parts = []
         for statement in self.statements:
             rows, writers = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
@@ -38,11 +39,11 @@ class Links:
                     rows.append(own[writer >= 0])
                     writers.append(writer[writer >= 0])
             edges = np.concatenate(rows, dtype=np.int32), np.concatenate(writers)
-            parts.append(sparse.csr_array((np.ones(len(edges[0]), bool), edges), (statement.count, self.size)))
-        return sparse.vstack(parts, "csr") if parts else sparse.csr_array((0, 0), dtype=bool)
+            parts.append(scipy.sparse.csr_array((np.ones(len(edges[0]), bool), edges), (statement.count, self.size)))
+        return scipy.sparse.vstack(parts, "csr") if parts else scipy.sparse.csr_array((0, 0), dtype=bool)
 
     @cached_property
-    def children(self) -> sparse.csr_array:
+    def children(self) -> scipy.sparse.csr_array:
         return self.parents.T.tocsr()
 
     def nodes(self, test: Callable[[Statement], Mask | bool]) -> Mask:
@@ -78,14 +79,16 @@ class Links:
     def descendants(self, nodes: Mask, through: Mask | None = None) -> Mask:
         return _reach(self.children, nodes, through)
 
-    def influence(self, sources: Ints, most: int) -> sparse.csr_array | None:
+    def influence(self, sources: Ints, most: int) -> scipy.sparse.csr_array | None:
         """A row for each source: itself, and the nodes that it reaches through definitions. None if over `most`."""
         shape = len(sources), self.size
-        reached = front = sparse.csr_array((np.ones(len(sources), bool), (np.arange(len(sources)), sources)), shape)
+        reached = front = scipy.sparse.csr_array(
+            (np.ones(len(sources), bool), (np.arange(len(sources)), sources)), shape
+        )
         onward = self.children
-        passing = sparse.csr_array(sparse.diags_array(self.is_definition, dtype=bool) @ self.children)
+        passing = scipy.sparse.csr_array(scipy.sparse.diags_array(self.is_definition, dtype=bool) @ self.children)
         while front.nnz:
-            front = sparse.csr_array((front @ onward) > reached)
+            front = scipy.sparse.csr_array((front @ onward) > reached)
             reached, onward = reached + front, passing
             if reached.nnz > most:
                 return None
@@ -93,7 +96,7 @@ class Links:
 
     def cycles(self) -> Ints:
         """For each node, a number shared by those on a common cycle, or -1."""
-        labels = csgraph.connected_components(self.parents, connection="strong")[1]
+        labels = scipy.sparse.csgraph.connected_components(self.parents, connection="strong")[1]
         return np.where((np.bincount(labels)[labels] > 1) | self.parents.diagonal(), labels, -1)
 
     def levels(self) -> Ints:
@@ -120,28 +123,32 @@ def _deepen(edges: Vector, children: Vector, waiting: Vector, queue: Vector, que
         done = done + 1
 
 
-def _reach(edges: sparse.csr_array, nodes: Mask, through: Mask | None) -> Mask:
+def _reach(edges: scipy.sparse.csr_array, nodes: Mask, through: Mask | None) -> Mask:
     """One search from an extra node, which has an edge to each of the given ones."""
     count = len(nodes)
     is_open = np.ones(count, bool) if through is None else through | nodes
     degrees = np.diff(edges.indptr)
     ends = np.append(edges.indices[np.repeat(is_open, degrees)], np.flatnonzero(nodes))
     starts = np.concatenate([[0], np.cumsum(degrees * is_open), [len(ends)]])
-    graph = sparse.csr_array(
+    graph = scipy.sparse.csr_array(
         (np.ones(len(ends)), ends.astype(np.int32), starts.astype(np.int32)), (count + 1, count + 1)
     )
     reached = np.zeros(count + 1, bool)
-    reached[csgraph.breadth_first_order(graph, count, return_predecessors=False)] = True
+    reached[scipy.sparse.csgraph.breadth_first_order(graph, count, return_predecessors=False)] = True
     return reached[:-1]
 
 
 def components(edges: list[tuple[int, int]], count: int) -> list[tuple[list[int], bool]]:
     """Items that depend on one another, with whether they do so in a cycle. An edge runs from earlier to later."""
-    if not count:
-        return []
-    starts, ends = np.array(edges, int).reshape(-1, 2).T
-    graph = sparse.csr_array((np.ones(len(edges)), (starts, ends)), (count, count))
-    labels = csgraph.connected_components(graph, connection="strong")[1].tolist()
+    try:  # most models have no cycle, and so need not wait for SciPy to be imported
+        return _condensed(edges, list(range(count)))
+    except CycleError:
+        starts, ends = np.array(edges).T
+        graph = scipy.sparse.csr_array((np.ones(len(edges)), (starts, ends)), (count, count))
+        return _condensed(edges, scipy.sparse.csgraph.connected_components(graph, connection="strong")[1].tolist())
+
+
+def _condensed(edges: list[tuple[int, int]], labels: list[int]) -> list[tuple[list[int], bool]]:
     members: dict[int, list[int]] = {}
     for item, label in enumerate(labels):
         members.setdefault(label, []).append(item)

@@ -1,10 +1,12 @@
 """A graph's density term by term, as a function of the values of its unknowns."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from lacewing.compiler.arrays import Array
 from lacewing.compiler.builder import Module
@@ -96,7 +98,7 @@ class Factorisation:
         storage.finish()
         return Compiled(module)
 
-    def _dependence(self) -> sparse.csr_array:
+    def _dependence(self) -> scipy.sparse.csr_array:
         sources = [
             Draw(count=len(self.columns), location=factor.location, target=Read(self.columns),
                  distribution=continuous.flat, args=())
@@ -104,12 +106,12 @@ class Factorisation:
         ]  # fmt: skip
         count = sum(factor.count for factor in self.factors)
         if not sources or not len(self.columns):
-            return sparse.csr_array((count, len(self.columns)), dtype=bool)
+            return scipy.sparse.csr_array((count, len(self.columns)), dtype=bool)
         statements: list[Statement] = [*self.factors, *sources, *self.definitions]
         links = Links(statements, self.slots.count)
         reached = links.influence(links.writer[self.columns], np.iinfo(np.int32).max)
         assert reached is not None
-        return sparse.csr_array(reached[:, :count].T)
+        return scipy.sparse.csr_array(reached[:, :count].T)
 
 
 def _write_term(frame: Frame, factor: Factor, cursor: Cursor, row: Array) -> None:

@@ -4,11 +4,13 @@ An impossible entry is dropped, a node with one entry left is passed on as that 
 So states that the data rule out cost nothing, and equal capture histories are computed together.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from lacewing.model.graph.expressions import Floats, Ints, distinct_rows, mix, spread, totals
 from lacewing.model.graph.summing.ordering import Round
@@ -40,14 +42,14 @@ class Circuit:
     stage_edges: Ints  # into nodes
     node_edges: Ints  # into entries
     constants: Floats
-    matrix: sparse.csr_array  # entries by values
+    matrix: scipy.sparse.csr_array  # entries by values
     total_constant: float
     total_weights: Floats  # by value
     conditionals: Conditionals
 
 
-def _widened(matrix: sparse.csr_array, columns: int) -> sparse.csr_array:
-    return sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], columns))
+def _widened(matrix: scipy.sparse.csr_array, columns: int) -> scipy.sparse.csr_array:
+    return scipy.sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], columns))
 
 
 def _edges(sizes: Ints) -> Ints:
@@ -63,7 +65,7 @@ class _Elimination:
         self.domains, self.tables = summed.domains, Tables(summed.scopes, summed.domains)
         self.constants, self.matrix, self.leaf_count = weights.constants, weights.matrix, len(weights.leaves)
         self.keys = np.zeros(0, np.uint64)  # by node
-        self.stages: list[tuple[Ints, Floats, sparse.csr_array]] = []  # arities, and the entries
+        self.stages: list[tuple[Ints, Floats, scipy.sparse.csr_array]] = []  # arities, and the entries
         self.cells: list[tuple[Tables, Ints, Ints, Ints]] = []  # by round: tables, then nodes, arities and choices
 
     def eliminate(self, step: Round) -> None:
@@ -77,7 +79,10 @@ class _Elimination:
         possible = np.flatnonzero(constants > -np.inf)
         is_possible = constants[rows] > -np.inf
         places = np.searchsorted(possible, rows[is_possible]), sources[is_possible]
-        matrix = sparse.csr_array((np.ones(len(places[0])), places), (len(possible), len(self.constants))) @ self.matrix
+        matrix = (
+            scipy.sparse.csr_array((np.ones(len(places[0])), places), (len(possible), len(self.constants)))
+            @ self.matrix
+        )
         left = Tables(step.neighbours, self.domains)
         cells, choices = (column[possible] for column in spread(np.repeat(self.domains[step.variables], left.sizes)))
         arities = np.bincount(cells, minlength=int(left.sizes.sum()))
@@ -86,13 +91,15 @@ class _Elimination:
         kept = np.flatnonzero(step.owners < 0)
         entries = np.flatnonzero(np.repeat(step.owners < 0, self.tables.sizes))
         self.constants = np.append(self.constants[entries], constants)
-        self.matrix = sparse.vstack([_widened(self.matrix[entries], matrix.shape[1]), matrix], "csr")
+        self.matrix = scipy.sparse.vstack([_widened(self.matrix[entries], matrix.shape[1]), matrix], "csr")
         parts = self.tables.members[kept], step.neighbours
         width = max(part.shape[1] for part in parts)
         members = [np.pad(part, ((0, 0), (0, width - part.shape[1])), constant_values=-1) for part in parts]
         self.tables = Tables(np.concatenate(members), self.domains)
 
-    def _sum(self, arities: Ints, constants: Floats, matrix: sparse.csr_array) -> tuple[Floats, sparse.csr_array, Ints]:
+    def _sum(
+        self, arities: Ints, constants: Floats, matrix: scipy.sparse.csr_array
+    ) -> tuple[Floats, scipy.sparse.csr_array, Ints]:
         """Each cell's log-sum-exp as a constant and a row of a matrix, and its node."""
         edges, owners = _edges(arities), spread(arities)[0]
         shifts = np.where(arities > 0, np.append(constants, 0.0)[edges[:-1]], -np.inf)
@@ -113,8 +120,10 @@ class _Elimination:
         nodes = np.full(len(arities), -1)
         nodes[several] = numbers
         single, shape = np.flatnonzero(arities == 1), (len(arities), self.leaf_count + len(self.keys))
-        passed = sparse.csr_array((np.ones(len(single)), (single, edges[single])), (shape[0], len(constants))) @ matrix
-        made = sparse.csr_array((np.ones(len(several)), (several, self.leaf_count + nodes[several])), shape)
+        passed = (
+            scipy.sparse.csr_array((np.ones(len(single)), (single, edges[single])), (shape[0], len(constants))) @ matrix
+        )
+        made = scipy.sparse.csr_array((np.ones(len(several)), (several, self.leaf_count + nodes[several])), shape)
         return shifts, _widened(passed, shape[1]) + made, nodes
 
 
@@ -131,7 +140,7 @@ def build_circuit(summed: Summed, weights: LogWeights) -> Circuit:
         is_live[matrix[entries].indices] = True
         stages.append((arities[nodes], constants[entries], _widened(matrix[entries], count)))
     stages = [stage for stage in stages[::-1] if len(stage[0])] or [
-        (np.zeros(0, int), np.zeros(0), sparse.csr_array((0, count)))
+        (np.zeros(0, int), np.zeros(0), scipy.sparse.csr_array((0, count)))
     ]
     all_arities, all_constants, matrices = zip(*stages, strict=True)
     live = np.flatnonzero(is_live)
@@ -141,7 +150,7 @@ def build_circuit(summed: Summed, weights: LogWeights) -> Circuit:
         _edges(np.array([len(arities) for arities in all_arities])),
         _edges(np.concatenate(all_arities)),
         np.concatenate(all_constants),
-        sparse.csr_array(sparse.vstack(matrices, "csr")[:, live]),
+        scipy.sparse.csr_array(scipy.sparse.vstack(matrices, "csr")[:, live]),
         float(work.constants.sum()),
         total_weights[live],
         _conditionals(summed, work, numbers),

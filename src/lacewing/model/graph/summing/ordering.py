@@ -1,10 +1,11 @@
 """The order of elimination, in rounds. The variables of a round share no table, so they go all at once."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
+import scipy
 
 from lacewing.model.graph.expressions import Ints, Mask, mix
 from lacewing.model.graph.summing.tables import padded
@@ -26,16 +27,20 @@ class Round:
     owners: Ints  # by table: the position of the variable that takes it, or -1
 
 
-def plan_rounds(scopes: sparse.csr_array, domains: Ints) -> tuple[list[Round], Mask]:
+def plan_rounds(scopes: scipy.sparse.csr_array, domains: Ints) -> tuple[list[Round], Mask]:
     """The rounds, and the variables that are too widely linked. If there are any such, the rounds are of no use."""
     count = len(domains)
     rounds, entries, log_domains = list[Round](), 0.0, np.log(domains)
     is_left, lots = np.ones(count, bool), mix(np.arange(count))
     while is_left.any():
-        linked = sparse.csr_array(scopes.T @ scopes + sparse.diags_array(is_left, dtype=bool))
+        linked = scipy.sparse.csr_array(scopes.T @ scopes + scipy.sparse.diags_array(is_left, dtype=bool))
         linked.eliminate_zeros()
         costs, degrees = np.round(linked @ log_domains, 9), np.diff(linked.indptr) - 1
-        groups = csgraph.connected_components(linked, directed=False)[1] if degrees.max() > 0 else np.arange(count)
+        groups = (
+            scipy.sparse.csgraph.connected_components(linked, directed=False)[1]
+            if degrees.max() > 0
+            else np.arange(count)
+        )
         least, fewest = np.full(count, np.inf), np.full(count, count)
         np.minimum.at(least, groups, costs)
         np.minimum.at(fewest, groups, degrees)
@@ -50,14 +55,14 @@ def plan_rounds(scopes: sparse.csr_array, domains: Ints) -> tuple[list[Round], M
         is_left[chosen] = False
         places = np.zeros(count, np.int64)
         places[chosen] = np.arange(1, len(chosen) + 1)
-        left_behind = sparse.csr_array(linked[chosen] @ sparse.diags_array(is_left, dtype=bool))
+        left_behind = scipy.sparse.csr_array(linked[chosen] @ scipy.sparse.diags_array(is_left, dtype=bool))
         left_behind.eliminate_zeros()
         rounds.append(Round(chosen, padded(left_behind), scopes @ places - 1))
-        scopes = sparse.vstack([scopes[np.flatnonzero(rounds[-1].owners < 0)], left_behind], "csr")
+        scopes = scipy.sparse.vstack([scopes[np.flatnonzero(rounds[-1].owners < 0)], left_behind], "csr")
     return rounds, is_left
 
 
-def _independent(linked: sparse.csr_array, is_eligible: Mask, costs: np.ndarray, lots: Ints) -> Ints:
+def _independent(linked: scipy.sparse.csr_array, is_eligible: Mask, costs: np.ndarray, lots: Ints) -> Ints:
     """The eligible variables that rank ahead of their eligible neighbours."""
     eligible = np.flatnonzero(is_eligible)
     ranks = np.full(len(costs), len(costs))

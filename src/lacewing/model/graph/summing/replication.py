@@ -1,9 +1,11 @@
 """Copying what depends on summed unknowns, once for each joint state, down to a table of log weights."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from lacewing.model.graph.expansion import expand, whole
 from lacewing.model.graph.expressions import Block, Call, Expr, Floats, Ints, Read, is_constant, reads, spread
@@ -21,7 +23,7 @@ class LogWeights:
     """The entries of the tables in `Summed.scopes`: `constants + matrix @ leaves`, with the leaves in slots."""
 
     constants: Floats
-    matrix: sparse.csr_array
+    matrix: scipy.sparse.csr_array
     leaves: Ints
 
 
@@ -33,7 +35,7 @@ class Replication:
         self.links = links = Links(statements, self.slots.count)
         reached = links.influence(links.writer[summed.slots], np.iinfo(np.int32).max)
         assert reached is not None
-        self.tables = Tables(padded(sparse.csr_array(reached.T)), summed.domains)
+        self.tables = Tables(padded(scipy.sparse.csr_array(reached.T)), summed.domains)
         self.is_copied = self.tables.members[:, 0] >= 0
         self.is_copied_slot = links.slots_of(self.is_copied)
         copied = np.flatnonzero(self.is_copied_slot)
@@ -68,7 +70,7 @@ class Replication:
         amounts = np.nan_to_num(weights * self.slots.values[slots], nan=-np.inf, neginf=-np.inf)[is_known]
         self.constants += np.bincount(entries[is_known], amounts, len(self.constants))
         leaves, columns = np.unique(slots[~is_known], return_inverse=True)
-        matrix = sparse.csr_array(
+        matrix = scipy.sparse.csr_array(
             (weights[~is_known], (entries[~is_known], columns)), (len(self.constants), len(leaves))
         )
         return LogWeights(self.constants, matrix, leaves)

@@ -1,10 +1,12 @@
 """Which discrete unknowns are summed out, and over what values."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from lacewing.library import continuous
 from lacewing.model.graph.expressions import Floats, Ints, Mask, Read, distinct_rows, mix
@@ -58,8 +60,8 @@ def choose_summed(
     reached = links.influence(links.writer[variables], MOST_LINKS)
     if reached is None:
         return None, [(variables, "too much depends on it to sum it out")]
-    scopes = sparse.csr_array(reached.T)[np.flatnonzero(links.nodes(lambda s: isinstance(s, Factor)))]
-    replicated = sparse.csr_array(reached.T)
+    scopes = scipy.sparse.csr_array(reached.T)[np.flatnonzero(links.nodes(lambda s: isinstance(s, Factor)))]
+    replicated = scipy.sparse.csr_array(reached.T)
     starts = [variable.start for variable in slots.variables.values()]
     names = np.searchsorted(starts, variables, "right")
     lower, upper = _supports(core, slots)[:, variables]
@@ -73,7 +75,7 @@ def choose_summed(
     is_kept, refusals = np.ones(len(variables), bool), list[tuple[Ints, str]]()
     while is_kept.any():
         kept = np.flatnonzero(is_kept)
-        own_scopes = sparse.csr_array(scopes[:, kept])
+        own_scopes = scipy.sparse.csr_array(scopes[:, kept])
         is_wide, reason = _in_wide_factors(own_scopes, domains[kept]), "a factor involves too many joint states to sum"
         if not is_wide.any() and np.exp(replicated[:, kept] @ np.log(domains[kept])).sum() > 4 * MOST_ENTRIES:
             is_wide[:] = True
@@ -103,7 +105,7 @@ def _observed(statement: Statement, slots: Slots) -> Floats:
     return np.zeros(statement.count)
 
 
-def _in_wide_factors(scopes: sparse.csr_array, domains: Ints) -> Mask:
+def _in_wide_factors(scopes: scipy.sparse.csr_array, domains: Ints) -> Mask:
     widths = np.minimum(np.diff(scopes.indptr), len(LARGEST_BY_WIDTH) - 1)
     return (scopes @ np.log(domains) > np.log(LARGEST_BY_WIDTH)[widths] + 1e-9) @ scopes
 

@@ -1,7 +1,9 @@
 """Tables with an entry for each joint state of a few variables."""
 
+from __future__ import annotations
+
 import numpy as np
-from scipy import sparse
+import scipy
 
 from lacewing.model.graph.expressions import Ints, spread
 
@@ -16,7 +18,7 @@ class Tables:
         self.strides = self.sizes[:, None] // self.lengths.cumprod(axis=1)
         self.offsets = np.cumsum(self.sizes) - self.sizes
 
-    def locate(self, tables: Ints, states: Ints, other: "Tables", others: Ints) -> Ints:
+    def locate(self, tables: Ints, states: Ints, other: Tables, others: Ints) -> Ints:
         """The states of other tables, whose variables are among those of the given ones, that agree with `states`."""
         result = np.zeros(len(states), np.int64)
         for k in range(self.members.shape[1]):
@@ -27,7 +29,7 @@ class Tables:
         return result
 
 
-def padded(scopes: sparse.csr_array) -> Ints:
+def padded(scopes: scipy.sparse.csr_array) -> Ints:
     """Each row's columns, in order, padded with -1."""
     scopes.sort_indices()
     owners, places = spread(np.diff(scopes.indptr))
@@ -36,6 +38,6 @@ def padded(scopes: sparse.csr_array) -> Ints:
     return members
 
 
-def incidence(members: Ints, count: int) -> sparse.csr_array:
+def incidence(members: Ints, count: int) -> scipy.sparse.csr_array:
     rows, places = np.nonzero(members >= 0)
-    return sparse.csr_array((np.ones(len(rows), bool), (rows, members[rows, places])), (len(members), count))
+    return scipy.sparse.csr_array((np.ones(len(rows), bool), (rows, members[rows, places])), (len(members), count))
