@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
-from analysis.cases import DISASTERS, LINE, LINE_DATA
+from analysis.cases import DISASTERS
+from posteriors import assert_follows
+from scipy import stats
 from scipy.special import gammaln, softmax
 
 import lacewing as lw
@@ -30,6 +32,20 @@ def test_each_plan_gives_the_exact_posterior_of_the_coal_mines(sampler):
         assert list(fit.run.acceptance) == ["k"] and 0.1 < fit.run.acceptance["k"] < 0.9
 
 
-def test_a_stan_program_says_that_its_reals_need_nuts():
-    with pytest.raises(lw.LacewingError, match="sampled only by NUTS"):
-        lw.fit(LINE["stan"], LINE_DATA, sampler="metropolis:0.1")
+POOLED = """
+data { vector[4] y; }
+parameters { real<lower=0> rate; real m; vector[2] u; real<lower=0.5, upper=2> s; int<lower=0, upper=1> z; }
+model { rate ~ gamma(3, 2); m ~ normal(0, 1); y ~ normal(m, 1); u ~ normal(0, s); z ~ bernoulli(0.3); }
+"""
+
+
+@pytest.mark.parametrize("sampler", ["metropolis", "gibbs", {"rate": "metropolis:1.5", "s": "slice"}], ids=str)
+def test_a_stan_program_takes_them_too(sampler):
+    fit = lw.fit(POOLED, {"y": [1, 2, 0, 2]}, sampler=sampler, seed=1, min_ess=1500, inits={"rate": 1})
+    assert fit.converged
+    assert_follows(fit["rate"], stats.gamma(3, scale=0.5))
+    assert_follows(fit["m"], stats.norm(1, 5**-0.5))
+    assert_follows(fit["s"], stats.uniform(0.5, 1.5))
+    assert_follows(fit["u[2]"] / fit["s"], stats.norm())
+    assert ("rate" in fit.run.acceptance) == (sampler != "gibbs")
+    assert ("NUTS" in fit.run.plan) == isinstance(sampler, dict)

@@ -22,6 +22,7 @@ from lacewing.languages.stan.unknowns.continuous import Continuous
 from lacewing.languages.stan.unknowns.coverage import supports_of_gaps
 from lacewing.languages.stan.unknowns.discrete import Discrete, choose_methods
 from lacewing.languages.stan.unknowns.posterior import Posterior
+from lacewing.languages.stan.unknowns.walks import walkers
 from lacewing.model.joint import Joint
 from lacewing.model.plan import Assignment, Plan, SamplerChoice
 from lacewing.model.quantities import Quantity
@@ -96,10 +97,6 @@ class StanProgram:
 
     def _posterior(self, sampler: SamplerChoice) -> Posterior:
         if sampler not in self._posteriors:
-            for unknown in self.layout.continuous:
-                if sampler.method(unknown.part.name) not in ("auto", "nuts"):
-                    cause = f"In a Stan program, a real unknown such as {unknown.part.name} is sampled only by NUTS."
-                    raise LacewingError(cause, unknown.declaration.location, "Leave its sampler as auto.")
             for integer in self.layout.discrete:
                 if dict(sampler.by_name).get(integer.name) == "nuts":
                     raise LacewingError(
@@ -107,7 +104,8 @@ class StanProgram:
                     )
             stepped = {u.name for u in self.layout.discrete if sampler.method(u.name) not in ("auto", "nuts")}
             with staging():
-                chosen = layout.with_priors(self.layout, self.tree, self.constants)
+                walked = [unknown.part.name for unknown in walkers(self.layout, sampler)]
+                chosen = layout.with_priors(self.layout, self.tree, self.constants, uncentred=walked)
                 chosen.discrete = choose_methods(chosen.discrete, stepped, self.tree, self.constants)
             self._posteriors[sampler] = Posterior(self.tree, self.constants, chosen)
         return self._posteriors[sampler]
@@ -115,10 +113,10 @@ class StanProgram:
     def plan(self, sampler: SamplerChoice) -> Plan:
         chosen = self._posterior(sampler).layout
         real = sorted((unknown for unknown in chosen.continuous if unknown.size), key=lambda unknown: unknown.start)
-        return Plan([*map(_planned_real, real), *map(_planned_integer, chosen.discrete)])
+        return Plan([*(_planned_real(unknown, sampler) for unknown in real), *map(_planned_integer, chosen.discrete)])
 
     def target(self, recorded: list[Quantity], sampler: SamplerChoice) -> Target:
-        return compile_target(self._posterior(sampler), recorded)
+        return compile_target(self._posterior(sampler), recorded, sampler)
 
     def as_written(self, recorded: list[Quantity]) -> Target:
         with staging():
@@ -145,7 +143,7 @@ def _can_vary(part: Part) -> np.ndarray:
     return np.array(kind not in TRANSFORMS or TRANSFORMS[kind].free_size(shape) > 0)
 
 
-def _planned_real(unknown: Continuous) -> Assignment:
+def _planned_real(unknown: Continuous, sampler: SamplerChoice) -> Assignment:
     reason = "continuous" if unknown.gaps is None else "missing data that the model gives a distribution"
     if unknown.prior is not None:
         prior = f"its {unknown.prior.family} prior"
@@ -156,7 +154,12 @@ def _planned_real(unknown: Continuous) -> Assignment:
             else f"kept inside the support of {prior}"
         )
     count = math.prod(unknown.shape) if unknown.gaps is None else unknown.size
-    return Assignment(unknown.part.name, count, "NUTS", reason)
+    method, reason = {
+        "metropolis": ("Metropolis", "as asked, on each unconstrained coordinate"),
+        "slice": ("slice", "as asked, on each unconstrained coordinate"),
+        "gibbs": ("slice", "Gibbs was asked for: each unconstrained coordinate is drawn given the rest"),
+    }.get(sampler.method(unknown.part.name), ("NUTS", reason))
+    return Assignment(unknown.part.name, count, method, reason)
 
 
 def _planned_integer(unknown: Discrete) -> Assignment:

@@ -27,7 +27,9 @@ from lacewing.languages.stan.lowering.values import Value, copy_into, each, unwr
 from lacewing.languages.stan.unknowns.continuous import Coordinates
 from lacewing.languages.stan.unknowns.layout import Layout
 from lacewing.languages.stan.unknowns.posterior import Posterior, one_state, validate_block
+from lacewing.languages.stan.unknowns.walks import Walks, walkers
 from lacewing.model import window_gibbs
+from lacewing.model.plan import SamplerChoice
 from lacewing.model.quantities import Quantity
 from lacewing.model.target import Inits, Position, Target
 
@@ -45,9 +47,11 @@ def staging() -> Iterator[None]:
 class _Functions:
     """A module whose functions share a chain's state: the centring sites, and the integers that Gibbs steps move."""
 
-    def __init__(self, posterior: Posterior) -> None:
+    def __init__(self, posterior: Posterior, choice: SamplerChoice | None = None) -> None:
         self.posterior, self.layout = posterior, posterior.layout
         self.module = Module()
+        self.walks = Walks(self.module, self.layout, choice) if choice and walkers(self.layout, choice) else None
+        self.dimension = len(self.walks.free) if self.walks else self.layout.dimension  # of NUTS's position
         self.shared: dict[object, object] = {}
         self.effects = sum(unknown.size for unknown in self.layout.centred)
         self.stepped = self.layout.treated("gibbs")
@@ -62,8 +66,8 @@ class _Functions:
 
     def begin(self, builder: Builder, context: Context, writable: bool = False, **uses: object) -> Frame:
         """A frame in which the real unknowns are bound."""
-        dimension = self.layout.dimension
-        position = Array(builder.parameter(0, dimension, writable), (dimension,))
+        position = Array(builder.parameter(0, self.dimension, writable), (self.dimension,))
+        position = self.walks.whole(position) if self.walks else position
         sites = self.sites and Array(builder.pointer(self.sites), (2, self.effects))
         frame = self.posterior.frame(replace(context, shared=self.shared))
         self.posterior.bind_continuous(frame, Coordinates(position, sites, **uses))  # type: ignore[arg-type]
@@ -74,7 +78,7 @@ class _Functions:
             self.posterior.bind_discrete(frame, self.stepped, Array(builder.pointer(self.state), (self.integers,)))
 
     def density(self) -> None:
-        program, dimension = self.posterior.program, self.layout.dimension
+        program, dimension = self.posterior.program, self.dimension
         with self.function("density") as builder:
             running = (
                 Variable(0.0) if calls_builtin([*program.transformed_parameters, *program.model], "target") else None
@@ -113,19 +117,22 @@ class _Functions:
             self.begin(builder, Context(scores=False), effects=table)
 
     def update(self) -> None:
-        assert self.state is not None
-        lower, upper = (
-            np.concatenate([getattr(unknown, end) for unknown in self.stepped]) for end in ("lower", "upper")
-        )
         with self.function("update") as builder:
-            frame = self.begin(builder, Context(scores=False))
+            if self.state is not None:
+                self._sweep_integers(builder, Array(builder.pointer(self.state), (self.integers,)))
+            if self.walks:
+                position = Array(builder.parameter(0, self.dimension), (self.dimension,))
+                self.walks.sweep(position, builder.load(builder.parameter(1, 1)) > 0)
 
-            def score(inner: Frame) -> None:
-                self.bind_stepped(builder, inner)
-                self.posterior.score(inner)
+    def _sweep_integers(self, builder: Builder, state: Array) -> None:
+        lower, upper = (np.concatenate([getattr(u, end) for u in self.stepped]) for end in ("lower", "upper"))
+        frame = self.begin(builder, Context(scores=False))
 
-            state = Array(builder.pointer(self.state), (self.integers,))
-            window_gibbs.sweep(RandomSource(), state, lower, upper, lambda: one_state(frame, score))
+        def score(inner: Frame) -> None:
+            self.bind_stepped(builder, inner)
+            self.posterior.score(inner)
+
+        window_gibbs.sweep(RandomSource(), state, lower, upper, lambda: one_state(frame, score))
 
     def workspace_like(self, compiled: Compiled, other: "_Functions", workspace: Workspace) -> Workspace:
         """For this module, with the state of a chain of another."""
@@ -152,16 +159,16 @@ def _write(quantity: Quantity, value: Value, row: Array) -> None:
         each(row.shape, lambda k: row.write([k], flat.element([elements.element([k])])))
 
 
-def compile_target(posterior: Posterior, recorded: list[Quantity]) -> Target:
-    functions, layout = _Functions(posterior), posterior.layout
+def compile_target(posterior: Posterior, recorded: list[Quantity], choice: SamplerChoice | None = None) -> Target:
+    functions, layout = _Functions(posterior, choice), posterior.layout
     functions.density()
     functions.record(recorded)
     if functions.effects:
         functions.effects_table()
-    if functions.stepped:
+    if functions.stepped or functions.walks:
         functions.update()
     centred = sorted(layout.centred, key=lambda unknown: unknown.first_effect)
-    return Target(
+    target = Target(
         Compiled(functions.module),
         layout.dimension,
         layout.label,
@@ -170,6 +177,29 @@ def compile_target(posterior: Posterior, recorded: list[Quantity]) -> Target:
         effects=np.array([unknown.start + k for unknown in centred for k in range(unknown.size)], np.int64),
         sites=functions.sites,
         stepped=None if functions.state is None else (functions.state, np.arange(functions.integers, dtype=np.int64)),
+    )
+    return _without_walked(target, functions.walks) if functions.walks else target
+
+
+def _without_walked(whole: Target, walks: Walks) -> Target:
+    """With a position that has only NUTS's own coordinates."""
+    free = walks.free
+
+    def start(workspace: Workspace, position: Position, inits: Inits, attempt: int) -> None:
+        state = workspace.arrays[walks.state]
+        state[:] = workspace.generator.uniform(-2, 2, len(state)) / (1 + attempt % 10)
+        state[free] = position
+        whole.start(workspace, state, inits, attempt)
+        position[:] = state[free]
+
+    return replace(
+        whole,
+        dimension=len(free),
+        label=lambda k: whole.label(int(free[k]) if k < len(free) else whole.dimension + k - len(free)),
+        start=start,
+        explain=lambda workspace, position: whole.explain(workspace, walks.joined(workspace, position)),
+        effects=np.searchsorted(free, whole.effects),
+        acceptance=walks.acceptance,
     )
 
 

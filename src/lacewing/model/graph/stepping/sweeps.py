@@ -10,54 +10,35 @@ import numpy as np
 from lacewing.compiler.arrays import Array
 from lacewing.compiler.builder import current
 from lacewing.compiler.control import Variable, add_to_target, loop, when
-from lacewing.compiler.intrinsics import RandomSource, Rng, Vector, call_sibling, exp, negation, select, sqrt
+from lacewing.compiler.intrinsics import RandomSource, call_sibling, negation, select
 from lacewing.compiler.ir import Scalar
-from lacewing.compiler.kernels import kernel
 from lacewing.compiler.workspace import Workspace
+from lacewing.model import moves
 from lacewing.model.graph.design import ENUMERATION, GIBBS, METROPOLIS, SLICE, STEPS, Design
 from lacewing.model.graph.emission import Cursor, emit
 from lacewing.model.graph.expressions import Column, Floats, Ints
 from lacewing.model.graph.frames import Storage
-from lacewing.model.graph.stepping import moves
 from lacewing.model.graph.stepping.blankets import Blankets
 from lacewing.model.graph.supports import fixed_bounds
+from lacewing.model.tuning import (
+    ACCEPTED,
+    ADAPTED,
+    COLUMNS,
+    IS_PINNED,
+    TRIED,
+    WIDTH,
+    tuned_gibbs,
+    tuned_metropolis,
+    tuned_slice,
+)
 
 PENALTY = 1e10
-METROPOLIS_ACCEPTANCE = 0.44
-WIDTH, ADAPTED, TRIED, ACCEPTED, IS_PINNED = range(5)
-
-
-@kernel(checked=False)
-def _slice(rng: Rng, density: Any, x: float, support: Any, tuning: Vector, adapts: bool) -> None:
-    distance = moves.slice_step(rng, density, x, support, tuning[WIDTH])
-    if adapts:
-        tuning[ADAPTED] += 1.0
-        width = tuning[WIDTH] + (3.0 * distance - tuning[WIDTH]) * max(0.03, 1.0 / (tuning[ADAPTED] + 1.0))
-        tuning[WIDTH] = min(max(width, 1.0 if support.discrete else 1e-12), 1e100)
-
-
-@kernel(checked=False)
-def _metropolis(rng: Rng, density: Any, x: float, support: Any, tuning: Vector, adapts: bool) -> None:
-    is_accepted = float(moves.metropolis_step(rng, density, x, support, tuning[WIDTH]))
-    if not adapts:
-        tuning[TRIED] += 1.0
-        tuning[ACCEPTED] += is_accepted
-    elif tuning[ADAPTED] >= 0:
-        tuning[ADAPTED] += 1.0
-        tuning[WIDTH] = tuning[WIDTH] * exp(2.0 * (is_accepted - METROPOLIS_ACCEPTANCE) / sqrt(tuning[ADAPTED]))
-
-
-@kernel(checked=False)
-def _gibbs(rng: Rng, density: Any, x: float, support: Any, tuning: Vector, adapts: bool) -> None:
-    if not moves.conjugate_step(rng, density, x, support):
-        _slice(rng, density, x, support, tuning, adapts)
-
 
 _MOVES: dict[str, Callable[..., Any]] = {
     ENUMERATION: lambda rng, density, x, support, *_: moves.enumerate_values(rng, density, x, support),
-    SLICE: _slice,
-    METROPOLIS: _metropolis,
-    GIBBS: _gibbs,
+    SLICE: tuned_slice,
+    METROPOLIS: tuned_metropolis,
+    GIBBS: tuned_gibbs,
 }
 
 
@@ -82,7 +63,7 @@ class Sweeps:
         self.blankets = Blankets(design.core, slots, self.unknowns)
         self.names = {slots.name(draw.slots[0]) for draw in groups[METROPOLIS]}
         self.spans = {name: slots.variables[name].span for name in self.names}
-        tuning = np.zeros((len(self.unknowns), IS_PINNED + 1))
+        tuning = np.zeros((len(self.unknowns), len(COLUMNS)))
         tuning[:, WIDTH] = np.where(self.discrete, 3.0, np.minimum(1.0, (self.upper - self.lower) / 4))
         for name in self.names:
             if (step := design.choice.step(name)) is not None:
@@ -102,7 +83,7 @@ class Sweeps:
     def _each(self, among: range, penalty: float) -> Iterator[tuple[Any, Scalar, moves.Support, Array]]:
         request, positions = Array.allocate((3,), zeroed=False), self.storage.positions(self.unknowns)
         request.write([2], penalty)
-        tuning = Array(current().pointer(self.tuning), (len(self.unknowns), IS_PINNED + 1))
+        tuning = Array(current().pointer(self.tuning), (len(self.unknowns), len(COLUMNS)))
 
         def density(x: Scalar) -> Scalar:
             request.write([1], x)
@@ -120,7 +101,7 @@ class Sweeps:
                 density,
                 x,
                 moves.Support(lower, upper, discrete > 0),
-                tuning.part([index + among.start, 0], [None, IS_PINNED + 1]),
+                tuning.part([index + among.start, 0], [None, len(COLUMNS)]),
             )
 
     def emit_update(self, adapts: Scalar) -> None:
