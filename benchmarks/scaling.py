@@ -107,7 +107,7 @@ def measure(engine: str, name: str, n: int) -> Figures:
 
 
 def sampling_seconds(engine: str, name: str, n: int, chains: int, cores: int) -> tuple[float]:
-    """Wall time of a short run, after one that pays for compiling."""
+    """Wall time of a run, after one that pays for compiling. That on a million rows is cut short."""
     import lacewing
 
     model, options = (
@@ -115,7 +115,8 @@ def sampling_seconds(engine: str, name: str, n: int, chains: int, cores: int) ->
         {"chains": chains, "monitor": "s", "seed": 1},
     )
     model.sample(warmup=0, draws=1, max_depth=1, **options)
-    return (model.sample(warmup=20, draws=60, max_depth=5, cores=cores, **options).run.seconds,)
+    length = {"warmup": 20, "draws": 60, "max_depth": 5} if n >= 1_000_000 else {"draws": 1000}
+    return (model.sample(cores=cores, **length, **options).run.seconds,)
 
 
 def best_of(function: Callable[..., Any], *cases: tuple[Any, ...]) -> np.ndarray:

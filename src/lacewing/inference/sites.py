@@ -1,6 +1,8 @@
 """Learning, for each centred effect, the site of `library/centring.py`."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,7 @@ class _Effects:
     pull: Floats
 
     @staticmethod
+    @np.errstate(all="ignore")
     def measure(chain: Chain, positions: Floats) -> "_Effects":
         target = chain.target
         table = chain.evaluate("effects", positions, 3 * len(target.effects))[1].reshape(len(positions), 3, -1)
@@ -30,34 +33,38 @@ class _Effects:
         pull = by_score * np.sqrt(1 + chain.sites[0] * sds**2) / sds + (values - means) / sds**2
         return _Effects(values, means, sds, pull)
 
+    @np.errstate(all="ignore")
     def scores(self, precision: Floats, slope: Floats) -> Floats:
         narrowing = 1 / np.sqrt(1 + precision * self.sds**2)
         deviations = (self.values - self.means) / (self.sds * narrowing)
         return deviations - narrowing * self.sds * (slope - precision * self.means)
 
+    @np.errstate(all="ignore")
+    def moments(self) -> Floats:
+        """Rows: the count, the means of value and pull, their sums of squares, and their sum of products."""
+        usable = np.isfinite(self.pull) & np.isfinite(self.values)
+        count = usable.sum(axis=0)
+        means = [part.sum(axis=0, where=usable) / np.maximum(count, 1) for part in (self.values, self.pull)]
+        x, g = (np.where(usable, part - mean, 0) for part, mean in zip((self.values, self.pull), means, strict=True))
+        return np.array([count, *means, *(np.einsum("ij,ij->j", a, b) for a, b in ((x, x), (g, g), (x, g)))])
 
-def refit_sites(chains: list[Chain], windows: list[Floats]) -> None:
+
+def refit_sites(chains: list[Chain], windows: list[Floats], for_each: Callable[..., Iterable[Any]] = map) -> None:
     """Give the chains common sites, by regressing each effect's pull on its value.
 
     Each window of positions, whose last row is its chain's position, is rewritten to mean the same points as before.
+    `for_each` is a `map`, which may use threads.
     """
-    effects = chains[0].target.effects
+    effects, measured = chains[0].target.effects, list(for_each(_Effects.measure, chains, windows))
+    count, values, pulls, *squares = np.stack(list(for_each(_Effects.moments, measured)), axis=1)
     with np.errstate(all="ignore"):
-        measured = [_Effects.measure(chain, window) for chain, window in zip(chains, windows, strict=True)]
-        values, pulls = np.stack([m.values for m in measured]), np.stack([m.pull for m in measured])
-        usable = np.isfinite(pulls) & np.isfinite(values)
-        values, pulls = np.where(usable, values, 0), np.where(usable, pulls, 0)
-        count = usable.sum(axis=(0, 1))
-        centre, mean_pull = values.sum(axis=(0, 1)) / count, pulls.sum(axis=(0, 1)) / count
-        deviations = np.where(usable, values - centre, 0)
-        swings = np.where(usable, pulls - mean_pull, 0)
-        variance, covariance = (deviations**2).sum(axis=(0, 1)), (deviations * swings).sum(axis=(0, 1))
-        least = LEAST_CORRELATION * np.sqrt(variance * (swings**2).sum(axis=(0, 1)))
-        precision = np.maximum(-covariance, least) / variance
+        centre, mean_pull = ((count * part).sum(axis=0) / count.sum(axis=0) for part in (values, pulls))
+        x, g = values - centre, pulls - mean_pull
+        variance, swing, covariance = np.sum(np.array(squares) + count * np.array([x * x, g * g, x * g]), axis=1)
+        precision = np.maximum(-covariance, LEAST_CORRELATION * np.sqrt(variance * swing)) / variance
         slope = np.where(precision > 0, mean_pull + precision * centre, 0)
-        is_fitted = np.isfinite(precision) & np.isfinite(slope)
-        sites = np.where(is_fitted, [precision, slope], chains[0].sites)
-        scores = [m.scores(*sites) for m in measured]
+    sites = np.where(np.isfinite(precision) & np.isfinite(slope), [precision, slope], chains[0].sites)
+    scores = list(for_each(lambda own: own.scores(*sites), measured))
     if not all(np.isfinite(rows[-1]).all() for rows in scores):
         return
     for chain, window, rows in zip(chains, windows, scores, strict=True):

@@ -4,9 +4,9 @@ At first each chain adapts alone, since they are far apart. Then they pool their
 several times shorter than one chain would need. Nothing here reads the clock, so a seed fixes the outcome.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,7 @@ FURTHER_WINDOWS = (400, 800, 800, 1600, 1600)  # until settled
 STEP_WINDOW = 240
 LEAST_WINDOW = 20
 MOST_STORED = 20_000_000  # numbers of a window that go into the metric
+LEAST_FOR_THREADS = 1000  # coordinates
 NEGLIGIBLE_LOG_MASS = 20.0
 SLOWER_WITH_UPDATES = 3  # one-at-a-time updates need longer to forget their start
 ROUND_SECONDS = 15.0  # a longer window is drawn in parts, so that it can be saved on the way
@@ -134,16 +135,15 @@ class Warmup:
         assert rows.positions is not None
         return rows.stats, rows.positions
 
+    @property
+    def for_each(self) -> Callable[..., Iterable[Any]]:
+        """A `map` over the chains, on threads where the arrays are long enough to gain from them."""
+        return self.pool.threads.map if self.chains[0].target.dimension >= LEAST_FOR_THREADS else map
+
     def solo_window(self, size: int, depth: int) -> Floats:
         """Gives the log densities, by chain and draw."""
         stats, positions = self.draw(size, depth)
-        for chain, window in zip(self.chains, positions[:, size // 4 :].copy(), strict=True):
-            if len(window) >= 4 and chain.target.dimension:
-                if len(chain.target.effects):
-                    refit_sites([chain], [window])
-                scales = fit_scales(*_centred(chain, window), chain.metric.scales[: window.shape[1]])
-                chain.metric = Metric.padded(scales)
-                chain.controls.step = np.sqrt(chain.controls.step * 0.25)
+        list(self.for_each(_adapt_alone, self.chains, positions[:, size // 4 :].copy()))
         return stats[..., LP]
 
     def pooled_window(self, size: int, depth: int = DEEPEST) -> bool:
@@ -161,8 +161,8 @@ class Warmup:
         fits_as_before = True
         if target.dimension:
             if len(target.effects):
-                refit_sites(chains, windows)
-            draws, gradients = map(np.concatenate, zip(*map(_centred, chains, windows), strict=True))
+                refit_sites(chains, windows, self.for_each)
+            draws, gradients = map(np.concatenate, zip(*self.for_each(_centred, chains, windows), strict=True))
             before = chains[0].metric
             metric = fit_metric(draws, gradients, before.scales[: target.dimension], target.compiled.costs["density"])
             with np.errstate(all="ignore"):
@@ -204,6 +204,14 @@ class Warmup:
                 # A chain that needs a far smaller step is somewhere else, and would stall on the common one.
                 chain.controls.step = min(common, 2 * np.exp(np.log(own).mean()))
             chain.controls.adapted = -1
+
+
+def _adapt_alone(chain: Chain, window: Floats) -> None:
+    if len(window) >= 4 and chain.target.dimension:
+        if len(chain.target.effects):
+            refit_sites([chain], [window])
+        chain.metric = Metric.padded(fit_scales(*_centred(chain, window), chain.metric.scales[: window.shape[1]]))
+        chain.controls.step = np.sqrt(chain.controls.step * 0.25)
 
 
 def _is_climbing(log_densities: Floats) -> bool:
