@@ -124,3 +124,12 @@ def test_a_user_with_no_home_gets_no_folder_called_tilde(tmp_path, monkeypatch):
     monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
     assert cache.cached("key", lambda: b"made") == b"made"
     assert not Path("~").exists()
+
+
+def test_a_later_process_compiles_nothing_again(folder):
+    fit = 'import lacewing as lw; lw.fit("model { x ~ dnorm(0, 1); y ~ dpois(exp(x)) }", {"y": 1}, draws=5, seed=1)'
+    kept = []
+    for hash_seed in "12":
+        subprocess.run([sys.executable, "-c", fit], env=os.environ | {"PYTHONHASHSEED": hash_seed}, check=True)
+        kept.append(sorted(folder.iterdir()))
+    assert kept[0] == kept[1] != []

@@ -171,7 +171,7 @@ class Flow:
             self.bindings = before | {name: Sum(v) if name in summed else v.get() for name, v in carried.items()}
 
         def leave() -> None:
-            for name in assigned:
+            for name in sorted(assigned):  # the text of the code is its key in the cache
                 now = self.bindings.get(name)
                 if name in carried and name not in summed and now is not None:
                     _insist_fits(carried[name], now)
