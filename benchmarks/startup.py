@@ -20,7 +20,8 @@ FIT = [*LACEWING, "fit", str(EXAMPLES / "plants.bug"), "--data", str(EXAMPLES / 
 def seconds(*commands: list[str], cache: str = "") -> float:
     """For commands that run side by side."""
     began, environment = time.perf_counter(), os.environ | {"LACEWING_CACHE_DIR": cache}
-    running = [subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) for command in commands]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    running = [subprocess.Popen(command, env=environment, **quiet) for command in commands]
     if any(process.wait() for process in running):
         raise SystemExit(f"{commands[0][0]} failed")
     return time.perf_counter() - began
