@@ -216,3 +216,17 @@ def test_unknowns_that_are_all_tied_together_are_updated_one_at_a_time():
     assert result.model.plan().methods("z") == {"enumeration"}
     counts = np.arange(21)
     assert_moments(result, "n", *weighted_moments(counts, binom(counts, 20, 0.3) * pois(12, counts + 1)))
+
+
+@pytest.mark.parametrize(("cuts", "seen", "least", "most"), [([0], 1, 1, 12), ([1, 3], 1, 2, 3), ([2], 0, 0, 2)])
+def test_a_limit_on_a_count_of_indicators_is_summed_with_them(cuts, seen, least, most):
+    y = np.linspace(-2, 1, 12)
+    text = """model { p ~ dunif(0, 1); for (i in 1:12) { z[i] ~ dbern(p); y[i] ~ dnorm(2 * z[i], 1) }
+    n <- sum(z); seen ~ dinterval(n, cuts) }"""
+    result = fit(text, {"y": y, "cuts": cuts, "seen": seen})
+    states = np.array([z for z in itertools.product((0, 1), repeat=12) if least <= sum(z) <= most])
+    counts = states.sum(axis=1)
+    weights = special.beta(counts + 1, 13 - counts) * norm(y, 2 * states).prod(axis=1)
+    assert result.model.plan().methods("z") == {"summed out"}
+    assert_moments(result, "n", *weighted_moments(counts, weights))
+    assert_moments(result, "z[12]", *weighted_moments(states[:, -1], weights))

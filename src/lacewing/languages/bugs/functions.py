@@ -40,6 +40,10 @@ def _each(function: Function, count: int = 1) -> Builtin:
 
 
 def _test(name: str, kernel: Callable[..., Any], count: int = 2) -> Builtin:
+    return _each(Function(name, kernel, steps_in=EVERY, is_test=True), count)
+
+
+def _rounding(name: str, kernel: Callable[..., Any], count: int) -> Builtin:
     return _each(Function(name, kernel, steps_in=EVERY), count)
 
 
@@ -236,9 +240,9 @@ BUILTINS: dict[str, Builtin] = {
     "||": _test("||", lambda a, b: apply("or", a, b)),
     "!": _test("!", negation, 1),
     "step": _each(functions.STEP),
-    "round": _test("round", lambda x: floor(x + 0.5), 1),
-    "trunc": _test("trunc", intrinsics.trunc, 1),
-    "dround": _test("dround", _rounded),
+    "round": _rounding("round", lambda x: floor(x + 0.5), 1),
+    "trunc": _rounding("trunc", intrinsics.trunc, 1),
+    "dround": _rounding("dround", _rounded, 2),
     "ifelse": _each(functions.IF_ELSE, 3),
     "exp": _each(functions.EXP),
     "log": _each(functions.LOG),

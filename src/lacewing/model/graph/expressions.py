@@ -25,6 +25,7 @@ class Function:
     steps_in: slice | None = None  # the arguments in which it has jumps
     is_link: bool = False  # a density gains from seeing it, as its log is known exactly
     takes_log: bool = False  # of its arguments
+    is_test: bool = False  # it gives 0 or 1
     may_be_infinite: bool = False
     reduces_by: np.ufunc | None = None
 

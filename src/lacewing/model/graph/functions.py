@@ -44,7 +44,7 @@ LOG = Function("log", lambda x: apply("log", x), may_be_infinite=True, takes_log
 EXP = Function("exp", lambda x: apply("exp", x), is_link=True)
 FLOOR = Function("floor", lambda x: apply("floor", x), steps_in=slice(None))
 RECIPROCAL = Function("/", lambda x: apply("div", 1.0, x), may_be_infinite=True)
-STEP = Function("step", lambda x: apply("le", 0.0, x), steps_in=slice(None))
+STEP = Function("step", lambda x: apply("le", 0.0, x), steps_in=slice(None), is_test=True)
 IF_ELSE = Function("ifelse", select, steps_in=slice(0, 1))
 CHOOSE = Function("a computed index", _choose, steps_in=slice(1, None))
 SUM = Function("sum", vectors.total, reduces_by=np.add)

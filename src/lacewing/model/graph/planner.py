@@ -31,6 +31,7 @@ from lacewing.model.graph.multivariate import as_conditionals, free_elements, is
 from lacewing.model.graph.products import switched
 from lacewing.model.graph.statements import Draw, Factor, Statement, Writer, only
 from lacewing.model.graph.summing.selection import choose_summed
+from lacewing.model.graph.summing.tallies import as_chain
 from lacewing.model.graph.supports import fixed_bounds
 from lacewing.model.plan import SamplerChoice
 
@@ -212,6 +213,8 @@ class Planner:
         if not discrete.any():
             return
         self.design.summed, refusals = choose_summed(self.design.core, self.slots, discrete, self.widening)
+        if refusals and self._sum_with_tallies(discrete):
+            refusals = []
         for slots, reason in refusals:
             self._step_discrete(self.slots.marking(slots), reason)
         if summed := self.design.summed:
@@ -219,6 +222,23 @@ class Planner:
                 marked = self.slots.marking(summed.slots[summed.is_cut & (summed.upper == limit)])
                 self._claim(marked, SUMMED, f"up to {limit}, or further if draws come near; then drawn exactly")
             self._claim(self.slots.marking(summed.slots), SUMMED, "few states at a time; then drawn exactly")
+
+    def _sum_with_tallies(self, discrete: Mask) -> bool:
+        """Whether limits on counts were all that stood in the way. Their totals would hold a stepped unknown still."""
+        if self.choice != SamplerChoice() or self.as_written or self.design.by(*STEPS).any():
+            return False
+        links, known = self.links, self.slots.count
+        chained = [part for statement in self.design.core for part in as_chain(statement, links, self.slots)]
+        if self.slots.count == known:
+            return False
+        core = needed_for(chained, self.slots.written_by(only(Draw, chained)))
+        candidates = np.append(discrete, ~self.slots.known[known:])
+        summed, refusals = choose_summed(core, self.slots, candidates, self.widening)
+        if not refusals:
+            is_unneeded = ~self.slots.written_by(core)
+            self._replace_core(core, [p for s in only(Writer, chained) for p in s.where(s.writing(is_unneeded))])
+            self.design.summed = summed
+        return not refusals
 
     def _step_discrete(self, marked: Mask, reason: str, most: int = MOST_ENUMERATED) -> None:
         few = self.slots.marking()
