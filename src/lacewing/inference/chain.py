@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lacewing.compiler.batches import call_rows
 from lacewing.compiler.intrinsics import Matrix, Rng, Vector, call_function, exp, is_finite, sqrt
 from lacewing.compiler.kernels import kernel
 from lacewing.compiler.native import native
@@ -122,12 +123,6 @@ def _advance(
         controls.done += int(not model.words[Field.FATAL])
 
 
-@kernel(checked=False)
-def _evaluate_rows(function: int, workspace: int, points: Matrix, outputs: Matrix, results: Vector) -> None:
-    for k in range(len(points)):
-        results[k] = call_function(function, workspace, points[k], outputs[k])
-
-
 class Chain:
     """How a run is cut into calls of `advance` has no bearing on its draws."""
 
@@ -184,8 +179,4 @@ class Chain:
 
     def evaluate(self, function: str, points: Floats, width: int) -> tuple[Floats, Floats]:
         """Call one of the model's functions at each point. Gives the results, and a row of output for each."""
-        results, outputs = np.zeros(len(points)), np.zeros((len(points), width))
-        address = self.target.compiled.addresses[function]
-        native(_evaluate_rows)(address, self.workspace.address, np.ascontiguousarray(points), outputs, results)
-        self.workspace.raise_failure(fatal_only=True)
-        return results, outputs
+        return call_rows(self.target.compiled, function, self.workspace, points, width)

@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from lacewing.compiler.intrinsics import Matrix, Vector, call_function
+from lacewing.compiler.batches import call_rows
 from lacewing.compiler.jit import Compiled
-from lacewing.compiler.kernels import kernel
-from lacewing.compiler.native import native
-from lacewing.compiler.workspace import Field, Workspace
+from lacewing.compiler.workspace import Workspace
 from lacewing.errors import LacewingError, Location, element_label
 from lacewing.library.distribution import Distribution
 from lacewing.model.quantities import Quantity
@@ -135,21 +133,9 @@ class Joint(Protocol):
         """
 
 
-@kernel(checked=False)
-def _each_row(function: int, workspace: int, words: Vector, inputs: Matrix, outputs: Matrix, results: Vector) -> None:
-    for k in range(len(inputs)):
-        if not words[_FATAL]:
-            results[k] = call_function(function, workspace, inputs[k], outputs[k])
-
-
-_FATAL = int(Field.FATAL)
-
-
 def call_by_row(compiled: Compiled, name: str, workspace: Workspace, inputs: Floats, width: int) -> Floats:
     """What a function writes for each row of inputs: NaN throughout where it rejects the row."""
-    results, outputs = np.zeros(len(inputs)), np.zeros((len(inputs), width))
     rows = np.array(inputs, float, order="C")  # a copy, which the function may write to
-    native(_each_row)(compiled.addresses[name], workspace.address, workspace.words, rows, outputs, results)
-    workspace.raise_failure(fatal_only=True)
+    results, outputs = call_rows(compiled, name, workspace, rows, width)
     outputs[np.isnan(results)] = np.nan
     return outputs

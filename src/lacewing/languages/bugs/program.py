@@ -14,6 +14,7 @@ from lacewing.model.graph.checks import check
 from lacewing.model.graph.expressions import Floats
 from lacewing.model.graph.graph import Graph
 from lacewing.model.graph.program import GraphProgram
+from lacewing.model.graph.simulation import simulate_once
 from lacewing.model.graph.statements import Draw, only
 
 DATA_BLOCK_SEED = 0
@@ -61,8 +62,6 @@ def _lower(model: Model, data: Dataset, extensions: Mapping[str, object]) -> Gra
 
 
 def _run_data_block(graph: Graph, may_be_missing: set[str], notices: list[str]) -> dict[str, Floats]:
-    from lacewing.model.graph.simulation import simulate_once
-
     check(graph, graph.slots.variables.keys() & may_be_missing)
     if drawn := sorted({graph.slots.name(draw.slots[0]) for draw in only(Draw, graph.statements)}):
         notices.append(f"The data block draws {', '.join(drawn)} at random, once, and the same in every run.")

@@ -1,12 +1,9 @@
 """A design as the compiled functions that chains call."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 
 from lacewing.compiler.arrays import Array
-from lacewing.compiler.builder import Builder, Module, current
+from lacewing.compiler.builder import Module, current
 from lacewing.compiler.intrinsics import call_sibling
 from lacewing.compiler.jit import Compiled
 from lacewing.model.graph.coordinates import Layout, Position, without_prior
@@ -40,7 +37,7 @@ class Compilation:
         density = Density(design, self.layout)
         summed, circuit = design.summed, density.circuit
         self.evaluation = Evaluation(self.module, summed, circuit) if summed and circuit else None
-        with self._function("density") as builder:
+        with self.module.function("density") as builder:
             density.emit(builder, self.storage, self.site_array(), self.evaluation)
         self._emit_effects()
         self.sweeps = Sweeps(design, self.storage) if design.by(*STEPS).any() else None
@@ -49,11 +46,6 @@ class Compilation:
         self._emit_record(recorded)
         self.storage.finish()
         self.compiled = Compiled(self.module)
-
-    @contextmanager
-    def _function(self, name: str) -> Iterator[Builder]:
-        with self.module.function(name) as builder:
-            yield builder
 
     def site_array(self) -> Array | None:
         return Array(current().pointer(self.sites), (2, self.effect_count)) if self.sites else None
@@ -68,7 +60,7 @@ class Compilation:
         return Array(current().parameter(0, self.layout.dimension), (self.layout.dimension,))
 
     def _emit_effects(self) -> None:
-        with self._function("effects") as builder:
+        with self.module.function("effects") as builder:
             table = Array(builder.parameter(1, 3 * self.effect_count, writable=True), (3, self.effect_count))
             frame = Frame(self.storage)
             position = Position(frame, self._point(), self.site_array(), table)
@@ -77,7 +69,7 @@ class Compilation:
                 if isinstance(statement, Coordinate):
                     position.constrain(statement, cursor, scores=False)
                 elif isinstance(statement, Definition):
-                    frame.store(statement.target, cursor, frame.value(statement.value, cursor))
+                    frame.define(statement, cursor)
 
             frame.run(self.transforms(), act)
 
@@ -89,12 +81,12 @@ class Compilation:
         call_sibling("effects", point, Array.allocate((3 * self.effect_count,), zeroed=False))
 
     def _emit_steps(self, sweeps: Sweeps) -> None:
-        with self._function("blanket") as builder:
+        with self.module.function("blanket") as builder:
             sweeps.blankets.emit(builder, self.storage)
-        with self._function("refresh"):
+        with self.module.function("refresh"):
             run_forward(Frame(self.storage), list(sweeps.blankets.definitions))
         for name in ("update", "repair"):
-            with self._function(name) as builder:
+            with self.module.function(name) as builder:
                 self._store_values(draws_summed=name == "update")
                 call_sibling("refresh")
                 flag = builder.load(builder.parameter(1, 1)) > 0
@@ -111,7 +103,7 @@ class Compilation:
         statements = fuse(statements, slots, recorded)
         is_cut = bool(design.summed and design.summed.is_cut.any())
         summed = slots.marking(*([design.summed.slots] if design.summed else []))
-        with self._function("record") as builder:
+        with self.module.function("record") as builder:
             self._store_values(
                 is_cut or bool(summed[recorded].any()) or any(s.reading(summed).any() for s in statements)
             )

@@ -71,7 +71,7 @@ class Density:
             if isinstance(statement, Coordinate):
                 add_to_target(position.constrain(statement, cursor, scores=self.scores_coordinates))
             elif isinstance(statement, Definition):
-                frame.store(statement.target, cursor, frame.value(statement.value, cursor))
+                frame.define(statement, cursor)
             elif isinstance(statement, Term):
                 add_to_target(frame.value(Column(statement.weights), cursor) * frame.value(statement.value, cursor))
             elif isinstance(statement, Factor):

@@ -15,7 +15,7 @@ from lacewing.model.graph.emission import Cursor, depth_of, each_row, elements, 
 from lacewing.model.graph.expressions import Block, Expr, Ints, Read, distinct_rows, is_uniform, outer_reads
 from lacewing.model.graph.links import Links, in_order
 from lacewing.model.graph.slots import Slots
-from lacewing.model.graph.statements import Statement, slots_of
+from lacewing.model.graph.statements import Definition, Statement, slots_of
 
 FEWEST_FOR_GRID = 16
 
@@ -108,6 +108,9 @@ class Frame:
         array.write([position], value)
         if current().depth == 0:
             self.scalars[position] = value
+
+    def define(self, definition: Definition, cursor: Cursor) -> None:
+        self.store(definition.target, cursor, self.value(definition.value, cursor))
 
     def run(self, statements: Sequence[Statement], action: Action) -> None:
         """Apply the action to every row, each after the rows that it reads."""

@@ -69,11 +69,12 @@ class GraphProgram:
         compilation = Compilation(self._design(sampler, widening), self._slots_of(recorded))
         target, evaluation = self._target(compilation), compilation.evaluation
         if evaluation and evaluation.summed.is_cut.any():
-            if evaluation.circuit.total_constant == -np.inf:
-                return self.target(recorded, sampler, WIDENING * widening)
 
             def widened() -> Target:
                 return self.target(recorded, sampler, WIDENING * widening)
+
+            if evaluation.circuit.total_constant == -np.inf:
+                return widened()
 
             def outgrown(workspaces: list[Workspace]) -> Target | None:
                 near, draws = np.sum([workspace.arrays[evaluation.near_cut] for workspace in workspaces], axis=0)

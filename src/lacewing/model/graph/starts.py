@@ -140,7 +140,7 @@ class Starter:
 
             def act(statement: Statement, cursor: Cursor) -> None:
                 if isinstance(statement, Definition):
-                    frame.store(statement.target, cursor, frame.value(statement.value, cursor))
+                    frame.define(statement, cursor)
                 elif isinstance(statement, Coordinate):
                     x = emit(statement.target, cursor, lambda slots, inner: given.element([inner.pick(slots)]))
                     with when(negation(is_nan(given.element([cursor.pick(first_slots(statement.target))])))):

@@ -53,9 +53,10 @@ class Blankets:
     def _arrange(self, owners: Ints, nodes: Ints, slots: Slots) -> None:
         counts = np.array([statement.count for statement in self.statements], int)
         which, rows = spread(counts)
-        stages = {s: k for k, (group, _) in enumerate(in_order(self.statements, slots.count)) for s in group}
+        groups = in_order(self.statements, slots.count)
+        stages = {s: k for k, (group, _) in enumerate(groups) for s in group}
         stage = np.array([stages[statement] for statement in self.statements], int)[which]
-        is_recursive = any(recursive for _, recursive in in_order(self.statements, slots.count))
+        is_recursive = any(recursive for _, recursive in groups)
         links = Links(self.statements, slots.count)
         levels = np.where(links.is_definition, links.levels(), 0) if is_recursive else np.zeros(len(which), int)
         order = np.lexsort((nodes, levels[nodes], stage[nodes], owners))
@@ -80,7 +81,7 @@ class Blankets:
 
         def act(statement: Statement, cursor: Cursor) -> None:
             if isinstance(statement, Definition):
-                frame.store(statement.target, cursor, frame.value(statement.value, cursor))
+                frame.define(statement, cursor)
                 return
             excess: Scalar = 0.0
             if isinstance(statement, Factor):

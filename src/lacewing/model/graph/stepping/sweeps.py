@@ -61,11 +61,11 @@ class Sweeps:
             discrete.append(np.ones(len(summed.slots), bool))
         (self.lower, self.upper), self.discrete = np.concatenate(ends, axis=1), np.concatenate(discrete)
         self.blankets = Blankets(design.core, slots, self.unknowns)
-        self.names = {slots.name(draw.slots[0]) for draw in groups[METROPOLIS]}
-        self.spans = {name: slots.variables[name].span for name in self.names}
+        names = {slots.name(draw.slots[0]) for draw in groups[METROPOLIS]}
+        self.spans = {name: slots.variables[name].span for name in sorted(names)}
         tuning = np.zeros((len(self.unknowns), len(COLUMNS)))
         tuning[:, WIDTH] = np.where(self.discrete, 3.0, np.minimum(1.0, (self.upper - self.lower) / 4))
-        for name in self.names:
+        for name in self.spans:
             if (step := design.choice.step(name)) is not None:
                 tuning[self._walked(name), WIDTH], tuning[self._walked(name), ADAPTED] = step, -1
         self.tuning = storage.module.state(tuning)
@@ -76,7 +76,7 @@ class Sweeps:
 
     def acceptance(self, workspaces: list[Workspace]) -> dict[str, float]:
         tuning = sum(workspace.arrays[self.tuning] for workspace in workspaces)
-        counts = {name: tuning[self._walked(name)].sum(axis=0) for name in sorted(self.names)}  # type: ignore[index]
+        counts = {name: tuning[self._walked(name)].sum(axis=0) for name in self.spans}  # type: ignore[index]
         return {name: float(total[ACCEPTED] / total[TRIED]) for name, total in counts.items() if total[TRIED]}
 
     @contextmanager

@@ -60,8 +60,8 @@ def choose_summed(
     reached = links.influence(links.writer[variables], MOST_LINKS)
     if reached is None:
         return None, [(variables, "too much depends on it to sum it out")]
-    scopes = scipy.sparse.csr_array(reached.T)[np.flatnonzero(links.nodes(lambda s: isinstance(s, Factor)))]
     replicated = scipy.sparse.csr_array(reached.T)
+    scopes = replicated[np.flatnonzero(links.nodes(lambda s: isinstance(s, Factor)))]
     starts = [variable.start for variable in slots.variables.values()]
     names = np.searchsorted(starts, variables, "right")
     lower, upper = _supports(core, slots)[:, variables]

@@ -36,8 +36,3 @@ def padded(scopes: scipy.sparse.csr_array) -> Ints:
     members = np.full((scopes.shape[0], places.max(initial=0) + 1), -1, np.int64)
     members[owners, places] = scopes.indices
     return members
-
-
-def incidence(members: Ints, count: int) -> scipy.sparse.csr_array:
-    rows, places = np.nonzero(members >= 0)
-    return scipy.sparse.csr_array((np.ones(len(rows), bool), (rows, members[rows, places])), (len(members), count))

@@ -1,0 +1,29 @@
+"""Calling a compiled function on each row of an array, with no Python in between."""
+
+import numpy as np
+
+from lacewing.compiler.intrinsics import Matrix, Vector, call_function
+from lacewing.compiler.jit import Compiled
+from lacewing.compiler.kernels import kernel
+from lacewing.compiler.native import native
+from lacewing.compiler.workspace import Field, Workspace
+
+_FATAL = int(Field.FATAL)
+
+
+@kernel(checked=False)
+def _each_row(function: int, workspace: int, words: Vector, inputs: Matrix, outputs: Matrix, results: Vector) -> None:
+    for k in range(len(inputs)):
+        if not words[_FATAL]:
+            results[k] = call_function(function, workspace, inputs[k], outputs[k])
+
+
+def call_rows(
+    compiled: Compiled, name: str, workspace: Workspace, inputs: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The function's results, and a row of its output for each."""
+    results, outputs = np.zeros(len(inputs)), np.zeros((len(inputs), width))
+    rows = np.ascontiguousarray(inputs)
+    native(_each_row)(compiled.addresses[name], workspace.address, workspace.words, rows, outputs, results)
+    workspace.raise_failure(fatal_only=True)
+    return results, outputs
