@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from lacewing.errors import LacewingError, suggestion
-from lacewing.model.quantities import Quantity
+from lacewing.model.quantities import DEVIANCE, Quantity
 
 LARGEST_BY_DEFAULT = 5_000  # elements of one variable
 MOST_BY_DEFAULT = 20_000
@@ -21,21 +21,27 @@ def choose_recorded(available: list[Quantity], monitor: str | Iterable[str] | No
         return _by_default(available)
     # Commas separate names, except within brackets.
     requests = re.split(r",(?![^\[]*\])", monitor) if isinstance(monitor, str) else list(monitor)
-    by_name = {quantity.name: quantity for quantity in available}
+    by_name = {quantity.name: quantity for quantity in (DEVIANCE, *available)}
     chosen: dict[str, np.ndarray] = {}
+    stale: dict[str, str | None] = {}  # with a guess at what was meant
     for request in filter(str.strip, requests):
         match = _REQUEST.fullmatch(request)
         if match is None:
             raise LacewingError(f"cannot read {request!r} in monitor", mend="Write a name, or elements as in r[1:5].")
         name, indices = match.groups()
-        if name not in by_name:
-            raise LacewingError(
-                f"cannot monitor {name}: the model defines no such name", mend=suggestion(name, by_name)
-            )
-        chosen[name] = chosen.get(name, False) | _selected(by_name[name], indices, request.strip())
+        if name in by_name:
+            chosen[name] = chosen.get(name, False) | _selected(by_name[name], indices, request.strip())
+        else:
+            stale[name] = suggestion(name, by_name)
     if not chosen:
+        for name, guess in stale.items():
+            raise LacewingError(f"cannot monitor {name}: the model defines no such name", mend=guess)
         raise LacewingError("monitor names nothing")
-    return [replace(_part(by_name[name], mask), named=True) for name, mask in chosen.items()], []
+    notices = [
+        f"{name} is not recorded, since the model defines no such name. {guess or ''}".strip()
+        for name, guess in stale.items()
+    ]
+    return [replace(_part(by_name[name], mask), named=True) for name, mask in chosen.items()], notices
 
 
 def _part(quantity: Quantity, mask: np.ndarray) -> Quantity:

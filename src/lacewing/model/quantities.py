@@ -25,3 +25,7 @@ class Quantity:
             return [self.name]
         indices = np.column_stack(np.unravel_index(self.elements, self.shape)).tolist()
         return [element_label(self.name, index) for index in indices]
+
+
+# Any model that has no variable of this name records it on request.
+DEVIANCE = Quantity("deviance", (), np.zeros(1, np.int64), np.zeros(1, bool), np.zeros(1, bool))

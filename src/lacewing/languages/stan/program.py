@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,10 +24,12 @@ from lacewing.languages.stan.unknowns.coverage import supports_of_gaps
 from lacewing.languages.stan.unknowns.discrete import Discrete, choose_methods
 from lacewing.languages.stan.unknowns.posterior import Posterior
 from lacewing.languages.stan.unknowns.walks import walkers
-from lacewing.model.joint import Joint
 from lacewing.model.plan import Assignment, Plan, SamplerChoice
-from lacewing.model.quantities import Quantity
+from lacewing.model.quantities import DEVIANCE, Quantity
 from lacewing.model.target import Target
+
+if TYPE_CHECKING:
+    from lacewing.languages.stan.joint import StanJoint
 
 
 def load(source: Source, data: Dataset) -> "StanProgram":
@@ -90,7 +93,7 @@ class StanProgram:
         return [declaration.name for declaration in self.tree.data if declaration.name in self._outcomes]
 
     @cached_property
-    def joint(self) -> Joint:
+    def joint(self) -> "StanJoint":
         from lacewing.languages.stan.joint import StanJoint
 
         return StanJoint(self.tree, self.constants, self.layout, self.gaps)
@@ -116,7 +119,10 @@ class StanProgram:
         return Plan([*(_planned_real(unknown, sampler) for unknown in real), *map(_planned_integer, chosen.discrete)])
 
     def target(self, recorded: list[Quantity], sampler: SamplerChoice) -> Target:
-        return compile_target(self._posterior(sampler), recorded, sampler)
+        has_deviance = DEVIANCE.name in {q.name for q in recorded} - {q.name for q in self.quantities}
+        return compile_target(
+            self._posterior(sampler), recorded, sampler, self.joint.deviance() if has_deviance else None
+        )
 
     def as_written(self, recorded: list[Quantity]) -> Target:
         with staging():

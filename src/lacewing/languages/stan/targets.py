@@ -1,7 +1,7 @@
 """The compiled functions that samplers call."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -30,7 +30,7 @@ from lacewing.languages.stan.unknowns.posterior import Posterior, one_state, val
 from lacewing.languages.stan.unknowns.walks import Walks, walkers
 from lacewing.model import window_gibbs
 from lacewing.model.plan import SamplerChoice
-from lacewing.model.quantities import Quantity
+from lacewing.model.quantities import DEVIANCE, Quantity
 from lacewing.model.target import Inits, Position, Target
 
 
@@ -92,7 +92,7 @@ class _Functions:
             merge_repeated_iterations(self.module, builder.open[0])
             differentiate_in_shares(builder, "density", point, gradient)
 
-    def record(self, recorded: list[Quantity]) -> None:
+    def record(self, recorded: list[Quantity], deviance: Callable[[Frame], Value] | None = None) -> None:
         program, names = self.posterior.program, {quantity.name for quantity in recorded}
         generated = {
             part.name for s in program.generated_quantities if isinstance(s, syntax.Declaration) for part in parts_of(s)
@@ -101,6 +101,8 @@ class _Functions:
             frame = self.begin(builder, Context(scores=False, is_strict=True))
             self.bind_stepped(builder, frame)
             self.posterior.draw_summed(frame)
+            if deviance:
+                frame.flow.bindings[DEVIANCE.name] = deviance(frame)
             frame.run_block(program.transformed_parameters, later=program.generated_quantities * 2)
             if names & generated or (recorded and not generated):
                 frame.run_block(program.generated_quantities)
@@ -159,10 +161,15 @@ def _write(quantity: Quantity, value: Value, row: Array) -> None:
         each(row.shape, lambda k: row.write([k], flat.element([elements.element([k])])))
 
 
-def compile_target(posterior: Posterior, recorded: list[Quantity], choice: SamplerChoice | None = None) -> Target:
+def compile_target(
+    posterior: Posterior,
+    recorded: list[Quantity],
+    choice: SamplerChoice | None = None,
+    deviance: Callable[[Frame], Value] | None = None,
+) -> Target:
     functions, layout = _Functions(posterior, choice), posterior.layout
     functions.density()
-    functions.record(recorded)
+    functions.record(recorded, deviance)
     if functions.effects:
         functions.effects_table()
     if functions.stepped or functions.walks:

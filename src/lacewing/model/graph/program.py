@@ -8,6 +8,7 @@ from lacewing.compiler.workspace import Workspace
 from lacewing.errors import LacewingError
 from lacewing.model.graph.compilation import Compilation
 from lacewing.model.graph.design import NUTS, STEPS, SUMMED, Design
+from lacewing.model.graph.deviance import with_deviance
 from lacewing.model.graph.explanation import explain_point
 from lacewing.model.graph.expressions import Floats, Ints
 from lacewing.model.graph.graph import Graph
@@ -16,7 +17,7 @@ from lacewing.model.graph.starts import Starter
 from lacewing.model.graph.statements import Draw, only
 from lacewing.model.joint import Joint
 from lacewing.model.plan import Plan, SamplerChoice
-from lacewing.model.quantities import Quantity
+from lacewing.model.quantities import DEVIANCE, Quantity
 from lacewing.model.target import Target
 
 WIDENING = 3  # each time that draws come near the limit on a count
@@ -65,6 +66,10 @@ class GraphProgram:
         return np.concatenate([np.zeros(0, np.int32), *starts], dtype=np.int32)
 
     def target(self, recorded: list[Quantity], sampler: SamplerChoice, widening: int = 1) -> Target:
+        if DEVIANCE.name in {quantity.name for quantity in recorded} - self.graph.slots.variables.keys():
+            extended = GraphProgram(with_deviance(self.graph))
+            extended._widenings = self._widenings
+            return extended.target(recorded, sampler, widening)
         self._widenings[sampler] = widening
         compilation = Compilation(self._design(sampler, widening), self._slots_of(recorded))
         target, evaluation = self._target(compilation), compilation.evaluation

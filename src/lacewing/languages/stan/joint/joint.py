@@ -1,20 +1,23 @@
 """The `Joint` protocol, for a Stan program."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from lacewing.compiler.ir import Scalar
 from lacewing.data import Dataset, load_data
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.distributions import family_of
 from lacewing.languages.stan.joint.pieces import TAILS, Piece, Pieces, declared
 from lacewing.languages.stan.joint.running import Row
 from lacewing.languages.stan.joint.survey import modelled
+from lacewing.languages.stan.joint.terms import Factorisation
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.declarations import Part, modifier
+from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.reading import Gaps, read_data
 from lacewing.languages.stan.lowering.usage import usage
 from lacewing.languages.stan.targets import staging
@@ -106,8 +109,6 @@ class StanJoint:
 
     @cached_property
     def terms(self) -> Terms:
-        from lacewing.languages.stan.joint.terms import Factorisation
-
         inputs, elements = self._inputs, self.unknowns.elements
         starts = np.array([inputs.spans[name].start for name in elements.names.tolist()], int)
         filled = np.zeros(inputs.width)
@@ -119,7 +120,14 @@ class StanJoint:
             rows[:, starts + elements.positions] = points
             return rows
 
-        return Factorisation(self.program, self._pieces, self.constants, inputs, self.outcomes).terms(expand)
+        return self._factorisation().terms(expand)
+
+    def _factorisation(self) -> Factorisation:
+        return Factorisation(self.program, self._pieces, self.constants, self._inputs, self.outcomes)
+
+    def deviance(self) -> Callable[[Frame], Scalar]:
+        """Gives the deviance in a frame that binds the unknowns."""
+        return self._factorisation().deviance
 
     def fixed_priors(self) -> list[FixedPrior]:
         found = []

@@ -23,10 +23,10 @@ from lacewing.languages.stan.lowering import statements
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.context import Context
 from lacewing.languages.stan.lowering.frame import Frame
-from lacewing.languages.stan.lowering.values import Value, copy_into, each, item
+from lacewing.languages.stan.lowering.values import Value, copy_into, each, item, total
 from lacewing.languages.stan.targets import staging
 from lacewing.library.truncation import log_mass_between
-from lacewing.model.joint import Arrays, Elements, Floats, Terms, call_by_row
+from lacewing.model.joint import Arrays, Elements, Floats, Mask, Terms, call_by_row
 
 LOG_LIK = "log_lik"
 _KERNELS = {"lcdf": "log_cdf", "lccdf": "log_ccdf"}
@@ -77,29 +77,42 @@ class Factorisation:
             return call_by_row(compiled, "terms", compiled.workspace(), expand(points), row.width + 2)
 
         positions = {name: np.arange(math.prod(shape)) for name, shape in row.shapes.items()} | {"": np.zeros(2, int)}
-        is_likelihood = np.append(self.is_observed, [False, True])
-        return Terms(evaluate, Elements.of(positions, row.shapes), is_likelihood, inseparable=self.inseparable)
+        return Terms(evaluate, Elements.of(positions, row.shapes), self._is_likelihood, inseparable=self.inseparable)
+
+    @property
+    def _is_likelihood(self) -> Mask:
+        return np.append(self.is_observed, [False, True])
+
+    def deviance(self, frame: Frame) -> Scalar:
+        self.out = Array.allocate((self.row.width + 2,))
+        self._emit({d.name: frame.flow.bindings[d.name] for d in self.inputs.declarations})
+        places = Array.constant(np.flatnonzero(self._is_likelihood))
+        return -2.0 * total(places.shape, lambda k: self.out.element([places.element([k])]))
 
     def _compile(self) -> Compiled:
+        module = Module()
+        with staging(), module.function("terms") as builder:
+            point = Array(builder.parameter(0, self.inputs.width), (self.inputs.width,))
+            self.out = Array(builder.parameter(1, self.row.width + 2, writable=True), (self.row.width + 2,))
+            self._emit(self.inputs.bindings(point))
+        return Compiled(module)
+
+    def _emit(self, unknowns: dict[str, Value]) -> None:
         kept = {
             statement: [action(piece.statement, partial(self._add, piece)) for piece in pieces if piece in self.used]
             for statement, pieces in self.pieces.by_statement.items()
             if isinstance(statement, syntax.Tilde | syntax.Increment)
         }
-        block, module = sliced(self.pieces.block, {s: new for s, new in kept.items() if new}), Module()
-        with staging(), module.function("terms") as builder:
-            point = Array(builder.parameter(0, self.inputs.width), (self.inputs.width,))
-            self.out = Array(builder.parameter(1, self.row.width + 2, writable=True), (self.row.width + 2,))
-            self._frame(block, point).run(block)
-            if self.stated:
-                frame = self._frame(self.stated, point)
-                frame.run_block(self.stated, later=self.stated * 2)
-                copy_into(self.row.view(self.out, LOG_LIK), frame.flow.bindings[LOG_LIK])
-        return Compiled(module)
+        block = sliced(self.pieces.block, {s: new for s, new in kept.items() if new})
+        self._frame(block, unknowns).run(block)
+        if self.stated:
+            frame = self._frame(self.stated, unknowns)
+            frame.run_block(self.stated, later=self.stated * 2)
+            copy_into(self.row.view(self.out, LOG_LIK), frame.flow.bindings[LOG_LIK])
 
-    def _frame(self, block: Sequence[syntax.Statement], point: Array) -> Frame:
+    def _frame(self, block: Sequence[syntax.Statement], unknowns: dict[str, Value]) -> Frame:
         context = Context(scores=False, prints=False)
-        return Running(context, self.constants.frame(context, block).flow.bindings | self.inputs.bindings(point))
+        return Running(context, self.constants.frame(context, block).flow.bindings | unknowns)
 
     def _add(self, piece: Piece, frame: Frame) -> None:
         call = piece.density
