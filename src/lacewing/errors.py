@@ -16,6 +16,12 @@ class Source:
     text: str = field(repr=False)
     # The path, name and text of each file that it has included, by directive, so that it needs them only once.
     included: dict[str, list[str]] = field(default_factory=dict, repr=False, compare=False)
+    path: str | None = field(default=None, repr=False, compare=False)  # of a model that was read from a file
+
+    @property
+    def files(self) -> list[str]:
+        """The paths that the text was read from."""
+        return [*filter(None, [self.path]), *(path for path, _, _ in self.included.values())]
 
 
 @dataclass(frozen=True)

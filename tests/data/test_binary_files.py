@@ -60,3 +60,17 @@ def test_damaged_and_oversized_r_files(refusal, write):
 
 def test_a_data_frame_within_a_list_is_a_matrix(holds):
     holds(FILES / "list.rds", n=2, cuts=[[1, 3.5], [nan, 4]])
+
+
+def test_code_in_an_r_list_hides_no_numbers(holds):
+    dataset = holds(FILES / "code.rds", y=[1, 2, 3])
+    assert set(dataset.unreadable) == {"f", "total", "place", "formula", "fit"}
+    assert "is a function" in dataset.unreadable["f"].cause
+    assert read_table(FILES / "model_frame.rds").to_dict("list") == {"y": [1.5, 2], "x": [3, 4]}
+
+
+def test_long_ids_in_binary_files(workbook):
+    tags = [2**56 + 1, 2**56 + 2]
+    for path in (FILES / "tags.rds", workbook(s=[["tag"], *([str(tag)] for tag in tags)])):
+        assert read_table(path)["tag"].tolist() == tags
+        assert "too long to tell apart" in load_data(path).unreadable["tag"].cause

@@ -2,7 +2,10 @@ import subprocess
 import sys
 from math import inf, nan
 
+import pandas as pd
 import pytest
+
+from lacewing.data import read_table
 
 
 def test_stan_conventions(holds, write):
@@ -47,3 +50,11 @@ def test_text_files_load_without_pandas(write):
     paths = [write('{"y": [1, "a"]}', "a.json"), write("x <- 1:3", "b.R"), write("z\n1", "c.csv")]
     script = "import sys, lacewing.data as d; d.load_data(sys.argv[1:]); assert 'pandas' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, *paths], check=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"orient": "records"}, {"orient": "records", "lines": True}])
+def test_tables_that_pandas_writes(holds, write, options):
+    frame = pd.DataFrame({"soil": ["clay", "sand"], "y": [1.5, nan]})
+    path = write(frame.to_json(**options), "table.json")
+    holds(path, y=[1.5, nan])
+    pd.testing.assert_frame_equal(read_table(path), frame)

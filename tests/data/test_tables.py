@@ -54,6 +54,7 @@ def test_other_columns_settle_a_doubtful_mark(holds, write):
         ("x,y\n1,2\n\n2,oops\n3,4\n", (4, 3), "y[2] is 'oops'"),
         ("x,y\n1,2\n2,1_0\n", (3, 3), "y[2] is '1_0'"),
         ("x,y\n1,kg\n2,5\n", (2, 3), "y[1] is 'kg'"),
+        ("x,y\n1,2 kg\n2,5 kg\n", (2, 3), "a number with a unit"),
         ("x,y\n1,a\n2,b\n", (2, 3), "column of text"),
         ('x,y\n1,"1,234"\n', (2, 4), "may mean 1234 or 1.234"),
         ("x;y\n1;1.234\n", (2, 3), "may mean 1.234 or 1234"),
@@ -80,6 +81,7 @@ def test_a_faulty_column_spares_the_others(write, text, place, words):
         ("y\n1\n\n3\n", 3, "blank row"),
         ('g,y\na,1\n"b,2\n"c",3\n', 3, "cannot be split"),
         ("g,y\na,1\nb,2\nTotal,3\n", 4, "summary"),
+        ("g,y\na,1\nb,3\nMean,2\nSD,1.4\n", 4, "summary"),
         ("g,y\na,1\nb,2\nprovisional\n", 4, "only the text"),
         ("x,y\n-,-\n1,2\n", 2, "dashes"),
         ("x,y\n1,2\nx,y\n3,4\n", 3, "header appears again"),
@@ -91,8 +93,18 @@ def test_faults_of_the_whole_table(refusal, write, text, line, words):
     assert error.location.line == line
 
 
-def test_utf16_and_empty_files_are_named(refusal, write):
-    assert "UTF-16" in refusal(write("y\n1\n".encode("utf-16"))).cause
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("word", ["½", "£5", "§", "é", "Süd", "µg", "“Ø”", "€"])
+def test_encodings(write, word, encoding):
+    assert read_table(write(f"{word}g\ty\r\n{word}\t1\r\n".encode(encoding))).to_dict("list") == {
+        f"{word}g": [word],
+        "y": [1],
+    }
+
+
+def test_files_that_hold_no_text_are_named(refusal, write):
+    assert "UTF-16" in refusal(write("y\n1\n".encode("utf-16-le"))).cause
+    assert "UTF-16" in refusal(write("y\n1\n".encode("utf-16")[:-1])).cause
     assert "is empty" in refusal(write("\n")).cause
 
 

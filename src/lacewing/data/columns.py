@@ -1,5 +1,6 @@
 """The columns of a table as numbers or text, and the table as a dataset or a data frame."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,11 +11,13 @@ import numpy as np
 
 from lacewing.data.dataset import Collector, Dataset
 from lacewing.data.grid import Column, Grid, find_columns, reach
-from lacewing.data.numerals import MISSING_MARKS, is_missing, is_numeral, local_number, plain_numbers
+from lacewing.data.measures import are_quantities, measure
+from lacewing.data.numerals import EXACT_BELOW, MISSING_MARKS, is_missing, is_numeral, local_number, plain_numbers
 from lacewing.data.text import quoted
 from lacewing.errors import LacewingError
 
 _MISSING_TEXT = {"", "NA", "#N/A", "<NA>", "NaN"}  # fewer than among numbers: "null" or "-" may be a category
+_PADDED = re.compile(r"\n0\d++\n")
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Table:
                 collector.notice(f"{name} has a value in its first row only, and is read as a single number.")
             else:
                 collector.add(name, values)
+                collector.refuse_merged_ids(name, column.cells)
                 if length < len(values):
                     collector.notice(f"{name} ends after {length} of {len(values)} rows. The rest are read as missing.")
         return collector.dataset
@@ -63,13 +67,14 @@ class Table:
         for column in self.columns:
             values = self.values[column.name]
             if not isinstance(values, _NotNumbers):
-                whole = (np.abs(values) < 2**53).all() and (values == np.floor(values)).all()
-                series[column.name] = pd.Series(values.astype(np.int64) if whole else values)
+                series[column.name] = _as_series(column.cells, values)
             elif values.is_text or (used is not None and column.name not in used):
                 series[column.name] = pd.Series([None if cell in _MISSING_TEXT else cell for cell in column.cells])
             else:
                 raise values.error
-        return pd.DataFrame(series)
+        frame = pd.DataFrame(series)
+        frame.attrs["notices"] = [f"In {self.grid.origin}, {notice}" for notice in self.grid.notices]
+        return frame
 
     @cached_property
     def _marks_in_file(self) -> set[str]:
@@ -107,6 +112,9 @@ class Table:
         return np.array([numbers[cell] for cell in column.cells], dtype=np.float64)
 
     def _word(self, column: Column, cell: str) -> _NotNumbers:
+        if (found := measure(cell)) and found.unit and are_quantities(column.cells):
+            cause = f"{column.name}[{column.cells.index(cell) + 1}] is {quoted(cell)}, a number with a unit"
+            return self._fault(column, cell, cause, "Write plain numbers, all in one unit.", _is_text(column))
         if _is_text(column):
             cause = f"{column.name} is a column of text, such as {quoted(cell)}, not of numbers"
             return self._fault(column, cell, cause, "Number its categories from 1.", is_text=True)
@@ -141,6 +149,24 @@ class Table:
     def _fault(self, column: Column, cell: str, cause: str, mend: str, is_text: bool = False) -> _NotNumbers:
         row = column.rows[column.cells.index(cell)]
         return _NotNumbers(self.grid.fault(cause, row, column.position, mend), is_text)
+
+
+def _as_series(cells: list[str], values: np.ndarray) -> Any:
+    """Whole numbers keep their digits, as they may be ids: as text where an integer would lose some, as of 007."""
+    import pandas as pd
+
+    is_known = ~np.isnan(values)
+    is_long = (np.abs(values) >= EXACT_BELOW).any()
+    if (values != np.floor(values))[is_known].any():
+        return pd.Series(values)
+    is_padded = _PADDED.search("\n".join(["", *cells, ""]))
+    if is_long or is_padded:
+        digits = [cell if known else None for cell, known in zip(cells, is_known, strict=True)]
+        if all(cell is None or cell.isdecimal() for cell in digits):
+            if is_padded or np.nanmax(values) >= 2**63:
+                return pd.Series(digits, dtype=object)
+            return pd.Series([cell and int(cell) for cell in digits], dtype="int64" if is_known.all() else "Int64")
+    return pd.Series(values.astype(np.int64) if is_known.all() and not is_long else values)
 
 
 def _with_decimal_commas(column: Column) -> np.ndarray | None:

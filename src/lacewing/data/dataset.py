@@ -1,12 +1,13 @@
 """Named arrays, and the rules for gathering them from several sources."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from lacewing import limits
+from lacewing.data.numerals import EXACT_BELOW, without_rounding_error
 from lacewing.errors import LacewingError, Location, element_label
 
 
@@ -19,6 +20,7 @@ class Dataset(Mapping[str, np.ndarray]):
     # Names that hold no numbers. They are not keys, and are a fault only if the model uses them.
     unreadable: dict[str, LacewingError] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)  # the paths that it was read from
     # Arrays given by columns such as y[,1], to which another file may add.
     _partial: set[str] = field(default_factory=set)
 
@@ -46,7 +48,18 @@ class Collector:
     def add(self, name: str, values: np.ndarray, *, partial: bool = False) -> None:
         """Keep a copy of the values, so that later changes to the user's array change nothing here."""
         check_shape(name, values.shape)
-        self._store(name, np.array(values, dtype=np.float64, order="C"), self.origin, partial)
+        array = without_rounding_error(np.array(values, dtype=np.float64, order="C"))
+        self._store(name, array, self.origin, partial)
+
+    def refuse_merged_ids(self, name: str, as_given: Iterable[object]) -> None:
+        """Take back an array in which different whole numbers have become one. `as_given` is read only if need be."""
+        if name not in self.dataset or not (np.abs(self.dataset[name]) >= EXACT_BELOW).any():
+            return
+        seen: dict[float, int] = {}
+        for number in (int(text) for text in map(str, as_given) if text.isdecimal() and len(text) < 300):
+            if (other := seen.setdefault(float(number), number)) != number:
+                cause = f"in {self.origin}, {name} holds {other} and {number}, which are too long to tell apart"
+                return self.refuse(name, LacewingError(cause, mend="If they are ids, number them from 1."))
 
     def add_factor(self, name: str, codes: np.ndarray, levels: Sequence[object]) -> None:
         self.add(name, codes)
@@ -74,6 +87,7 @@ class Collector:
         for name, array in other.items():
             self._store(name, array, other.origins.get(name, self.origin), name in other._partial)
         self.dataset.notices.extend(other.notices)
+        self.dataset.files.extend(other.files)
 
     def _store(self, name: str, array: np.ndarray, origin: str, partial: bool) -> None:
         dataset = self.dataset

@@ -61,7 +61,7 @@ def _sheets(path: Path, computed: bool) -> dict[str, list[list[str]]]:
                         cells += len(row) + 1
                         _verify_size(path, cells)
                         rows.append([_text(value) for value in row])
-        except LacewingError:
+        except (LacewingError, MemoryError):
             raise
         except Exception as error:  # a damaged file fails in zipfile, the XML parser or openpyxl, each in its own way
             raise LacewingError(f"{path} is not a readable xlsx workbook ({error})", mend="Save it again.") from None

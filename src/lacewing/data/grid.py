@@ -11,7 +11,8 @@ from lacewing.data.text import quoted
 from lacewing.errors import LacewingError
 
 SAMPLE_ROWS = 200
-_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|mean|average", re.IGNORECASE)
+SUMMARY_ROWS = 4  # at the foot, among which a total or a mean is sought
+_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|mean|average|mittelwert|median", re.IGNORECASE)
 
 
 @dataclass
@@ -176,6 +177,9 @@ def _verify_observations(grid: Grid, names: list[str], body: list[int]) -> None:
     label = next(filter(None, last), "")
     if len(last) == 1 < reach(grid.rows[body[-2]]) and not is_numeral(label) and not is_missing(label):
         raise grid.fault(f"the last row holds only the text {quoted(label)}", body[-1], 0, mend)
-    if _SUMMARY.fullmatch(label.rstrip(":")) and not any(label in grid.rows[index] for index in body[:-1]):
-        mend = "Delete the row. If it is an observation, change its label."
-        raise grid.fault(f"the last row, {quoted(label)}, looks like a summary of the others", body[-1], 0, mend)
+    foot = body[1:][-SUMMARY_ROWS:]
+    for index in foot:
+        label = next(filter(None, grid.rows[index]), "")
+        if _SUMMARY.fullmatch(label.rstrip(":")) and sum(label in grid.rows[other] for other in body) == 1:
+            mend = "Delete the row. If it is an observation, change its label."
+            raise grid.fault(f"the row {quoted(label)} at the foot looks like a summary of the others", index, 0, mend)

@@ -11,7 +11,7 @@ from lacewing.data.columns import Table
 from lacewing.data.dataset import Collector, Dataset
 from lacewing.data.delimited import read_delimited
 from lacewing.data.excel import read_workbook
-from lacewing.data.json_text import read_json
+from lacewing.data.json_text import read_json, read_json_frame
 from lacewing.data.objects import add_values, is_pandas
 from lacewing.data.r_binary import read_r_binary, read_r_frame
 from lacewing.data.r_text import read_r_text
@@ -50,22 +50,26 @@ def load_data(data: Any) -> Dataset:
 
 
 def read_table(path: str | os.PathLike[str], used: Collection[str] | None = None) -> "pd.DataFrame":
-    """Read a CSV, TSV, xlsx, RDS or RData table, keeping text as text.
+    """Read a CSV, TSV, xlsx, JSON, RDS or RData table, keeping text as text.
 
     A stray word in a column of numbers is an error, unless `used` is given and does not name that column.
     """
-    frame = table_in(Path(path), used)
+    frame = table_in(Path(path), used, also_json=True)
     if frame is None:
-        raise LacewingError(f"{path} is not a single table", mend="Give a CSV, TSV or xlsx file, or one R data frame.")
+        raise LacewingError(
+            f"{path} is not a single table", mend="Give CSV, TSV, xlsx, JSON records or one R data frame."
+        )
     return frame
 
 
-def table_in(path: Path, used: Collection[str] | None) -> "pd.DataFrame | None":
+def table_in(path: Path, used: Collection[str] | None, also_json: bool = False) -> "pd.DataFrame | None":
     """The file as a data frame, or None if it holds anything but one table."""
     with _reading(path):
         kind, source = _identify(path)
         if kind == "r binary":
             return read_r_frame(path)
+        if kind == "json" and source and also_json:
+            return read_json_frame(source)
         return _table(path, source).frame(used) if kind == "table" else None
 
 
@@ -73,7 +77,9 @@ def _load(data: Any, origin: str) -> Dataset:
     if isinstance(data, Dataset):
         return data
     if isinstance(data, str | os.PathLike):
-        return _load_file(Path(data))
+        dataset = _load_file(Path(data))
+        dataset.files.append(os.path.realpath(data))
+        return dataset
     collector = Collector(origin)
     if isinstance(data, Mapping) or is_pandas(data, "DataFrame"):
         add_values(collector, data.items())

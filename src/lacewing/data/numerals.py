@@ -6,6 +6,7 @@ import re
 import numpy as np
 
 UNSIGNED = r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
+EXACT_BELOW = 2**53  # floating point holds every whole number up to here
 
 # Spellings that statistical programs write. Spreadsheets translate TRUE, FALSE and #N/A.
 MISSING = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "<na>", "#n/a", "#nv", "#n/d", "\\n", "."})
@@ -52,6 +53,17 @@ def local_number(text: str, mark: str) -> float | None:
     if not match:
         return math.nan if is_missing(text) else _WORDS.get(text.lower())
     return float(text.replace(match["gap"] or "_", "").replace(mark, ".").replace("−", "-"))
+
+
+def without_rounding_error(values: np.ndarray) -> np.ndarray:
+    """Counts that arithmetic left at 3.0000000000000004 as whole numbers, and any other array as it is."""
+    with np.errstate(invalid="ignore"):
+        for part in (values.flat[:100], values):  # the first few rule out most arrays
+            whole = np.rint(part)
+            if (np.abs(part - whole) > np.minimum(1e-14 * np.abs(whole), 1e-6)).any():
+                return values
+    # Alone, 1 - 1e-15 is more likely meant to stay clear of a bound.
+    return np.asarray(whole) if ((np.abs(whole) > 1) | (whole == values)).any() else values
 
 
 def is_missing(text: str) -> bool:

@@ -61,11 +61,14 @@ def _add(collector: Collector, name: str, value: Any, depth: int) -> None:
         factor = sys.modules["pandas"].Categorical(value)
         collector.add_factor(name, np.where(factor.codes < 0, np.nan, factor.codes + 1.0), list(factor.categories))
         return
+    if is_pandas(value, "Series") and value.dtype.kind in "iu" and value.hasnans:
+        value = value.astype(object)  # NumPy would round long ids
     if hasattr(value, "__array__"):
         value = np.asanyarray(value)
         check_shape(name, value.shape)
         if value.dtype.kind in "biuf":
             collector.add(name, np.ma.filled(value.astype(float), np.nan) if _is_masked(value) else value)
+            collector.refuse_merged_ids(name, () if value.dtype.kind == "f" else value.flat)
             return
         if value.dtype.kind not in "OUT":
             raise _NotNumeric(f"{name} holds values of type {value.dtype}, not real numbers")
@@ -78,6 +81,7 @@ def _add(collector: Collector, name: str, value: Any, depth: int) -> None:
             _add(collector, f"{name}.{slot}", nested, depth + 1)
     else:
         collector.add(name, _numbers(name, leaves, shape))
+        collector.refuse_merged_ids(name, leaves)
 
 
 def _is_masked(array: np.ndarray) -> bool:

@@ -1,8 +1,9 @@
 """R's own files, RData and RDS, through rdata."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,10 @@ import numpy as np
 from lacewing.data.dataset import Collector, Dataset, check_shape
 from lacewing.data.objects import add_values, is_pandas
 from lacewing.errors import LacewingError
+
+_DATA = ("NILVALUE", "LGL", "INT", "REAL", "CPLX", "STR", "VEC")
+_NOT_DATA = {"CLO": "a function", "BUILTIN": "a function", "SPECIAL": "a function", "LANG": "a formula or call"}
+_NEEDED = ("names", "class", "dim", "levels", "row.names")
 
 
 class _Columns(dict[str, Any]):
@@ -23,28 +28,36 @@ def read_r_binary(path: Path) -> Dataset:
     A workspace holds much that a model never uses, so what is wrong with one object refuses only its name.
     """
     collector = Collector(str(path))
-    for name, stored in _objects(path).items():
-        try:
-            value = _convert(stored, f"{name} in {path}", frames=False)
-        except LacewingError as error:
-            collector.refuse(name, error)
-            continue
-        for key, item in (value if isinstance(value, Mapping) else {name: value}).items():
+    for whole, stored in _objects(path).items():
+        for name, entry in _entries(stored) or [(whole, stored)]:
             try:
-                if item is not None:
-                    add_values(collector, [(key, _unboxed(item))])
+                if (kind := entry.object.info.type.name) not in _DATA:
+                    raise LacewingError(f"{name} in {path} is {_NOT_DATA.get(kind, 'an R object')}, not numbers")
+                if (value := _convert(entry, f"{name} in {path}", frames=False)) is not None:
+                    add_values(collector, [(name, _unboxed(value))])
             except LacewingError as error:
-                collector.refuse(str(key), error)
+                collector.refuse(name, error)
     return collector.dataset
 
 
 def read_r_frame(path: Path) -> Any:
-    """The data frame that is the file's only object, or None."""
-    objects = list(_objects(path).values())
+    """The data frame that is the file's only data, or None."""
+    objects = [stored for stored in _objects(path).values() if stored.object.info.type.name in _DATA]
     value = _convert(objects[0], str(path), frames=True) if len(objects) == 1 else None
     if value is None or not is_pandas(value, "DataFrame"):
         return None
     return value.reset_index(drop=True).rename(columns=str)
+
+
+def _entries(stored: Any) -> list[tuple[str, Any]]:
+    """Those of a named list or a data frame, unconverted, so that one that cannot be read spares the others."""
+    node = stored.object
+    with _guarded("a list"):
+        names = dict(_attributes(node)).get("names") if node.info.type.name == "VEC" else None
+        if names is None:
+            return []
+        labels = _convert(replace(stored, object=names), "the names of a list", frames=False)
+        return [(str(label), replace(stored, object=item)) for label, item in zip(labels, node.value, strict=True)]
 
 
 def _objects(path: Path) -> dict[str, Any]:
@@ -90,22 +103,27 @@ def _convert(stored: Any, description: str, frames: bool) -> Any:
         **({} if frames else {"data.frame": lambda columns, _: _Columns(columns)}),
         "Date": lambda days, _: pd.to_datetime(_floats(days), unit="D").array,
         "POSIXct": lambda seconds, _: pd.to_datetime(_floats(seconds), unit="s").array,
-        "integer64": lambda doubles, _: _from_integer64(doubles),
+        "integer64": lambda doubles, _: _from_integer64(doubles, frames),
     }
     with _guarded(description):
-        _drop_dimnames(stored.object)
+        _keep_data(stored.object)
         return conversion.convert(stored, classes)
 
 
-def _drop_dimnames(node: Any) -> None:
-    """Models have no use for them, and rdata fails on the blank ones of a table()."""
+def _keep_data(node: Any) -> None:
+    """Blank the attributes that models have no use for. rdata fails on some, such as the dimnames of a table()."""
     if node.info.type.name == "VEC":
         for item in node.value:
-            _drop_dimnames(item)
+            _keep_data(item)
+    for name, value in _attributes(node):
+        if name not in _NEEDED:
+            value.info.type, value.info.object, value.attributes = type(value.info.type).NILVALUE, False, None
+
+
+def _attributes(node: Any) -> Iterator[tuple[str, Any]]:
     link = node.attributes
     while link is not None and link.tag is not None:
-        if _tag(link) == "dimnames":
-            link.value[0].info.type = type(link.info.type).NILVALUE
+        yield _tag(link), link.value[0]
         link = link.value[1]
 
 
@@ -118,10 +136,13 @@ def _floats(values: Any) -> np.ndarray:
     return np.ma.filled(values.astype(float), np.nan)
 
 
-def _from_integer64(doubles: Any) -> np.ndarray:
+def _from_integer64(doubles: Any, frames: bool) -> Any:
     """bit64, and so data.table, keeps large integers in the bits of doubles."""
+    import pandas as pd
+
     integers = np.asarray(doubles, dtype=np.float64).view(np.int64)
-    return np.where(integers == np.iinfo(np.int64).min, np.nan, integers)
+    is_missing = integers == np.iinfo(np.int64).min
+    return pd.arrays.IntegerArray(integers, is_missing) if frames else np.ma.masked_array(integers, is_missing)
 
 
 def _unboxed(value: Any) -> Any:
@@ -136,10 +157,11 @@ def _guarded(description: str) -> Iterator[None]:
     with warnings.catch_warnings(action="ignore"):  # about classes that are read as their plain values
         try:
             yield
-        except LacewingError:
+        except (LacewingError, MemoryError):
             raise
         except Exception as error:  # rdata has no error type of its own
             raise LacewingError(
                 f"{description} cannot be read as R data ({str(error) or type(error).__name__})",
-                mend="Save just the numbers and data frames again in R, with saveRDS() or save().",
+                mend="It may be damaged, or hold raw bytes or a function of base R or made by another function.\n"
+                "Save just the numbers and data frames again in R, with saveRDS() or save().",
             ) from None

@@ -1,18 +1,38 @@
-"""The text of data files, and places in it."""
+"""The text of model and data files, and places in it."""
 
+import os
+from codecs import BOM_UTF8
 from pathlib import Path
 
+from lacewing import limits
 from lacewing.errors import LacewingError, Location, Source
 
 
-def read_source(path: Path) -> Source:
-    # Escaping keeps labels distinct that differ only in bytes outside UTF-8.
-    text = path.read_text(encoding="utf-8-sig", errors="backslashreplace")
+def read_text(path: str | os.PathLike[str], most_bytes: int = -1) -> str:
+    """UTF-16 by its byte order mark, UTF-8 where it is valid, and else a Western code page. Lines end in \\n."""
+    from ftfy import guess_bytes  # a statistical detector would misread short files, even valid UTF-8
+
+    fault = LacewingError(
+        f"{path} is a binary file, or UTF-16 that is cut short or has no byte order mark",
+        mend="Save it as UTF-8 (in Excel, 'CSV UTF-8'), or give it its own extension: .xlsx, .rds or .RData.",
+    )
+    with open(path, "rb") as file:
+        try:
+            text, _ = guess_bytes(file.read(most_bytes).removeprefix(BOM_UTF8))
+        except UnicodeDecodeError:
+            raise fault from None
     if "\0" in text:
-        raise LacewingError(
-            f"{path} is not UTF-8 text: it is UTF-16, or a binary file",
-            mend="Save it as UTF-8 (in Excel, 'CSV UTF-8'), or give it its own extension: .xlsx, .rds or .RData.",
-        )
+        raise fault
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_model_text(path: str | os.PathLike[str]) -> str:
+    """No more than it takes to see that the text is past the limit."""
+    return read_text(path, 4 * (limits.MODEL_CHARACTERS + 2))[: limits.MODEL_CHARACTERS + 1]
+
+
+def read_source(path: Path) -> Source:
+    text = read_text(path)
     if not text.strip():
         raise LacewingError(f"{path} is empty")
     return Source(str(path), text)

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from lacewing import limits
 from lacewing.data import Dataset
+from lacewing.data.text import read_model_text
 from lacewing.errors import LacewingError, Source
 from lacewing.model.target import Program
 
@@ -25,9 +25,7 @@ def read_model(model: str | os.PathLike[str]) -> Source:
     if isinstance(model, str) and ("\n" in model or "{" in model) and not os.path.isfile(model):
         return Source("<model>", model.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff"))
     try:
-        # Only comments hold anything but ASCII, so their encoding does not matter.
-        with Path(model).open(encoding="utf-8-sig", errors="replace") as file:
-            return Source(os.fspath(model), file.read(limits.MODEL_CHARACTERS + 1))
+        return Source(os.fspath(model), read_model_text(model), path=os.path.realpath(model))
     except (OSError, ValueError) as error:
         raise LacewingError(f"cannot read the model {model}: {getattr(error, 'strerror', error)}") from None
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lacewing import limits
+from lacewing.data.text import read_model_text
 from lacewing.errors import LacewingError, Location, Source
 
 COMMENT_OR_STRING = r'//[^\n]*|/\*[\s\S]*?\*/|"[^"\n]*"|#[^\n]*'
@@ -84,8 +85,7 @@ def _read(name: str, folders: list[Path], location: Location) -> tuple[Path, Sou
     try:
         for path in candidates:
             if path.is_file():
-                with path.open(encoding="utf-8-sig", errors="replace") as file:
-                    return path.resolve(), Source(str(path), file.read(limits.MODEL_CHARACTERS + 1))
+                return path.resolve(), Source(str(path), read_model_text(path))
     except OSError as error:
         raise LacewingError(f"The included file {name} cannot be read: {error.strerror}.", location) from None
     mend = f"It was sought in {' and '.join(dict.fromkeys(str(folder.resolve()) for folder in folders))}."

@@ -47,7 +47,7 @@ def explain_factor(factor: Factor, slots: Slots) -> LacewingError:
         if value < lower[0] or value > upper[0] or (law.discrete and not float(value).is_integer()):
             kind = "whole numbers" if law.discrete else "values"
             span = f"from {lower[0]:g} up" if upper[0] == math.inf else f"from {lower[0]:g} to {upper[0]:g}"
-            cause = f"{label} is {value:g}, but its {name} distribution gives {kind} {span}"
+            cause = f"{label} is {str(value).removesuffix('.0')}, but its {name} distribution gives {kind} {span}"
             return LacewingError(cause, factor.location, "Check the data, and the order of the parameters.")
     if law is multivariate.multinomial and isinstance(factor.value, Block) and is_constant(factor.args[1]):
         total, trials = constant_values(factor.value.body, factor.value.count).sum(), _shown(factor.args[1])
