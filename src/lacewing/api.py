@@ -62,6 +62,7 @@ class Model:
         self._extensions = dict(extensions or {})
         self.labels: Levels = {}  # names for the levels along variables' axes, which fits keep
         self.featured: list[str] = []  # the variables that a fit shows where it cannot show all
+        self.dated: dict[str, str] = {}  # the variables that a fit prints as dates
         self.data = load_data(data)
         # Imputation gives the data back in their own form, as they were now.
         has_gaps = any(np.isnan(values).any() for values in self.data.values())
@@ -78,6 +79,7 @@ class Model:
     def of_record(run: RunRecord) -> "Model":
         """The model of a saved run."""
         model = Model.unchecked(Source(run.model_name, run.model_text, run.included), run.data, run.language, None)
+        model.data.files += run.inputs
         try:
             _ = model.program
         except LacewingError as error:
@@ -131,6 +133,11 @@ class Model:
         return self.origin.text
 
     @property
+    def files(self) -> list[str]:
+        """The paths that the model and its data were read from, which no output may replace."""
+        return [*self.origin.files, *self.data.files]
+
+    @property
     def notices(self) -> list[str]:
         return [*self.data.notices, *self.program.notices]
 
@@ -157,7 +164,7 @@ class Model:
         """
         began, executor = time.perf_counter(), chosen_executor(executor, scheduler)
         if output is not None:
-            verify_output(output, force)
+            verify_output(output, force, self.files)
         job = self._job(monitor=monitor, inits=inits, sampler=sampler, **options)
         return announced(sample(Sampling(self, job, time.perf_counter() - began), output, force, executor))
 
@@ -172,9 +179,12 @@ class Model:
         """The options of `sample` that decide the draws, checked and resolved."""
         settings, choice = read_settings(options), self._choice(sampler)
         recorded, notices = self._recorded(monitor)
+        inits = [load_data(each) for each in (inits if isinstance(inits, list | tuple) else [inits])]
         starts = self._read_inits(inits, settings.chains, notices)
         starts = with_walks_started(self.program, choice, starts, settings.seed)
-        return Job(settings, choice, recorded, starts, [*self.notices, *notices])
+        return Job(
+            settings, choice, recorded, starts, [*self.notices, *notices], [f for each in inits for f in each.files]
+        )
 
     def sample_prior(
         self, draws: int = 1000, *, names: Chosen = None, given: Any = None, seed: int | None = None

@@ -1,14 +1,17 @@
 """The `lacewing` command. Whatever is slow to import is imported by the command that needs it."""
 
+import io
 import json
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from lacewing import model_commands
 from lacewing.errors import LacewingError, NotSaved
@@ -17,8 +20,67 @@ if TYPE_CHECKING:
     from lacewing.results import Fit
 
 FAULT, NOT_CONVERGED, INTERRUPTED = 1, 3, 130
+# How a lack of memory shows where a library is loaded or a thread is started.
+NO_MEMORY = re.compile("failed to map segment|annot allocate memory|can't start new thread|bad_alloc")
+
+
+@contextmanager
+def reporting_faults() -> Iterator[None]:
+    """A fault of the input or of the machine ends the command with a plain message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may be outside the terminal's code page
+    faults, ending = [], None
+    try:
+        yield
+    except typer.Exit as end:
+        ending = end
+    except LacewingError as error:
+        faults.append(str(error))
+    except Exception as error:
+        if isinstance(error, MemoryError) or NO_MEMORY.search(str(error)):
+            faults.append(f"There is not enough memory. {error}".strip())
+            faults.append("Allow more memory, or keep fewer draws with --monitor, --thin or --draws.")
+        elif isinstance(error, OSError):
+            faults.append(_system_fault(error))
+        else:
+            raise
+    try:
+        print(end="", flush=True)
+    except OSError as error:
+        faults.append(_system_fault(error))
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try again as it exits
+    if faults:
+        try:
+            print(*dict.fromkeys(faults), sep="\n", file=sys.stderr, flush=True)
+        except OSError:
+            with suppress(OSError):
+                sys.stderr.close()
+        raise typer.Exit(FAULT)
+    if ending:
+        raise ending
+
+
+def _system_fault(error: OSError) -> str:
+    if isinstance(error, BrokenPipeError):
+        return "Cannot print the results: the pipe was closed."
+    return f"Cannot {f'use {error.filename}' if error.filename else 'finish the output'}: {error.strerror or error}."
+
+
+class Commands(TyperGroup):
+    """Every command, and its help, runs within `reporting_faults`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with reporting_faults():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        with reporting_faults():
+            return super().invoke(ctx)
+
 
 app = typer.Typer(
+    cls=Commands,
     help="Bayesian inference for BUGS, JAGS and Stan models.",
     add_completion=False,
     no_args_is_help=True,
@@ -42,15 +104,6 @@ Cores = Annotated[int | None, typer.Option(min=1, help="Default: all. The draws 
 
 
 @contextmanager
-def reporting_faults() -> Iterator[None]:
-    try:
-        yield
-    except LacewingError as error:
-        print(error, file=sys.stderr)
-        raise typer.Exit(FAULT) from None
-
-
-@contextmanager
 def keeping_draws(output: Path | None, as_json: bool) -> Iterator[None]:
     """Around a run: print the results even if they could not be saved, and say how to go on after Ctrl-C."""
     from lacewing.results.files import has_checkpoint
@@ -58,7 +111,7 @@ def keeping_draws(output: Path | None, as_json: bool) -> Iterator[None]:
     try:
         yield
     except NotSaved as error:
-        with suppress(typer.Exit):
+        with suppress(typer.Exit, OSError):
             show(error.fit, as_json)
         raise
     except KeyboardInterrupt:
@@ -114,9 +167,9 @@ def fit(
     from lacewing.api import Model
     from lacewing.results.files import verify_output
 
-    with reporting_faults(), keeping_draws(output, as_json):
+    with keeping_draws(output, as_json):
         if output:
-            verify_output(output, force)
+            verify_output(output, force, map(str, [model, *(data or ()), *(inits or ())]))
         result = Model(model, data, language=language).sample(
             monitor=",".join(monitor) if monitor else None, inits=inits, sampler=read_samplers(sampler), chains=chains,
             cores=cores, seed=seed, warmup=warmup, draws=draws, min_ess=min_ess, thin=thin,
@@ -140,7 +193,7 @@ def resume(
     """Finish a run that was stopped, or lengthen one that has finished."""
     from lacewing import resuming
 
-    with reporting_faults(), keeping_draws(saved, as_json):
+    with keeping_draws(saved, as_json):
         result = resuming.resume(
             saved, more, draws=draws, min_ess=min_ess, cores=cores, force=force, scheduler=scheduler
         )
@@ -152,11 +205,10 @@ def check(model: ModelFile, data: DataFiles = None, sampler: Samplers = None, la
     """Validate a model and its data, and print how each unknown would be sampled."""
     from lacewing.api import Model
 
-    with reporting_faults():
-        checked = Model(model, data, language=language)
-        checked.check(read_samplers(sampler))
-        tell(checked.notices)
-        print(checked.plan(read_samplers(sampler)))
+    checked = Model(model, data, language=language)
+    checked.check(read_samplers(sampler))
+    tell(checked.notices)
+    print(checked.plan(read_samplers(sampler)))
 
 
 @app.command()
@@ -164,10 +216,9 @@ def summary(saved: FitFile, as_json: AsJson = False) -> None:
     """Print the summary and verdict of a saved fit."""
     from lacewing.results import load
 
-    with reporting_faults():
-        loaded = load(saved)
-        tell(loaded.run.notices)
-        show(loaded, as_json)
+    loaded = load(saved)
+    tell(loaded.run.notices)
+    show(loaded, as_json)
 
 
 class Method(StrEnum):
@@ -200,14 +251,13 @@ def optimize(
     from lacewing.analysis.optimum import strict
     from lacewing.api import Model
 
-    with reporting_faults():
-        loaded = Model(model, data, language=language)
-        optimum = loaded.optimize(method.value, points=points, effects=effects, inits=inits)
-        result, text = optimum.to_json(), optimum.to_text(notices=False)
-        if profile is not None:
-            curve = optimum.profile(profile, None if values is None else values.split(","))
-            result["profile"] = {"parameter": profile, "values": list(curve.index), curve.name: [*map(strict, curve)]}
-            text += "\n\n" + curve.reset_index().to_string(index=False)
+    loaded = Model(model, data, language=language)
+    optimum = loaded.optimize(method.value, points=points, effects=effects, inits=inits)
+    result, text = optimum.to_json(), optimum.to_text(notices=False)
+    if profile is not None:
+        curve = optimum.profile(profile, None if values is None else values.split(","))
+        result["profile"] = {"parameter": profile, "values": list(curve.index), curve.name: [*map(strict, curve)]}
+        text += "\n\n" + curve.reset_index().to_string(index=False)
     tell(optimum.notices)
     print(json.dumps(result, allow_nan=False) if as_json else text)
     if not optimum.converged:
@@ -229,9 +279,8 @@ def compare(
     from lacewing.analysis import criteria
     from lacewing.results import load
 
-    with reporting_faults():
-        fits = {str(path): load(path) for path in saved}
-        table = criteria.compare(fits, criterion.value, names)
+    fits = {str(path): load(path) for path in saved}
+    table = criteria.compare(fits, criterion.value, names)
     tell(table.attrs["notices"])
     if as_json:
         print(json.dumps({"criterion": criterion.value, "fits": table.to_dict("index")}, allow_nan=False))
@@ -246,5 +295,4 @@ def report(saved: FitFile, output: Annotated[Path, typer.Option(metavar="FILE.ht
     """Write a saved fit as one self-contained HTML page."""
     from lacewing.results import load
 
-    with reporting_faults():
-        load(saved).report(output, force=force)
+    load(saved).report(output, force=force)

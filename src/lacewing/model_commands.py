@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -51,11 +52,14 @@ def _run(
     from lacewing import cli
     from lacewing.results.files import verify_destination, verify_output
 
-    with cli.reporting_faults(), cli.keeping_draws(output, as_json):
+    with cli.keeping_draws(output, as_json):
         if output:
-            verify_output(output, force)
+            verify_output(output, force, [str(data)])
         for path in filter(None, [save_data, plot]):
-            verify_destination(path, force)
+            verify_destination(path, force, [str(data)])
+        written = [os.path.realpath(path.expanduser()) for path in filter(None, [output, save_data, plot])]
+        if len(set(written)) < len(written):
+            raise LacewingError("--output, --save-data and --plot must name different files")
         if plot and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
             raise LacewingError(f"cannot draw to {plot}", mend="Name a .png, .pdf or .svg file.")
         model = build(data=data, priors=_read_priors(prior or []))

@@ -8,6 +8,7 @@ import numpy as np
 
 from lacewing.analysis.options import whole
 from lacewing.api import Model
+from lacewing.data import load_data
 from lacewing.errors import LacewingError
 from lacewing.inference.chain import STATS
 from lacewing.inference.run import Snapshot
@@ -55,8 +56,8 @@ def resume(
     with Checkpoint(path) as checkpoint:
         saved, snapshot, seconds = checkpoint.read()
         force = force or checkpoint.may_replace
-        verify_destination(path, force)
         record = RunRecord(**saved["record"])
+        verify_destination(path, force, record.inputs)
         model = _verified(model or Model.of_record(record), record)
         job, earlier = _aimed(Job.restore(saved["job"]), snapshot, goal, machine, is_finished=False)
         return announced(Sampling(model, job, seconds, earlier, record).execute_into(checkpoint, force, executor))
@@ -106,8 +107,9 @@ def _verified(model: Model, record: RunRecord) -> Model:
         raise LacewingError(f"model must be an lw.Model, not a {type(model).__name__}")
     if model.source.strip() != record.model_text.strip():
         raise LacewingError("the model's text is not the one that the run began with")
-    for name in sorted(model.data.keys() | record.data.keys()):
-        ours, theirs = (np.ravel(data.get(name, [])) for data in (model.data, record.data))
+    began_with = load_data(record.data)
+    for name in sorted(model.data.keys() | began_with.keys()):
+        ours, theirs = (np.ravel(data.get(name, [])) for data in (model.data, began_with))
         if not np.array_equal(ours, theirs, equal_nan=True):
             raise LacewingError(f"the data differ from those that the run began with, in {name}")
     return model

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +40,7 @@ class Job:
     recorded: list[Quantity]
     starts: list[Inits]
     notices: list[str]
+    files: list[str] = field(default_factory=list)  # of the inits
 
     def save(self) -> State:
         return {
@@ -63,7 +64,7 @@ def sample(sampling: "Sampling", output: FileName | None, force: bool, executor:
     from lacewing.results.checkpoint import Checkpoint
 
     with Checkpoint(output) as checkpoint:
-        verify_output(output, force)
+        verify_output(output, force, sampling.inputs)
         return sampling.execute_into(checkpoint, force, executor)
 
 
@@ -75,6 +76,9 @@ class Sampling:
     ) -> None:
         self.model, self.job, self.began = model, job, time.perf_counter() - seconds
         self.labels, self.featured = (record or model).labels, (record or model).featured
+        self.dated = (record or model).dated
+        self.inputs = list(dict.fromkeys([*model.files, *job.files, *(record.inputs if record else ())]))
+        self.loaded_from = record.loaded_from if record else None
         self.run = Run(model._target(job.recorded, job.choice), job.recorded, job.settings, job.starts)
         if earlier is not None:
             self.run.go_on_from(earlier)
@@ -144,6 +148,9 @@ class Sampling:
             seconds=self.seconds,
             labels=self.labels,
             featured=self.featured,
+            dated=self.dated,
+            inputs=self.inputs,
+            loaded_from=self.loaded_from,
         )
 
 

@@ -71,7 +71,7 @@ def test_faults_have_their_exit_codes(tmp_path):
         (["n ~ 1", "--family", "poisson"], 1, "n is -3 in row 2"),
         (["n ~ x"], 1, "counts.csv:4"),
         (["n ~ exec(n)"], 1, "cannot call exec"),
-        (["n ~ 1", "--output", path], 1, "already exists"),
+        (["n ~ 1", "--output", path], 1, "replace the input"),
         (["n ~ 1", "--prior", "sigma"], 2, "NAME=PRIOR"),
         (["n ~ 1", "--draws", "20", "--json"], 3, "Not converged"),
     ]:

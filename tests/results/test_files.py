@@ -51,6 +51,7 @@ def test_the_whole_fit_round_trips(tmp_path):
     )
     fit.save(tmp_path / "fit.nc")
     loaded = load(tmp_path / "fit.nc")
+    loaded.run.loaded_from = None
     for part in ("draws", "run", "verdict"):
         np.testing.assert_equal(asdict(getattr(loaded, part)), asdict(getattr(fit, part)))
     assert str(loaded) == str(fit)

@@ -72,6 +72,8 @@ class Changepoint(ReadyModel):
             )
         regimes = ["before", "after"] if changes == 1 else [str(regime + 1) for regime in range(changes + 1)]
         script.report("change")
+        if times.date_unit:
+            script.dated["change"] = times.date_unit
         script.report(level, regimes)
         series.write(script, law, self._curve)
         if smooth:

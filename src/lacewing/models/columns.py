@@ -1,6 +1,8 @@
 """The user's table, read column by column. Every fault names its row, counted from 1 below the header."""
 
 import os
+import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,12 +12,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lacewing.data import read_table
-from lacewing.data.numerals import is_numeral
+from lacewing.data.measures import are_quantities
+from lacewing.data.numerals import EXACT_BELOW, is_missing, without_rounding_error
 from lacewing.errors import LacewingError, suggestion
 from lacewing.inference.convergence import listing
+from lacewing.models.cells import are_dates, in_years, read_amounts, read_dates, written
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+
+_SPACES = re.compile(r"[^\S\n]+")
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -27,12 +34,18 @@ class Factor:
 
     @classmethod
     def of(cls, values: Any) -> "Factor":
-        """A categorical keeps its order, and anything else is sorted. Levels that never occur are left out."""
+        """A categorical keeps its order, and anything else is sorted. Values that look the same are one level."""
         series = pd.Series(values)
         if series.dtype == object:
             series = series.map(level_name, na_action="ignore")
-        found = pd.Categorical(series.mask(series.astype(str).str.strip() == "")).remove_unused_categories()
-        return cls(np.where(found.codes < 0, np.nan, found.codes + 1.0), list(map(level_name, found.categories)))
+        found = pd.Categorical(series).remove_unused_categories()
+        names = list(map(level_name, found.categories))
+        levels = list(dict.fromkeys(filter(None, names)))
+        if not isinstance(series.dtype, pd.CategoricalDtype) and series.dtype.kind not in "biufmM":
+            are_digits = all(map(str.isdecimal, levels))
+            levels.sort(key=lambda level: (len(level.lstrip("0")), level.lstrip("0"), level) if are_digits else level)
+        codes = {level: code for code, level in enumerate(levels, 1)}
+        return cls(np.array([*(codes.get(name, np.nan) for name in names), np.nan])[found.codes], levels)
 
     def recoded(self, levels: list[str]) -> "Factor":
         """The same categories under another list of levels, which must hold them all."""
@@ -41,14 +54,17 @@ class Factor:
 
 
 def level_name(value: object) -> str:
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
+    """As it looks in print: spacing, invisible characters and Unicode's form make no difference."""
+    if isinstance(value, float):
+        return f"{value:z.0f}" if value.is_integer() and abs(value) < EXACT_BELOW else f"{value:.15g}"
+    return _SPACES.sub(" ", unicodedata.normalize("NFC", _INVISIBLE.sub("", str(value)))).strip()
 
 
 def refuse_rows(faulty: Mask, name: str, fault: str, values: Floats | None = None, mend: str | None = None) -> None:
     """Raise for the first faulty row, if there is one: "seeds is -1 in row 3, but a count cannot be negative"."""
     if not len(rows := np.flatnonzero(faulty)):
         return
-    shown = "missing" if values is None or np.isnan(values[rows[0]]) else level_name(float(values[rows[0]]))
+    shown = "missing" if values is None or np.isnan(values[rows[0]]) else str(values[rows[0]]).removesuffix(".0")
     others = f" (and in {len(rows) - 1:,} more)" if len(rows) > 1 else ""
     raise LacewingError(f"{name} is {shown} in row {rows[0] + 1}{others}, but {fault}", mend=mend)
 
@@ -70,6 +86,10 @@ class Columns:
         self._path = data if isinstance(data, str | os.PathLike) else None
         frame = _as_frame(data) if self._path is None else read_table(self._path, used=())
         self.frame: pd.DataFrame = frame.rename(columns=str)
+        self.files = [] if self._path is None else [os.path.realpath(self._path)]
+        self.notices: list[str] = list(frame.attrs.get("notices", ())) if self.files else []
+        self.units: dict[str, str] = {}  # of the columns that have been read as numbers with a unit
+        self._dates: dict[str, pd.DatetimeIndex | None] = {}
         if self.frame.empty:
             raise LacewingError("the table has no rows")
 
@@ -86,36 +106,72 @@ class Columns:
             raise LacewingError(f"the table has no column called {name}", mend=mend)
         if names.count(name) > 1:
             raise LacewingError(f"the table has {names.count(name)} columns called {name}", mend="Rename one.")
-        return self.frame[name].infer_objects()
+        given = self.frame[name]
+        inferred = given.infer_objects()
+        return given if inferred.dtype.kind == "f" and _is_long(inferred).any() else inferred
 
     def factor(self, name: str) -> Factor:
-        return Factor.of(self.series(name))
+        series = self.series(name)
+        if series.dtype.kind == "f":
+            values, mend = series.to_numpy(np.float64, na_value=np.nan), "Save and read the ids as text."
+            refuse_rows(_is_long(series), name, "an id so long has lost digits as a decimal number", values, mend)
+        factor = Factor.of(series)
+        alike: dict[str, str] = {}
+        for level in factor.levels:
+            key = re.sub(r"^0+(?=\d+$)", "", unicodedata.normalize("NFKC", level).casefold())
+            if (other := alike.setdefault(key, level)) != level:
+                self.notices.append(f"{name} has both {other} and {level}, which are taken as different levels.")
+            if is_missing(level):
+                self.notices.append(f'"{level}" is taken as a level of {name}. Leave a missing value empty.')
+        return factor
 
     def values(self, name: str) -> Floats | Factor:
-        """Numbers, unless the column is categorical or mostly words."""
+        """Numbers, unless the column is categorical or mostly words. Amounts and dates are not words."""
         series = self.series(name)
-        if series.dtype.kind in "biufcmM":
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            return self.factor(name)
+        if series.dtype.kind in "biufcm" or self.dates(name) is not None:
             return self.numbers(name)
-        present = series.dropna()
-        numerals = sum(isinstance(cell, bool) or is_numeral(str(cell)) for cell in present)
-        is_text = isinstance(series.dtype, pd.CategoricalDtype) or 2 * numerals < len(present)
-        return self.factor(name) if is_text else self.numbers(name)
+        is_logical = pd.api.types.infer_dtype(series) == "boolean"
+        return self.numbers(name) if is_logical or are_quantities(written(series)) else self.factor(name)
+
+    def dates(self, name: str) -> pd.DatetimeIndex | None:
+        """None unless the column holds dates."""
+        if name not in self._dates:
+            series, dates = self.series(name), None
+            if isinstance(series.dtype, pd.PeriodDtype):
+                dates = series.dt.to_timestamp()
+            elif series.dtype.kind == "M":
+                dates = series.dt.tz_localize(None)
+            elif series.dtype.kind not in "biufcm" and are_dates(cells := written(series)):
+                dates = read_dates(name, cells).reindex(range(len(self)))
+            self._dates[name] = None if dates is None else pd.DatetimeIndex(dates)
+        return self._dates[name]
 
     def numbers(self, name: str) -> Floats:
         series = self.series(name)
-        if series.dtype.kind in "cmM":
+        if series.dtype.kind in "cm":
             raise LacewingError(f"{name} holds values of type {series.dtype}", mend="Convert them to plain numbers.")
+        if (dates := self.dates(name)) is not None:
+            self.notices.append(f"{name} holds dates, which are counted in years.")
+            return in_years(dates)
         if series.dtype.kind not in "biuf":
-            if self._path is not None:  # the reader knows the line and the file's way of writing numbers
+            if self._path is not None:  # the reader knows the line of a stray word among numbers
                 read_table(self._path, used=[name])
-            parsed = pd.to_numeric(series.astype(object), errors="coerce")
-            for row in np.flatnonzero(parsed.isna() & series.notna())[:1]:
-                cause = f'{name} is "{series.iloc[row]}" in row {row + 1}, which is not a number'
-                raise LacewingError(cause, mend="Write a plain number, or NA for a missing value.")
-            series = parsed
+            amounts, unit = read_amounts(name, written(series))
+            series = amounts.reindex(range(len(self)))
+            if unit:
+                self.units[name] = unit
+                self.notices.append(f"{name} is read as numbers, in {unit}. For categories, write factor({name}).")
         values = series.to_numpy(np.float64, na_value=np.nan, copy=True)
         refuse_rows(np.isinf(values), name, "it must be finite", values)
-        return values
+        return without_rounding_error(values)
+
+
+def _is_long(series: pd.Series) -> Mask:
+    """Where the floating point of the series no longer holds every whole number."""
+    values = np.abs(series.to_numpy(np.float64, na_value=np.nan))
+    return np.isfinite(values) & (values >= (2**24 if series.dtype.itemsize == 4 else EXACT_BELOW))
 
 
 def _as_frame(data: Any) -> pd.DataFrame:

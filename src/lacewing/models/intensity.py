@@ -45,7 +45,7 @@ class Intensity(ReadyModel):
         self._series, timeline, law = series, series.timeline, family_called(family, ("poisson", "negative_binomial"))
         kind = "Log-linear" if trend == "linear" else "Gaussian-process"
         script = Script(f"{kind} intensity of {series.name}, by {timeline.name} ({law.title})", priors)
-        series.write(script, law, "intensity")
+        series.write(script, law, "intensity", uses_time=trend == "linear")
         columns, curve = [Column(())], "inprod(waves[t, ], weight[])"
         if trend == "linear":
             columns, curve = [*columns, Column.of(Covariate(timeline.name, timeline.values))], "beta[2] * time[t]"

@@ -30,6 +30,8 @@ class Lifetimes:
         if not is_readable or len(args) not in ((1, 2) if kind == "right" else (2,)):
             raise LacewingError(f"cannot read the response {text_of(response)}", mend=_USAGE)
         name, time = text_of(args[0]), evaluator.numbers(args[0])
+        if name in evaluator.table and evaluator.table.dates(name) is not None:
+            raise LacewingError(f"{name} holds dates, not lifetimes", mend=f"Subtract the start: I({name} - start).")
         refuse_rows(time < 0, name, "a time cannot be negative", time)
         if kind == "interval2":
             lower, upper = time, evaluator.numbers(args[1])

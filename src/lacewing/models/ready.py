@@ -29,12 +29,14 @@ class ReadyModel(Model, ABC):
         super().__init__(script.text(), script.data, language="bugs")
         self.origin = replace(self.origin, name=script.title)
         self.labels, self.featured = script.labels, script.reported
+        self.dated = script.dated
+        self.data.files += table.files
         self.priors = script.priors.table
         self._script, self._table = script, table
 
     @property
     def notices(self) -> list[str]:
-        return [*self._script.notices, *self.program.notices]
+        return [*dict.fromkeys(self._table.notices), *self._script.notices, *self.program.notices]
 
     def with_data(self, data: Any) -> Model:
         """The same program, priors included, with other values of `data`. It knows nothing of the table."""

@@ -30,6 +30,7 @@ class Script:
         self.data: dict[str, Any] = {}
         self.labels: Levels = {}
         self.reported: list[str] = []
+        self.dated: dict[str, str] = {}
         self.details: list[str] = []
         self.origins: list[Origin] = []
         self.notices: list[str] = []

@@ -38,14 +38,15 @@ class Series:
         is_overdispersed = len(squares) and squares.mean() > 1 + 4 * np.sqrt(3 / len(squares))
         return "negative_binomial" if is_overdispersed else "poisson"
 
-    def write(self, script: Script, family: Family, curve: str) -> None:
+    def write(self, script: Script, family: Family, curve: str, uses_time: bool = True) -> None:
         """The observations, given the value `curve[t]` at each distinct time."""
         family.verify(self.name, self.y)
         timeline, rows = self.timeline, len(self.y)
         give_response(script, self.name, self.y)
         script.origins.append(Origin("y", self.name))
         script.data |= {"N": rows, "n.times": len(timeline.points)}
-        script.give("time", timeline.values, f"the distinct values of {timeline.name}, in order")
+        if uses_time:
+            script.give("time", timeline.values, f"the distinct values of {timeline.name}, in order")
         if np.array_equal(timeline.positions, np.arange(rows)):
             mean = f"{curve}[i]"
             script.label("y", timeline.labels)

@@ -7,11 +7,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lacewing.errors import LacewingError
+from lacewing.models.cells import in_years
 from lacewing.models.columns import Columns, Floats, level_name, refuse_rows
 
 MOST_STEPS = 1_000_000
 OFF_STEP = 0.12  # of a step: allows for months written as 1990.08
-_ISO_DATE = r"\d{4}-\d\d(-\d\d)?([T ].*)?"
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,18 @@ class Timeline:
     @property
     def values(self) -> Floats:
         """As numbers. A date is a year with its fraction."""
-        if not isinstance(dates := self.points, pd.DatetimeIndex):
-            return np.asarray(dates, np.float64)
-        days = dates.day_of_year - 1 + (dates - dates.normalize()) / pd.Timedelta(days=1)
-        return np.asarray(dates.year + days / (365 + dates.is_leap_year), np.float64)
+        return in_years(self.points) if self.date_unit else np.asarray(self.points, np.float64)
+
+    @property
+    def date_unit(self) -> str | None:
+        """NumPy's name for the unit that dates are printed to, or None for numbers."""
+        if not isinstance(self.points, pd.DatetimeIndex):
+            return None
+        return "D" if self.points.is_normalized else "s"
 
     @property
     def labels(self) -> list[str]:
-        is_date = isinstance(self.points, pd.DatetimeIndex)
-        return list(self.points.astype(str) if is_date else map(level_name, self.points))
+        return list(self.points.astype(str) if self.date_unit else map(level_name, self.points))
 
     def in_even_steps(self, further: int) -> "Timeline":
         """With a point for every step, whether or not a row has it, and `further` more at the end."""
@@ -89,15 +92,14 @@ def _plainest(points: pd.Index) -> pd.Index:
     return points.astype(np.int64) if is_whole else points
 
 
-def _times(table: Columns, name: str) -> Floats | pd.Series:
-    series = table.series(name)
-    if isinstance(series.dtype, pd.PeriodDtype):
-        return series.dt.to_timestamp()
-    if series.dtype.kind == "M":
-        return series.dt.tz_localize(None)
-    if series.dtype.kind in "biufcm" or not series.astype(str).str.fullmatch(_ISO_DATE).any():
-        return table.numbers(name)
-    dates = pd.to_datetime(series.astype(str), format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None)
-    for row in np.flatnonzero(dates.isna() & series.notna())[:1]:
-        raise LacewingError(f'{name} is "{series.iloc[row]}" in row {row + 1}, which is not a date like 2020-12-31')
-    return dates
+def _times(table: Columns, name: str) -> Floats | pd.DatetimeIndex:
+    if (dates := table.dates(name)) is not None:
+        return dates
+    numbers = table.numbers(name)
+    # As numbers, 20200131 and 20200201 would be 70 steps apart.
+    if ((numbers > 1800_00_00) & (numbers < 2200_00_00) & (numbers % 1 == 0)).all():
+        dates = pd.to_datetime(numbers.astype(int).astype(str), format="%Y%m%d", errors="coerce")
+        if not dates.hasnans:
+            table.notices.append(f"{name} is read as dates: {numbers[0]:.0f} is {dates[0]:%Y-%m-%d}.")
+            return dates
+    return numbers

@@ -67,10 +67,11 @@ def overview(fit: "Fit", most_rows: int | None = SHOWN_ROWS, notices: bool = Tru
         columns = columns if featured else table.leading(most_rows, failing)
         statistics = summarise(table.take(columns).draws)
     numbers = np.column_stack(list(statistics.values())).tolist()
-    rows = [
-        Row(column, table.labels[column], _cells(dict(zip(statistics, row, strict=True)), sd), marks.get(column, ""))
-        for column, row, sd in zip(columns, numbers, _common_sd(table, columns, statistics["sd"]), strict=True)
-    ]
+    units = {int(c): unit for name, unit in fit.run.dated.items() if name in fit for c in table.variables[name].columns}
+    rows = []
+    for column, row, sd in zip(columns, numbers, _common_sd(table, columns, statistics["sd"]), strict=True):
+        cells = _cells(dict(zip(statistics, row, strict=True)), sd, units.get(column))
+        rows.append(Row(column, table.labels[column], cells, marks.get(column, "")))
     chains, length, _ = table.draws.values.shape
     return Overview(
         title=f"{fit.run.model_name}: {counted(chains, 'chain')} of {counted(length, 'draw')}, seed {fit.run.seed}",
@@ -146,8 +147,8 @@ def _common_sd(table: Table, columns: list[int], sd: Floats) -> list[float]:
     return common.tolist()
 
 
-def _cells(row: dict[str, float], sd: float) -> list[str]:
-    """Estimates are rounded alike, to the third digit of `sd`."""
+def _cells(row: dict[str, float], sd: float, date_unit: str | None) -> list[str]:
+    """Estimates are rounded alike, to the third digit of `sd`. With `date_unit` they are years, shown as dates."""
     cells = []
     for name, value in row.items():
         if isnan(value):
@@ -156,11 +157,21 @@ def _cells(row: dict[str, float], sd: float) -> list[str]:
             cells.append(format_r_hat(value))
         elif name.startswith("ess"):
             cells.append(str(int(value)))  # rounding up would hide a failure
+        elif date_unit and name in ("sd", "mcse_mean"):
+            days = round(value * 365.25, 6)
+            cells.append(f"{days:.0f} d" if days >= 10 else f"{days:.2g} d")
+        elif date_unit and 0 < value < 10_000:
+            cells.append(_date(value, date_unit))
         elif name == "mcse_mean":
             cells.append(f"{value:.0f}" if 10 <= value < 1e6 else f"{value:#.2g}")
         else:
             cells.append(_rounded(value, sd))
     return cells
+
+
+def _date(years: float, unit: str) -> str:
+    start, end = (np.datetime64(floor(years) - 1970 + k, "Y").astype(f"M8[{unit}]") for k in (0, 1))
+    return str(start + round(years % 1 * (end - start).astype(int)))
 
 
 def _rounded(value: float, sd: float) -> str:

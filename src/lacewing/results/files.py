@@ -1,7 +1,7 @@
 """Writing a file so that a crash or a full disk never damages an earlier one."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
@@ -9,11 +9,17 @@ from uuid import uuid4
 from lacewing.errors import LacewingError
 
 
-def verify_destination(path: str | os.PathLike[str], force: bool = False) -> Path:
+def verify_destination(path: str | os.PathLike[str], force: bool = False, inputs: Iterable[str] = ()) -> Path:
     """Refuse a path that cannot or should not be written. Cheap enough to ask before a long run."""
     target = Path(os.path.realpath(os.path.expanduser(path)))
     if os.path.exists(target) and not os.path.isfile(target):
         raise LacewingError(f"Cannot write {path}: it is {'a folder' if target.is_dir() else 'not an ordinary file'}.")
+    for source in inputs:
+        with suppress(OSError):
+            if os.path.samefile(source, target):
+                raise LacewingError(
+                    f"Cannot write {path}: that would replace the input {source}.", mend="Choose another name."
+                )
     if os.path.exists(target) and not force:
         raise _exists(path)
     if not os.path.isdir(target.parent):
@@ -31,7 +37,7 @@ def has_checkpoint(output: str | os.PathLike[str]) -> bool:
     return os.path.isfile(checkpoint_folder(output) / "state.npz")
 
 
-def verify_output(output: str | os.PathLike[str], force: bool) -> None:
+def verify_output(output: str | os.PathLike[str], force: bool, inputs: Iterable[str] = ()) -> None:
     """As `verify_destination`, for a run. An unfinished one counts as an earlier fit."""
     if not isinstance(output, str | os.PathLike):
         raise LacewingError(f"output must be the name of a file, not a {type(output).__name__}")
@@ -40,7 +46,7 @@ def verify_output(output: str | os.PathLike[str], force: bool) -> None:
             f"{output} belongs to a run that has not finished.",
             mend=f"Go on with it by lacewing resume {output}, or start afresh with force=True (--force).",
         )
-    verify_destination(output, force)
+    verify_destination(output, force, inputs)
 
 
 def write_fault(path: str | os.PathLike[str], error: OSError) -> LacewingError:
@@ -48,9 +54,9 @@ def write_fault(path: str | os.PathLike[str], error: OSError) -> LacewingError:
 
 
 @contextmanager
-def atomically(path: str | os.PathLike[str], force: bool) -> Iterator[Path]:
+def atomically(path: str | os.PathLike[str], force: bool, inputs: Iterable[str] = ()) -> Iterator[Path]:
     """Yield a scratch path to write, which becomes `path` only once it is complete and on disk."""
-    target = verify_destination(path, force)
+    target = verify_destination(path, force, inputs)
     scratch = target.with_name(f".lacewing-{uuid4().hex}.part")
     try:
         yield scratch

@@ -320,7 +320,7 @@ class Fit:
         """Write `to_dataframe`, with an apostrophe before any label that a spreadsheet would take for a formula."""
         from lacewing.results.export import write_csv
 
-        write_csv(self.to_dataframe(names, stats=stats), path, force)
+        write_csv(self.to_dataframe(names, stats=stats), path, force, self.run.files)
 
     def to_stan_csv(self, path: FileName, *, force: bool = False) -> list[Path]:
         """Write a file for each chain in CmdStan's layout, numbered before the suffix, and return their paths."""

@@ -32,8 +32,16 @@ class RunRecord:
     labels: Levels = field(default_factory=dict)
     interrupted: bool = False
     featured: list[str] = field(default_factory=list)  # where given, the variables that a short display keeps
+    dated: dict[str, str] = field(default_factory=dict)  # variables in years -> the unit to print dates to, "D" or "s"
     included: dict[str, list[str]] = field(default_factory=dict)  # as `Source.included`
+    inputs: list[str] = field(default_factory=list)  # the paths of the model, its includes, the data and the inits
+    loaded_from: str | None = None  # not saved
     state: dict[str, Any] | None = field(default=None, repr=False)  # from which the run can go on
+
+    @property
+    def files(self) -> list[str]:
+        """What no report or export may replace."""
+        return [*self.inputs, *filter(None, [self.loaded_from])]
 
     @property
     def min_ess(self) -> int:

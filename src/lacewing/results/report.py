@@ -56,7 +56,7 @@ def fragment(fit: "Fit") -> str:
 
 
 def write_page(fit: "Fit", path: str | os.PathLike[str], force: bool) -> None:
-    with atomically(path, force) as scratch:
+    with atomically(path, force, fit.run.files) as scratch:
         view = overview(fit, LEADING_ROWS)
         page = _templates().get_template("report.html")
         html = page.render(

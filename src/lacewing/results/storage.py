@@ -30,14 +30,15 @@ FORMAT = 1
 FORMAT_ATTRIBUTE = "lacewing_format"
 PACKAGES = ("lacewing", "llvmlite", "numpy", "scipy", "xarray", "arviz-stats")
 WARMUP = "warmup_"
-APART = ("data", "warmup", "state")  # the fields of a record that hold arrays
+APART = ("data", "warmup", "state", "loaded_from")  # the fields of a record that hold arrays, or are not saved
 
 # Opening netCDF, and HDF5 beneath it, fails in all these ways on a damaged file.
-DAMAGE = (OSError, RuntimeError, ValueError, LookupError, TypeError, AttributeError, OverflowError, MemoryError)
+DAMAGE = (OSError, RuntimeError, ValueError, LookupError, TypeError, AttributeError, OverflowError)
 
 
 def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: Verdict, force: bool) -> None:
-    with atomically(path, force) as scratch:
+    # The file that a fit was loaded from may be replaced, since the new one holds all that it did.
+    with atomically(path, force, run.inputs) as scratch:
         tree = to_tree(Table(draws, run.labels), run)
         tree.attrs = {FORMAT_ATTRIBUTE: FORMAT, "versions": json.dumps(versions())}
         record: dict[str, Any] = {
@@ -90,7 +91,11 @@ def read(path: str | os.PathLike[str]) -> tuple[Draws, RunRecord, Verdict]:
                 mend="Upgrade lacewing.",
             )
         with xr.open_datatree(file, engine="h5netcdf", cache=False) as tree:
-            return _rebuild(tree)
+            draws, run, verdict = _rebuild(tree)
+        run.loaded_from = os.path.realpath(file)
+        return draws, run, verdict
+    except MemoryError as error:
+        raise LacewingError(f"Cannot read {path}: there is not enough memory for it.") from error
     except PermissionError as error:
         raise LacewingError(f"Cannot read {path}: permission denied.") from error
     except DAMAGE as error:
