@@ -74,3 +74,12 @@ def test_long_ids_in_binary_files(workbook):
     for path in (FILES / "tags.rds", workbook(s=[["tag"], *([str(tag)] for tag in tags)])):
         assert read_table(path)["tag"].tolist() == tags
         assert "too long to tell apart" in load_data(path).unreadable["tag"].cause
+
+
+def test_merged_cells_are_not_missing(holds, workbook):
+    path = workbook(s=[["Trial"], ["plot", "y"], [7, 1], [None, 2], [8, 3], [None, 4]])
+    book = pytest.importorskip("openpyxl").load_workbook(path)
+    book["s"].merge_cells("A1:B1")
+    book["s"].merge_cells("A3:A4")
+    book.save(path)
+    holds(path, plot=[7, 7, 8, nan], y=[1, 2, 3, 4])
