@@ -37,7 +37,7 @@ def reporting_faults() -> Iterator[None]:
     except LacewingError as error:
         faults.append(str(error))
     except Exception as error:
-        if isinstance(error, MemoryError) or NO_MEMORY.search(str(error)):
+        if isinstance(error, MemoryError) or NO_MEMORY.search(f"{error} {error.__context__}"):
             faults.append(f"There is not enough memory. {error}".strip())
             faults.append("Allow more memory, or keep fewer draws with --monitor, --thin or --draws.")
         elif isinstance(error, OSError):

@@ -129,3 +129,13 @@ def test_a_change_among_dates_prints_as_a_date(tmp_path):
 def test_a_series_uses_all_the_data_that_it_makes(kind, options):
     model = getattr(lw.models, kind)("n", {"day": DAYS, "n": np.arange(40) % 7}, time="day", **options)
     assert not [notice for notice in model.notices if "not use" in notice]
+
+
+def test_new_rows_share_the_units_and_ids_of_the_fit():
+    data = {"w": ["1 kg", "2 kg", "4 kg", "3 kg"], "site": ["007", "012"] * 2, "y": [1.0, 2, 3, 5]}
+    model = lw.models.regression("y ~ w + factor(site)", data)
+    fit = model.sample(seed=1, draws=20, warmup=50)
+    as_fitted = model.expected(fit, {"w": ["2 kg", "1 kg"], "site": ["012", "007"]})
+    np.testing.assert_array_equal(model.expected(fit, {"w": [2, 1], "site": [12, 7]}), as_fitted)
+    with pytest.raises(lw.LacewingError, match="in g, but was fitted in kg"):
+        model.expected(fit, {"w": ["900 g"]})

@@ -47,6 +47,13 @@ class Factor:
         codes = {level: code for code, level in enumerate(levels, 1)}
         return cls(np.array([*(codes.get(name, np.nan) for name in names), np.nan])[found.codes], levels)
 
+    def padded_as(self, known: list[str]) -> "Factor":
+        """With 7 spelled as the known 007, since pandas and spreadsheets drop the zeros."""
+        padded = {level.lstrip("0") or "0": level for level in known if level.isdecimal()}
+        spelled = padded | {level: level for level in known}
+        names = np.array([None, *(spelled.get(level, level) for level in self.levels)], dtype=object)
+        return Factor.of(names[np.nan_to_num(self.codes).astype(int)])
+
     def recoded(self, levels: list[str]) -> "Factor":
         """The same categories under another list of levels, which must hold them all."""
         codes = np.array([np.nan, *(levels.index(level) + 1 for level in self.levels)])
@@ -89,6 +96,7 @@ class Columns:
         self.files = [] if self._path is None else [os.path.realpath(self._path)]
         self.notices: list[str] = list(frame.attrs.get("notices", ())) if self.files else []
         self.units: dict[str, str] = {}  # of the columns that have been read as numbers with a unit
+        self.fitted: Columns | None = None  # for new rows, the table whose units and ids they must share
         self._dates: dict[str, pd.DatetimeIndex | None] = {}
         if self.frame.empty:
             raise LacewingError("the table has no rows")
@@ -116,6 +124,8 @@ class Columns:
             values, mend = series.to_numpy(np.float64, na_value=np.nan), "Save and read the ids as text."
             refuse_rows(_is_long(series), name, "an id so long has lost digits as a decimal number", values, mend)
         factor = Factor.of(series)
+        if self.fitted is not None and name in self.fitted:
+            factor = factor.padded_as(Factor.of(self.fitted.series(name)).levels)
         alike: dict[str, str] = {}
         for level in factor.levels:
             key = re.sub(r"^0+(?=\d+$)", "", unicodedata.normalize("NFKC", level).casefold())
@@ -161,6 +171,8 @@ class Columns:
             amounts, unit = read_amounts(name, written(series))
             series = amounts.reindex(range(len(self)))
             if unit:
+                if self.fitted is not None and (before := self.fitted.units.get(name, unit)) != unit:
+                    raise LacewingError(f"{name} is in {unit}, but was fitted in {before}", mend="Convert it.")
                 self.units[name] = unit
                 self.notices.append(f"{name} is read as numbers, in {unit}. For categories, write factor({name}).")
         values = series.to_numpy(np.float64, na_value=np.nan, copy=True)

@@ -44,6 +44,8 @@ class Evaluator:
 
     def __init__(self, table: Columns, fitted: "Evaluator | None" = None) -> None:
         self.table = table
+        if fitted is not None and fitted.table is not table:
+            table.fitted = fitted.table
         self._is_new = fitted is not None
         self._moments: dict[str, tuple[float, float]] = fitted._moments if fitted else {}
 
