@@ -1,5 +1,6 @@
 """`Model` and `fit`: where languages, samplers and results meet."""
 
+import copy
 import os
 import pickle
 import time
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
 
 Sampler = str | Mapping[str, str]
 
+_MADE = ("program", "_targets", "_as_written")  # on first use
+
 
 class Model:
     """A model and its data, parsed and checked. Native code is made, or fetched from the cache, on first use.
@@ -60,6 +63,7 @@ class Model:
         self.origin = source
         self.language = choose_language(source, language)
         self._extensions = dict(extensions or {})
+        self._data_seed = 0  # of the generators in Stan's transformed data
         self.labels: Levels = {}  # names for the levels along variables' axes, which fits keep
         self.featured: list[str] = []  # the variables that a fit shows where it cannot show all
         self.dated: dict[str, str] = {}  # the variables that a fit prints as dates
@@ -80,6 +84,7 @@ class Model:
         """The model of a saved run."""
         model = Model.unchecked(Source(run.model_name, run.model_text, run.included), run.data, run.language, None)
         model.data.files += run.inputs
+        model._data_seed = run.data_seed
         try:
             _ = model.program
         except LacewingError as error:
@@ -89,7 +94,7 @@ class Model:
 
     @cached_property
     def program(self) -> Program:
-        return load_program(self.origin, self.data, self.language, self._extensions)
+        return load_program(self.origin, self.data, self.language, self._extensions, self._data_seed)
 
     @cached_property
     def _targets(self) -> dict[Any, Target]:
@@ -99,9 +104,8 @@ class Model:
         """By source and data, with nothing compiled. Extensions may be defined in a notebook, hence cloudpickle."""
         import cloudpickle
 
-        made = ("program", "_targets", "_as_written")
         try:
-            return cloudpickle.dumps({name: value for name, value in vars(self).items() if name not in made})
+            return cloudpickle.dumps({name: value for name, value in vars(self).items() if name not in _MADE})
         except (pickle.PicklingError, TypeError, KernelError) as error:
             raise LacewingError(f"the model or its extensions cannot be pickled: {error}") from error
 
@@ -115,7 +119,19 @@ class Model:
 
     def _deferred(self, data: Any) -> "Model":
         """As `with_data`, but checked on first use."""
-        return Model.unchecked(self.origin, data, self.language, self._extensions)
+        model = Model.unchecked(self.origin, data, self.language, self._extensions)
+        model._data_seed = self._data_seed
+        return model
+
+    def _seeded(self, seed: int) -> Self:
+        """The model whose transformed data are drawn with this seed. It is this one where none are drawn."""
+        if seed == self._data_seed or self.language != "stan" or not self.program.draws_data:  # type: ignore[attr-defined]
+            return self
+        model = copy.copy(self)
+        model._data_seed = seed
+        for name in _MADE:
+            vars(model).pop(name, None)
+        return model
 
     def with_data(self, data: Any) -> "Model":
         """The same program with other data."""
@@ -165,8 +181,10 @@ class Model:
         began, executor = time.perf_counter(), chosen_executor(executor, scheduler)
         if output is not None:
             verify_output(output, force, self.files)
-        job = self._job(monitor=monitor, inits=inits, sampler=sampler, **options)
-        return announced(sample(Sampling(self, job, time.perf_counter() - began), output, force, executor))
+        options["seed"] = read_settings(options).seed
+        model = self._seeded(options["seed"])
+        job = model._job(monitor=monitor, inits=inits, sampler=sampler, **options)
+        return announced(sample(Sampling(model, job, time.perf_counter() - began), output, force, executor))
 
     def _job(
         self,

@@ -112,4 +112,4 @@ def _verified(model: Model, record: RunRecord) -> Model:
         ours, theirs = (np.ravel(data.get(name, [])) for data in (model.data, began_with))
         if not np.array_equal(ours, theirs, equal_nan=True):
             raise LacewingError(f"the data differ from those that the run began with, in {name}")
-    return model
+    return model._seeded(record.data_seed)

@@ -151,6 +151,7 @@ class Sampling:
             dated=self.dated,
             inputs=self.inputs,
             loaded_from=self.loaded_from,
+            data_seed=model._data_seed,
         )
 
 

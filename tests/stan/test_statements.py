@@ -109,3 +109,9 @@ def test_a_root_of_what_has_underflowed_leaves_the_gradient_finite():
 def test_print_writes_to_standard_error(capsys):
     generated('transformed data { print("v = ", [1.5, 2], ", n = ", 3); } generated quantities { int k = 1; }')
     assert "v = [1.5,2], n = 3\n" in capsys.readouterr().err
+
+
+def test_a_variable_can_have_the_name_of_a_function():
+    fit = generated("""functions { real twice(real x) { return 2 * x; } }
+        transformed data { real four = twice(2); } generated quantities { real twice = four + 1; }""")
+    assert fit["twice"] == 5

@@ -39,11 +39,15 @@ def choose_language(source: Source, language: str | None) -> str:
     return language
 
 
-def load_program(source: Source, data: Dataset, language: str, extensions: "dict[str, object]") -> Program:
+def load_program(source: Source, data: Dataset, language: str, extensions: "dict[str, object]", seed: int) -> Program:
+    """`seed` is for the generators in Stan's transformed data."""
     if language == "stan":
+        if extensions:
+            cause = f"extensions are for BUGS models, so a Stan program cannot use {', '.join(extensions)}"
+            raise LacewingError(cause, mend="Leave out extensions, and define what it needs in its functions block.")
         from lacewing.languages.stan.program import load as load_stan
 
-        return load_stan(source, data)
+        return load_stan(source, data, seed)
     from lacewing.languages.bugs.program import load as load_bugs
 
     return load_bugs(source, data, language, extensions)

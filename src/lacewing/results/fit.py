@@ -56,6 +56,7 @@ class Fit:
             from lacewing.api import Model
 
             self._model = Model.of_record(self.run)
+        self._model = self._model._seeded(self.run.data_seed)
         return self._model
 
     @model.setter

@@ -36,6 +36,7 @@ class RunRecord:
     included: dict[str, list[str]] = field(default_factory=dict)  # as `Source.included`
     inputs: list[str] = field(default_factory=list)  # the paths of the model, its includes, the data and the inits
     loaded_from: str | None = None  # not saved
+    data_seed: int = 0  # of the generators in Stan's transformed data
     state: dict[str, Any] | None = field(default=None, repr=False)  # from which the run can go on
 
     @property

@@ -127,7 +127,7 @@ def _outcome(task: Callable[[], Result]) -> Result | LacewingError:
 
 def _parts(model: Model, seed: int, options: dict[str, Any]) -> tuple[Draws, RunRecord, Verdict]:
     """A fit without its model, which the caller has. The copy takes the compiled code with it when it goes."""
-    fit = fit_one(copy.copy(model), seed, options)
+    fit = fit_one(copy.copy(model)._seeded(seed), seed, options)
     return fit.draws, fit.run, fit.verdict
 
 

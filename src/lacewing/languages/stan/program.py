@@ -15,7 +15,7 @@ from lacewing.languages.stan.checker import check
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.declarations import Part, parts_of
 from lacewing.languages.stan.lowering.reading import read_data, refuse_gaps
-from lacewing.languages.stan.lowering.usage import root_name
+from lacewing.languages.stan.lowering.usage import builtins_called, root_name
 from lacewing.languages.stan.parser import parse
 from lacewing.languages.stan.targets import compile_target, staging
 from lacewing.languages.stan.unknowns import layout
@@ -32,16 +32,16 @@ if TYPE_CHECKING:
     from lacewing.languages.stan.joint import StanJoint
 
 
-def load(source: Source, data: Dataset) -> "StanProgram":
+def load(source: Source, data: Dataset, seed: int) -> "StanProgram":
     tree = check(parse(source))
     with staging():
-        return StanProgram(tree, data)
+        return StanProgram(tree, data, seed)
 
 
 class StanProgram:
-    def __init__(self, tree: syntax.Program, data: Dataset) -> None:
+    def __init__(self, tree: syntax.Program, data: Dataset, seed: int) -> None:
         self.notices = [f"{notice.location}: {notice.text}" for notice in tree.notices]
-        self.constants = constants = Constants()
+        self.constants = constants = Constants(seed)
         self.gaps = gaps = read_data(tree, data, constants)
         refuse_gaps(gaps, [*tree.transformed_data], "but the transformed data block needs it")
         constants.run_block(tree.transformed_data)
@@ -89,6 +89,11 @@ class StanProgram:
         }
 
     @property
+    def draws_data(self) -> bool:
+        """Whether the transformed data follow the seed."""
+        return any(name.endswith("_rng") for name in builtins_called(self.tree.transformed_data))
+
+    @property
     def observed(self) -> list[str]:
         return [declaration.name for declaration in self.tree.data if declaration.name in self._outcomes]
 
@@ -116,7 +121,9 @@ class StanProgram:
     def plan(self, sampler: SamplerChoice) -> Plan:
         chosen = self._posterior(sampler).layout
         real = sorted((unknown for unknown in chosen.continuous if unknown.size), key=lambda unknown: unknown.start)
-        return Plan([*(_planned_real(unknown, sampler) for unknown in real), *map(_planned_integer, chosen.discrete)])
+        return Plan(
+            [*(_planned_real(u, sampler) for u in real), *(_planned_integer(u, sampler) for u in chosen.discrete)]
+        )
 
     def target(self, recorded: list[Quantity], sampler: SamplerChoice) -> Target:
         has_deviance = DEVIANCE.name in {q.name for q in recorded} - {q.name for q in self.quantities}
@@ -168,12 +175,15 @@ def _planned_real(unknown: Continuous, sampler: SamplerChoice) -> Assignment:
     return Assignment(unknown.part.name, count, method, reason)
 
 
-def _planned_integer(unknown: Discrete) -> Assignment:
+def _planned_integer(unknown: Discrete, sampler: SamplerChoice) -> Assignment:
     method, reason = {
         "jointly": ("summed out", f"it has only {unknown.states:.0f} states; drawn exactly afterwards"),
         "by element": ("summed out", "each element has terms of its own; drawn exactly afterwards"),
         "gibbs": ("Gibbs", "integers that are not summed out"),
     }[unknown.method]
+    asked = {"gibbs": "Gibbs", "metropolis": "Metropolis", "slice": "slice"}.get(sampler.method(unknown.name))
+    if asked:
+        method, reason = asked, "as asked"
     return Assignment(
         unknown.name, len(unknown.positions), method, f"missing data; {reason}" if unknown.gaps else reason
     )

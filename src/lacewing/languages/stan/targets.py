@@ -10,8 +10,7 @@ import numpy as np
 from lacewing.compiler.arrays import Array
 from lacewing.compiler.builder import Builder, Module
 from lacewing.compiler.control import Variable, add_to_target
-from lacewing.compiler.intrinsics import RandomSource
-from lacewing.compiler.ir import Memory
+from lacewing.compiler.ir import Memory, Scalar
 from lacewing.compiler.jit import Compiled
 from lacewing.compiler.merging import merge_repeated_iterations
 from lacewing.compiler.sharing import differentiate_in_shares
@@ -27,8 +26,7 @@ from lacewing.languages.stan.lowering.values import Value, copy_into, each, unwr
 from lacewing.languages.stan.unknowns.continuous import Coordinates
 from lacewing.languages.stan.unknowns.layout import Layout
 from lacewing.languages.stan.unknowns.posterior import Posterior, one_state, validate_block
-from lacewing.languages.stan.unknowns.walks import Walks, walkers
-from lacewing.model import window_gibbs
+from lacewing.languages.stan.unknowns.walks import IntegerUpdates, Walks, walkers
 from lacewing.model.plan import SamplerChoice
 from lacewing.model.quantities import DEVIANCE, Quantity
 from lacewing.model.target import Inits, Position, Target
@@ -58,6 +56,7 @@ class _Functions:
         self.integers = sum(len(unknown.positions) for unknown in self.stepped)
         self.sites = self.module.state(np.zeros((2, self.effects))) if self.effects else None
         self.state = self.module.state(np.zeros(self.integers, np.int64)) if self.stepped else None
+        self.updates = IntegerUpdates(self.module, self.stepped, choice or SamplerChoice())
 
     @contextmanager
     def function(self, name: str) -> Iterator[Builder]:
@@ -120,21 +119,21 @@ class _Functions:
 
     def update(self) -> None:
         with self.function("update") as builder:
+            adapts = builder.load(builder.parameter(1, 1)) > 0
             if self.state is not None:
-                self._sweep_integers(builder, Array(builder.pointer(self.state), (self.integers,)))
+                self._sweep_integers(builder, Array(builder.pointer(self.state), (self.integers,)), adapts)
             if self.walks:
                 position = Array(builder.parameter(0, self.dimension), (self.dimension,))
-                self.walks.sweep(position, builder.load(builder.parameter(1, 1)) > 0)
+                self.walks.sweep(position, adapts)
 
-    def _sweep_integers(self, builder: Builder, state: Array) -> None:
-        lower, upper = (np.concatenate([getattr(u, end) for u in self.stepped]) for end in ("lower", "upper"))
+    def _sweep_integers(self, builder: Builder, state: Array, adapts: Scalar) -> None:
         frame = self.begin(builder, Context(scores=False))
 
         def score(inner: Frame) -> None:
             self.bind_stepped(builder, inner)
             self.posterior.score(inner)
 
-        window_gibbs.sweep(RandomSource(), state, lower, upper, lambda: one_state(frame, score))
+        self.updates.sweep(state, lambda: one_state(frame, score), adapts)
 
     def workspace_like(self, compiled: Compiled, other: "_Functions", workspace: Workspace) -> Workspace:
         """For this module, with the state of a chain of another."""
@@ -184,6 +183,7 @@ def compile_target(
         effects=np.array([unknown.start + k for unknown in centred for k in range(unknown.size)], np.int64),
         sites=functions.sites,
         stepped=None if functions.state is None else (functions.state, np.arange(functions.integers, dtype=np.int64)),
+        acceptance=functions.updates.acceptance,
     )
     return _without_walked(target, functions.walks) if functions.walks else target
 
@@ -206,7 +206,7 @@ def _without_walked(whole: Target, walks: Walks) -> Target:
         start=start,
         explain=lambda workspace, position: whole.explain(workspace, walks.joined(workspace, position)),
         effects=np.searchsorted(free, whole.effects),
-        acceptance=walks.acceptance,
+        acceptance=lambda workspaces: walks.tuned.acceptance(workspaces) | whole.acceptance(workspaces),
     )
 
 

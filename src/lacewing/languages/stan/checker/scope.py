@@ -53,8 +53,6 @@ class Scope:
         if earlier := self.variables.get(name):
             cause = f"The name {name} is already in use, for the {earlier.role} at line {earlier.location.line}."
             raise LacewingError(cause, location, "Choose another name: in Stan one variable cannot hide another.")
-        if name in self.functions and self.function is None:
-            raise LacewingError(f"The name {name} is already in use, for a function.", location, "Choose another name.")
         data_only = data_only or self.block in BLOCKS_WITHOUT_GRADIENTS
         self.variables[name] = Symbol(type, location, self.block, role, data_only)
 

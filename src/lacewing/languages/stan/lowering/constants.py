@@ -23,13 +23,11 @@ from lacewing.languages.stan.lowering.usage import usage
 from lacewing.languages.stan.lowering.values import Value, copy_into, from_numpy, known_array, map_leaves, shape_of
 from lacewing.languages.stan.types import INT
 
-TRANSFORMED_DATA_SEED = 0
-
 
 class Constants:
-    def __init__(self) -> None:
+    def __init__(self, seed: int = 0) -> None:
         self.values: dict[str, Any] = {}  # arrays, and tuples of them
-        self.generator = np.random.default_rng(TRANSFORMED_DATA_SEED)
+        self.generator = np.random.default_rng(seed)
 
     def keep(self, declaration: syntax.Declaration, value: Any) -> None:
         self.values[declaration.name] = map_leaves(

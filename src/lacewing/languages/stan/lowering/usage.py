@@ -166,9 +166,14 @@ def functions_called(nodes: Iterable[syntax.Node]) -> set[syntax.Function]:
     return found
 
 
-def calls_builtin(nodes: Sequence[syntax.Node], name: str) -> bool:
+def builtins_called(nodes: Sequence[syntax.Node]) -> set[str]:
+    """Directly or not."""
     everything = (inner for node in (*nodes, *functions_called(nodes)) for inner in syntax.walk(node))
-    return any(isinstance(node, syntax.Call) and node.name == name and node.function is None for node in everything)
+    return {node.name for node in everything if isinstance(node, syntax.Call) and node.function is None}
+
+
+def calls_builtin(nodes: Sequence[syntax.Node], name: str) -> bool:
+    return name in builtins_called(nodes)
 
 
 def label(expression: syntax.Node) -> str:
