@@ -8,7 +8,7 @@ from lacewing.compiler.intrinsics import call_sibling
 from lacewing.compiler.jit import Compiled
 from lacewing.model.graph.coordinates import Layout, Position, without_prior
 from lacewing.model.graph.density import Density
-from lacewing.model.graph.design import INTEGRATED, SIMULATED, STEPS, Design
+from lacewing.model.graph.design import INTEGRATED, SIMULATED, STEPS, SUMMED, Design
 from lacewing.model.graph.emission import Cursor, each_row
 from lacewing.model.graph.expressions import Ints
 from lacewing.model.graph.frames import Frame, Storage
@@ -95,6 +95,7 @@ class Compilation:
     def _emit_record(self, recorded: Ints) -> None:
         design, slots = self.design, self.design.slots
         simplifier = Simplifier(slots)
+        simplifier.note(*design.draws(SUMMED, *STEPS))
         statements = needed_for(
             [*only(Definition, design.statements), *design.draws(SIMULATED, INTEGRATED)], slots.marking(recorded)
         )

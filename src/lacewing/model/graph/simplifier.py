@@ -79,7 +79,7 @@ class Simplifier:
             definitions = settle_all([self._current(d) for d in only(Definition, group)], self.slots)
             members = [*definitions, *(s for s in group if not isinstance(s, Definition))]
             for statement in members * 2:  # twice, for what comes round the recursion
-                self._note(statement)
+                self.note(statement)
             result += [part for statement in members for part in self.parts(statement, False)]
         return result
 
@@ -131,7 +131,10 @@ class Simplifier:
         return kinds
 
     def _plain(self, expr: Expr, count: int) -> Expr:
-        """Short sums are written out, and products lose their guard where 0 cannot meet infinity."""
+        """Short sums are written out, and products lose their guard where 0 cannot meet infinity.
+
+        The guard also keeps a count times a decimal from being fused with a sum, which would round a tie otherwise.
+        """
         if isinstance(expr, Block):
             return with_body(expr, self._plain(expr.body, expr.count))
         expr = rebuilt(expr, lambda part: self._plain(part, count))
@@ -139,7 +142,7 @@ class Simplifier:
             return expr
         function, args = expr.function, expr.args
         if function is MULTIPLY_INFINITE and not any(
-            self._vanishes(a) and self._overflows(b) for a, b in (args, args[::-1])
+            self._vanishes(a) and (self._overflows(b) or _is_inexact(b)) for a, b in (args, args[::-1])
         ):
             return Call(MULTIPLY, args)
         blocks = [arg for arg in args if isinstance(arg, Block)]
@@ -182,16 +185,18 @@ class Simplifier:
 
         return self._may(expr, self._may_overflow, np.isinf, is_singular)
 
-    def _note(self, statement: Statement) -> None:
-        if len(self.names) and isinstance(statement, Definition):
-            self._may_vanish[statement.slots] = self._vanishes(statement.value)
-            self._may_overflow[statement.slots] = self._overflows(statement.value)
-        elif isinstance(statement, Draw):
-            self._may_vanish[statement.slots] = statement.distribution.discrete
+    def note(self, *statements: Statement) -> None:
+        """Which of their targets can be 0 or infinite."""
+        for statement in statements:
+            if len(self.names) and isinstance(statement, Definition):
+                self._may_vanish[statement.slots] = self._vanishes(statement.value)
+                self._may_overflow[statement.slots] = self._overflows(statement.value)
+            elif isinstance(statement, Draw):
+                self._may_vanish[statement.slots] = statement.distribution.discrete
 
     def _number(self, statement: Statement, is_eager: bool) -> list[Statement]:
         if isinstance(statement, Definition) and isinstance(statement.target, Block):
-            self._note(statement)
+            self.note(statement)
             return list(settle_all([statement], self.slots))
         if isinstance(statement, Definition):
             targets, value = statement.slots, statement.value
@@ -204,8 +209,12 @@ class Simplifier:
             if repeats := repeated_rows((value,), statement, 1.0 if is_eager else WORTH_MERGING):
                 self.names[targets] = targets[repeats[0]][repeats[1]]
                 statement = statement.take(repeats[0])
-        self._note(statement)
+        self.note(statement)
         return [statement]
+
+
+def _is_inexact(expr: Expr) -> bool:
+    return isinstance(expr, Const) and expr.value % 0.125 != 0
 
 
 def _recalled(statement: Kind) -> Kind:

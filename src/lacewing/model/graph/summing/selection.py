@@ -21,6 +21,7 @@ from lacewing.model.graph.supports import bounding_parameters, fixed_bounds
 LARGEST_BY_WIDTH = (1, 5000, 1024, 64)  # joint states of one factor, by the number of unknowns that it involves
 MOST_LINKS = 20_000_000
 LEAST_REACH = 25
+_ANY_WHOLE = replace(continuous.flat, discrete=True)  # which can be exactly 0
 
 
 @dataclass
@@ -42,7 +43,8 @@ def separate_priors(statements: Sequence[Statement]) -> list[Statement]:
     result: list[Statement] = []
     for statement in statements:
         if isinstance(statement, Draw):
-            result += [replace(statement, distribution=continuous.flat, args=()), statement.as_factor(statement.target)]
+            source = _ANY_WHOLE if statement.distribution.discrete else continuous.flat
+            result += [replace(statement, distribution=source, args=()), statement.as_factor(statement.target)]
         else:
             result.append(statement)
     return result
