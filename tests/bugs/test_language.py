@@ -26,7 +26,7 @@ VALUES = {
     "v[order(v)]": [1, 2, 3], "A[2, 2:3]": [5, 6], "t(A)": A.T, "A %*% v": A @ V, "v %*% v": 14, "M %*% A": M @ A,
     "t(v) %*% t(A)": [A @ V], "inverse(M)": np.linalg.inv(M), "logdet(M)": np.log(1.75), "mexp(M)": linalg.expm(M),
     "interp.lin(2.5, sort(v), v)": 1.5, "dinterval(2, sort(v))": 1, "dround(c(1.26, 0.25, 0.75), 1)": [1.3, 0.2, 0.8],
-    "dsum(1, 2)": 3,
+    "dsum(1, 2)": 3, "dsum(v, v, 1)": 2 * V + 1,
     "c(1, v[2:3])": [1, 1, 2], "c(A)": [1, 4, 2, 5, 3, 6], "rep(v, c(2, 0, 1))": [3, 3, 2], "rep(7, 2)": [7, 7],
     "pnorm(1, 0, 4)": stats.norm.cdf(2), "qgamma(0.3, 2, 4)": stats.gamma.ppf(0.3, 2, scale=0.25),
     "dpois(2, 3)": stats.poisson.pmf(2, 3), "qbin(0.5, 0.3, 10)": 3, "logdensity.exp(2, 3)": np.log(3) - 6,
@@ -80,7 +80,7 @@ def test_distributions_take_their_parameters_as_jags_does(law):
 
 
 def test_every_distribution_is_checked():
-    checked = {LAWS[law.partition("(")[0]] for law in DENSITIES}
+    checked = {LAWS.get(law.partition("(")[0]) for law in DENSITIES}
     assert {name for name, law in LAWS.items() if law not in checked} == {"dflat", "dloglik", "dnormmix", "dsample"}
 
 

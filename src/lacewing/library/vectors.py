@@ -166,6 +166,15 @@ def rank(x: Vector) -> Vector:
     return ranks
 
 
+@kernel(checked=False)
+def interval_of(x: float, cuts: Vector) -> float:
+    """The number of cut points before the first that x does not exceed."""
+    result = float(len(cuts))
+    for k in range(len(cuts) - 1, -1, -1):
+        result = float(k) if x <= cuts[k] else result
+    return result
+
+
 @kernel
 def interpolate(x: float, xs: Vector, ys: Vector) -> float:
     """The broken line through points in ascending order of `xs`, and level beyond their ends."""

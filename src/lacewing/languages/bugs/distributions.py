@@ -4,18 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from lacewing.compiler.intrinsics import computed, sqrt
+from lacewing.compiler.intrinsics import computed, minimum, sqrt
 from lacewing.errors import LacewingError
+from lacewing.languages.bugs.dialects import Reading
 from lacewing.languages.bugs.shapes import conform, require_same, shape_of
 from lacewing.library import continuous, discrete, multivariate
 from lacewing.library.distribution import Distribution
 from lacewing.library.restriction import stated_likelihood
 from lacewing.model.graph.drafting import Draft
-from lacewing.model.graph.expressions import Block, Expr, Function, Length
-from lacewing.model.graph.functions import CHOLESKY, MULTIPLY, RECIPROCAL
+from lacewing.model.graph.expressions import Block, Expr, Function, Length, is_constant
+from lacewing.model.graph.functions import CHOLESKY, MULTIPLY, RECIPROCAL, SUBTRACT
 
 _SD = Function("sd", lambda precision: 1.0 / sqrt(precision), may_be_infinite=True)
 _SDS = Function("sd", lambda precisions: computed(precisions.shape, lambda k: 1.0 / sqrt(precisions[k])))
+_FINITE_DF = Function("df", lambda df: minimum(df, 1e15))
 _ROOT = Function("sqrt", sqrt)
 
 
@@ -67,6 +69,11 @@ def _swapped(draft: Draft, first: Expr, second: Expr) -> tuple[Expr, Expr]:
     return second, first
 
 
+def _student_t(draft: Draft, mean: Expr, precision: Expr, df: Expr) -> tuple[Expr, Expr, Expr]:
+    """Infinite degrees of freedom give the normal."""
+    return draft.call(_FINITE_DF, df) if is_constant(df) else df, *_by_precision(draft, mean, precision)
+
+
 def _noncentral_t(draft: Draft, mean: Expr, precision: Expr, df: Expr) -> tuple[Expr, Expr, Expr]:
     return df, draft.call(MULTIPLY, mean, draft.call(_ROOT, precision)), draft.call(_SD, precision)
 
@@ -97,14 +104,13 @@ LAWS: dict[str, Law] = {
     ),
     "dnt": Law(continuous.noncentral_t, "mean precision df", _noncentral_t),
     "dpar": Law(continuous.pareto, "shape minimum", _swapped),
-    "dt": Law(continuous.student_t, "mean precision df", lambda d, mean, tau, df: (df, *_by_precision(d, mean, tau))),
+    "dt": Law(continuous.student_t, "mean precision df", _student_t),
     "dunif": Law(continuous.uniform, "lower upper"),
     "dweib": Law(continuous.weibull_rate, "shape rate"),
     "dbern": Law(discrete.bernoulli, "probability"),
     "dbetabin": Law(discrete.beta_binomial, "a b size", lambda draft, a, b, size: (size, a, b)),
     "dbin": Law(discrete.binomial, "probability size", _swapped),
     "dcat": Law(discrete.categorical, "weights[]"),
-    "dhyper": Law(discrete.hypergeometric, "white black drawn odds"),
     "dnegbin": Law(discrete.negative_binomial, "probability size", _swapped),
     "dpois": Law(discrete.poisson, "mean"),
     "ddirch": Law(multivariate.dirichlet, "concentrations[]"),
@@ -124,6 +130,19 @@ _ALIASES = {
     "dnchisq": "dnchisqr", "dweibull": "dweib",
 }  # fmt: skip
 LAWS |= {alias: LAWS[name] for alias, name in _ALIASES.items()}
+
+
+def hypergeometric_in(reading: Reading) -> Law:
+    def translate(draft: Draft, white: Expr, second: Expr, third: Expr, odds: Expr) -> tuple[Expr, ...]:
+        meanings = "(white, black, drawn, odds) in JAGS, but (white, drawn, total, odds) in OpenBUGS"
+        reading.doubt(f"dhyper can be read in two ways: it takes {meanings}", draft.location)
+        if reading.is_jags:
+            return white, second, third, odds
+        return white, draft.call(SUBTRACT, third, white), second, odds
+
+    signature = "white black drawn odds" if reading.is_jags else "white drawn total odds"
+    return Law(discrete.hypergeometric, signature, translate)
+
 
 # Known from JAGS's other modules or from OpenBUGS.
 LEFT_OUT = (

@@ -6,8 +6,9 @@ from typing import Any
 
 from lacewing.compiler.ir import KernelError, is_scalar
 from lacewing.errors import LacewingError, Location
-from lacewing.languages.bugs.distributions import LAWS, Law
-from lacewing.languages.bugs.functions import ANY_COUNT, BUILTINS, Builtin
+from lacewing.languages.bugs.dialects import Reading
+from lacewing.languages.bugs.distributions import LAWS, Law, hypergeometric_in
+from lacewing.languages.bugs.functions import ANY_COUNT, BUILTINS, Builtin, equals_in
 from lacewing.library.distribution import Distribution
 from lacewing.library.special import log1m_exp
 from lacewing.model.graph.drafting import Draft
@@ -16,8 +17,8 @@ from lacewing.model.graph.expressions import Expr, Function
 _KERNELS = ("log_density", "draw", "log_cdf", "log_ccdf", "quantile")
 
 
-def tables_with(extensions: Mapping[str, object]) -> tuple[dict[str, Builtin], dict[str, Law]]:
-    builtins, laws = dict(BUILTINS), dict(LAWS)
+def tables_with(extensions: Mapping[str, object], reading: Reading) -> tuple[dict[str, Builtin], dict[str, Law]]:
+    builtins, laws = BUILTINS | {"equals": equals_in(reading)}, LAWS | {"dhyper": hypergeometric_in(reading)}
     for name, extension in extensions.items():
         if isinstance(extension, Distribution):
             laws[name] = _own_law(name, extension)

@@ -1,6 +1,7 @@
 """BUGS's operators and functions."""
 
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +10,11 @@ import numpy as np
 
 from lacewing.compiler import intrinsics
 from lacewing.compiler.algebra import apply
-from lacewing.compiler.intrinsics import computed, equal, exp, floor, negation, power, select
+from lacewing.compiler.intrinsics import computed, equal, exp, floor, negation, power
 from lacewing.errors import LacewingError
+from lacewing.languages.bugs.dialects import JAGS, OPENBUGS, Reading
 from lacewing.languages.bugs.distributions import Law
+from lacewing.languages.bugs.rounding import ROUND_TO_DIGITS
 from lacewing.languages.bugs.shapes import as_block, conform, elementwise, require_same, shape_of, squeezed
 from lacewing.library import links, matrices, special, truncation, vectors
 from lacewing.library.distribution import Distribution
@@ -43,8 +46,8 @@ def _test(name: str, kernel: Callable[..., Any], count: int = 2) -> Builtin:
     return _each(Function(name, kernel, steps_in=EVERY, is_test=True), count)
 
 
-def _rounding(name: str, kernel: Callable[..., Any], count: int) -> Builtin:
-    return _each(Function(name, kernel, steps_in=EVERY), count)
+def _rounding(name: str, kernel: Callable[..., Any]) -> Builtin:
+    return _each(Function(name, kernel, steps_in=EVERY))
 
 
 def whole_numbers(draft: Draft, value: Expr, role: str) -> np.ndarray:
@@ -143,9 +146,7 @@ _RANK = _of_vector(Function("rank", lambda x: vectors.order(vectors.order(x)), s
 _COUNT_UP_TO = Function(
     "rank", lambda x, limit: vectors.total(computed(x.shape, lambda k: x[k] <= limit)), steps_in=EVERY
 )
-_COUNT_BELOW = Function(
-    "dinterval", lambda x, cuts: vectors.total(computed(cuts.shape, lambda k: cuts[k] < x)), steps_in=EVERY
-)
+_INTERVAL = Function("dinterval", vectors.interval_of, steps_in=EVERY)
 # A table can wiggle, and gradients would then keep to one dip of it.
 _INTERPOLATE = Function("interp.lin", vectors.interpolate, steps_in=slice(0, 1))
 
@@ -165,12 +166,17 @@ def _rank(draft: Draft, values: Expr, position: Expr | None = None) -> Expr:
 def _interpolate(draft: Draft, x: Expr, *points: Expr) -> Expr:
     xs, ys = (as_block(draft, vector, 1, "the points of interp.lin") for vector in points)
     require_same(draft, xs.shape, ys.shape, "the points of interp.lin")
+    if is_constant(xs):
+        numbers, is_start = constant_values(xs.body, xs.count), np.isin(np.arange(1, xs.count), xs.starts)
+        for k in np.flatnonzero((np.diff(numbers) < 0) & ~is_start)[:1]:
+            cause = f"the points of interp.lin must increase, but {numbers[k + 1]:g} follows {numbers[k]:g}"
+            raise LacewingError(cause, draft.location, "Sort the table by its first vector.")
     return draft.call(_INTERPOLATE, conform(draft, x, 0, "the first argument of interp.lin"), xs, ys)
 
 
 def _interval_number(draft: Draft, x: Expr, cuts: Expr) -> Expr:
     x, cuts = conform(draft, x, 0, "the first argument of dinterval"), conform(draft, cuts, 1, "the cut points")
-    return draft.call(_COUNT_BELOW, x, cuts)
+    return draft.call(_INTERVAL, x, cuts)
 
 
 def _in_column_order(draft: Draft, value: Expr) -> Expr:
@@ -204,11 +210,36 @@ def _length(draft: Draft, value: Expr) -> Expr:
     return Column(value.sizes.astype(float)) if isinstance(value, Block) else Const(1.0)
 
 
-def _rounded(x: float, digits: float) -> float:
-    """A tie goes to the even digit, as in JAGS's dround, though its round sends ties up."""
-    scale = power(10.0, digits)
-    above = floor(x * scale + 0.5)
-    return select(equal(above - x * scale, 0.5), 2.0 * floor(0.5 * above), above) / scale
+def _add_all(draft: Draft, *args: Expr) -> Expr:
+    return elementwise(
+        draft, "dsum", args, lambda inner, *terms: functools.reduce(functools.partial(inner.call, functions.ADD), terms)
+    )
+
+
+def _equal_within(tolerance: float) -> Builtin:
+    return _test("equals", lambda a, b: apply("lt", abs(a - b), tolerance))
+
+
+_EQUALS = {JAGS: _equal_within(16 * sys.float_info.epsilon), OPENBUGS: _equal_within(1e-6)}
+
+
+def equals_in(reading: Reading) -> Builtin:
+    """Each dialect allows for rounding, by its own margin. Only of data can it be seen whether that matters."""
+
+    def make(draft: Draft, *args: Expr) -> Expr:
+        if reading.is_named:
+            return _EQUALS[reading.dialect].make(draft, *args)
+        values = {dialect: builtin.make(draft, *args) for dialect, builtin in _EQUALS.items()}
+        if is_constant(values[JAGS]):
+            vectors = [draft.as_vector(value) for value in values.values()]
+            strict, lax = (constant_values(vector.body, vector.count) for vector in vectors)
+            if (strict != lax).any():
+                cause = "these values differ by less than 1e-6, so they are equal in OpenBUGS, but not in JAGS"
+                reading.doubt(cause, draft.location)
+                return values[reading.dialect]
+        return values[JAGS]
+
+    return Builtin(make, [2])
 
 
 _SMOOTH: dict[str, Callable[..., Any]] = {
@@ -234,15 +265,16 @@ BUILTINS: dict[str, Builtin] = {
     "<=": _test("<=", lambda a, b: apply("le", a, b)),
     ">": _test(">", lambda a, b: apply("lt", b, a)),
     ">=": _test(">=", lambda a, b: apply("le", b, a)),
-    "==": _test("equals", equal),
+    "==": _test("==", equal),
     "!=": _test("!=", lambda a, b: negation(equal(a, b))),
     "&&": _test("&&", lambda a, b: apply("and", a, b)),
     "||": _test("||", lambda a, b: apply("or", a, b)),
     "!": _test("!", negation, 1),
     "step": _each(functions.STEP),
-    "round": _rounding("round", lambda x: floor(x + 0.5), 1),
-    "trunc": _rounding("trunc", intrinsics.trunc, 1),
-    "dround": _rounding("dround", _rounded, 2),
+    "round": _rounding("round", lambda x: floor(x + 0.5)),
+    "trunc": _rounding("trunc", intrinsics.trunc),
+    "dround": _each(ROUND_TO_DIGITS, 2),
+    "dsum": Builtin(_add_all, ANY_COUNT),
     "ifelse": _each(functions.IF_ELSE, 3),
     "exp": _each(functions.EXP),
     "log": _each(functions.LOG),
@@ -274,7 +306,7 @@ BUILTINS: dict[str, Builtin] = {
     "length": Builtin(_length, [1]),
     "dim": Builtin(_dimensions, [1]),
 }
-_ALIASES = {"pow": "^", "equals": "==", "dsum": "sum", "inprod2": "inprod", "inverse.chol": "inverse"}
+_ALIASES = {"pow": "^", "inprod2": "inprod", "inverse.chol": "inverse"}
 _ALIASES |= {f"a{name}": f"arc{name}" for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")}
 BUILTINS |= {alias: BUILTINS[name] for alias, name in _ALIASES.items()}
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from lacewing.data import Dataset
 from lacewing.errors import LacewingError, Source
+from lacewing.languages.bugs.dialects import JAGS, OPENBUGS, TITLES, Reading, signs_in
 from lacewing.languages.bugs.extensions import tables_with
 from lacewing.languages.bugs.parser import parse_tree, read_tree
 from lacewing.languages.bugs.relations import Relations
@@ -22,23 +23,48 @@ DATA_BLOCK_SEED = 0
 
 def load(source: Source, data: Dataset, language: str, extensions: Mapping[str, object]) -> GraphProgram:
     tree = parse_tree(source)
-    model = read_tree(tree, source, ranges_bind_loosely=language != "jags")
-    if language != "bugs" or model.ambiguous_range is None:
-        return GraphProgram(_lower(model, data, extensions))
-    try:
-        as_jags = _lower(read_tree(tree, source, ranges_bind_loosely=False), data, extensions)
-    except LacewingError:
-        return GraphProgram(_lower(model, data, extensions))
-    try:
-        _lower(model, data, extensions)
-    except LacewingError:
-        return GraphProgram(as_jags)
-    cause = "this range can be read in two ways: 1:n-1 is 1:(n-1) in OpenBUGS, but (1:n)-1 in JAGS"
-    raise LacewingError(cause, model.ambiguous_range, "Add parentheses, or set language to jags or openbugs.")
+
+    def attempt(reading: Reading) -> Graph | LacewingError:
+        model = read_tree(tree, source, ranges_bind_loosely=not reading.is_jags)
+        reading.signs |= signs_in(model)
+        if model.ambiguous_range:
+            cause = "this range can be read in two ways: 1:n-1 is 1:(n-1) in OpenBUGS, but (1:n)-1 in JAGS"
+            reading.doubt(cause, model.ambiguous_range, "Add parentheses")
+        try:
+            return _lower(model, data, extensions, reading)
+        except LacewingError as error:
+            return error
+
+    first = Reading(language, True) if language in TITLES else Reading(OPENBUGS, False)
+    result = attempt(first)
+    if first.doubts and not first.is_named:
+        result = _chosen({OPENBUGS: result, JAGS: attempt(Reading(JAGS, False))}, first)
+    if isinstance(result, LacewingError):
+        raise result
+    return GraphProgram(result)
 
 
-def _lower(model: Model, data: Dataset, extensions: Mapping[str, object]) -> Graph:
-    tables, values, notices = tables_with(extensions), dict(data), list[str]()
+def _chosen(results: dict[str, Graph | LacewingError], reading: Reading) -> Graph | LacewingError:
+    """The one reading under which the model is valid, or else that of the one dialect that allows the text."""
+    valid = [dialect for dialect, result in results.items() if isinstance(result, Graph)]
+    if len(valid) == 1:
+        return results[valid[0]]
+    if len(reading.signs) != 1:
+        first, second = results[OPENBUGS], results[JAGS]
+        if isinstance(first, Graph) or isinstance(second, Graph):
+            return LacewingError(*reading.doubts[0])
+        other = f"That is so in OpenBUGS's reading. In JAGS's, {second.cause}."
+        return first if first.cause == second.cause else LacewingError(first.cause, first.location, other)
+    (dialect,) = reading.signs
+    if isinstance(result := results[dialect], Graph):
+        doubt = reading.doubts[0]
+        choice = f"The rest of the text is written for {TITLES[dialect]}, so that is followed"
+        result.notices.append(f"On line {doubt.location.line}, {doubt.cause}. {choice}.")
+    return result
+
+
+def _lower(model: Model, data: Dataset, extensions: Mapping[str, object], reading: Reading) -> Graph:
+    tables, values, notices = (*tables_with(extensions, reading), reading), dict(data), list[str]()
     if model.data:
         prepared = Relations(model.data, model.declarations, values, data.unreadable, *tables).lower()
         values |= _run_data_block(prepared, {*data, *(relation.target.name for relation in model.relations)}, notices)

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from lacewing.errors import LacewingError, suggestion
+from lacewing.languages.bugs.dialects import Reading
 from lacewing.languages.bugs.distributions import Law
 from lacewing.languages.bugs.functions import Builtin, whole_numbers
 from lacewing.languages.bugs.lowering import Lowering, Scope
@@ -35,6 +36,7 @@ class Relations:
         unreadable: Mapping[str, LacewingError],
         builtins: dict[str, Builtin],
         laws: dict[str, Law],
+        reading: Reading,
     ) -> None:
         self.relations, self.data, self.unreadable = relations, data, unreadable
         self.declarations = {name.name: name for name in declarations}
@@ -44,7 +46,7 @@ class Relations:
         self.slots = Slots()
         self.statements: list[Statement] = []
         self.lowering = Lowering(self.variable, builtins, laws)
-        self.stochastic = Stochastic(self.lowering, self.slots, self.statements)
+        self.stochastic = Stochastic(self.lowering, self.slots, self.statements, reading)
         self._scopes: dict[tuple[Loop, ...], Scope] = {}
         self._variables: dict[str, Variable] = {}
         self._being_sized: list[str] = []

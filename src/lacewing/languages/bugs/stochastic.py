@@ -7,6 +7,7 @@ import numpy as np
 
 from lacewing.errors import LacewingError, suggestion
 from lacewing.languages.bugs import distributions
+from lacewing.languages.bugs.dialects import OPENBUGS, Reading
 from lacewing.languages.bugs.distributions import Law
 from lacewing.languages.bugs.lowering import Lowering, Scope
 from lacewing.languages.bugs.observable import OBSERVABLE, Observables
@@ -14,14 +15,16 @@ from lacewing.languages.bugs.shapes import conform, describe, require_same, shap
 from lacewing.languages.bugs.spatial import lower_car_normal
 from lacewing.languages.bugs.syntax import Apply, Relation
 from lacewing.library import continuous, multivariate
+from lacewing.library.multivariate.common import UNIT_TOLERANCE
 from lacewing.library.restriction import confined, stated_likelihood
-from lacewing.model.graph.expressions import Block, Const, Length, Mask, Read, take
+from lacewing.model.graph.expressions import Block, Const, Expr, Length, Mask, Read, take
 from lacewing.model.graph.folding import known_values
 from lacewing.model.graph.multivariate import free_elements
 from lacewing.model.graph.slots import Slots
 from lacewing.model.graph.statements import Draw, Statement, slots_of
 
 CAR_NORMAL = "car.normal"
+ROUNDING_OF_A_SHARE = 0.005
 
 
 def _call(relation: Relation) -> Apply:
@@ -30,8 +33,8 @@ def _call(relation: Relation) -> Apply:
 
 
 class Stochastic:
-    def __init__(self, lowering: Lowering, slots: Slots, statements: list[Statement]) -> None:
-        self.lowering, self.slots, self.statements = lowering, slots, statements
+    def __init__(self, lowering: Lowering, slots: Slots, statements: list[Statement], reading: Reading) -> None:
+        self.lowering, self.slots, self.statements, self.reading = lowering, slots, statements, reading
         self.observables = Observables(lowering, slots, statements)
 
     def _law(self, call: Apply) -> Law:
@@ -55,8 +58,10 @@ class Stochastic:
 
     def shape(self, relation: Relation, scope: Scope) -> tuple[Length, ...]:
         call = _call(relation)
+        if call.name == "dsum":
+            return shape_of(self.lowering.value(call, scope))
         args = [self.lowering.value(arg, scope) for arg in call.args]
-        if call.name in (CAR_NORMAL, "dsum"):
+        if call.name == CAR_NORMAL:
             return shape_of(args[-2]) if len(args) > 1 else ()
         return self._law(call).arguments(scope.at(call).draft, call.name, args)[1]
 
@@ -95,23 +100,45 @@ class Stochastic:
             self._lower_scalar(draw, relation, scope)
 
     def _lower_scalar(self, draw: Draw, relation: Relation, scope: Scope) -> None:
-        is_observed, bounded = self.slots.known[draw.slots], draw
+        is_observed = self.slots.known[draw.slots]
         if draw.distribution is stated_likelihood and not is_observed.all():
             cause = f"{self.slots.label(draw.slots[np.argmin(is_observed)])} has dloglik, so it must be given as data"
             raise LacewingError(cause, draw.location, "Any value will do, such as 0.")
-        if bounds := relation.bounds:
-            if bounds.kind == "T" and draw.distribution is not continuous.flat and not draw.distribution.log_cdf:
-                raise LacewingError(f"T(,) needs a CDF, and {_call(relation).name} has none", draw.location)
-            ends = [
-                Const(far) if end is None else conform(scope.draft, self.lowering.value(end, scope), 0, "a bound")
-                for end, far in ((bounds.lower, -math.inf), (bounds.upper, math.inf))
-            ]
-            bounded = replace(
-                draw, distribution=confined(draw.distribution, bounds.kind == "T"), args=(*ends, *draw.args)
-            )
-        # Censoring says nothing more of a value that was seen.
-        self._observe(bounded if bounds and bounds.kind == "T" else draw, is_observed)
-        self.statements += bounded.where(~is_observed)
+        if not (bounds := relation.bounds):
+            self._observe(draw, is_observed)
+            self.statements += draw.where(~is_observed)
+            return
+        ends = [
+            Const(far) if end is None else conform(scope.draft, self.lowering.value(end, scope), 0, "a bound")
+            for end, far in ((bounds.lower, -math.inf), (bounds.upper, math.inf))
+        ]
+        is_truncated = (
+            self._truncated_by_i(draw, ends) if bounds.kind == "I" else np.full(draw.count, bounds.kind == "T")
+        )
+        if is_truncated.any() and draw.distribution is not continuous.flat and not draw.distribution.log_cdf:
+            raise LacewingError(f"T(,) needs a CDF, and {_call(relation).name} has none", draw.location)
+        truncated, censored = (
+            replace(draw, distribution=confined(draw.distribution, is_normalised), args=(*ends, *draw.args))
+            for is_normalised in (True, False)
+        )
+        self._observe(truncated, is_truncated & is_observed)
+        self._observe(draw, ~is_truncated & is_observed)  # censoring says nothing more of a value that was seen
+        self.statements += [
+            *truncated.where(is_truncated & ~is_observed),
+            *censored.where(~is_truncated & ~is_observed),
+        ]
+
+    def _truncated_by_i(self, draw: Draw, ends: list[Expr]) -> Mask:
+        """I(,) is censoring in OpenBUGS. JAGS takes it as truncation, but only where the parameters are fixed."""
+        is_fixed = ~draw.reading(~self.slots.known)
+        if not is_fixed.all():
+            self.reading.signs.add(OPENBUGS)
+        differs = is_fixed & replace(draw, args=tuple(ends)).reading(~self.slots.known)
+        if not differs.any() or not draw.distribution.log_cdf:
+            return np.zeros(draw.count, bool)
+        cause = "I(,) with an unknown bound can be read in two ways: it is T(,) in JAGS, but C(,) in OpenBUGS"
+        self.reading.doubt(cause, draw.location, "Write T(,) or C(,)")
+        return differs & self.reading.is_jags
 
     def _observe(self, draw: Draw, rows: Mask) -> None:
         self.statements += [
@@ -121,11 +148,21 @@ class Stochastic:
     def _lower_array(self, draw: Draw) -> None:
         is_missing = draw.writing(~self.slots.known)
         is_observed = draw.writing(self.slots.known)
-        self._observe(draw, is_observed)
+        is_rounded = self._has_rounded_shares(draw)
+        self._observe(draw, is_observed & ~is_rounded)
+        self._observe(replace(draw, distribution=multivariate.dirichlet_of_rounded), is_rounded)
         for part in draw.where(~is_observed):
             self.statements += self._without_zeros(part) if draw.distribution is multivariate.dirichlet else [part]
         for part in draw.where(is_observed & is_missing):
             self.statements += free_elements(part, self.slots)
+
+    def _has_rounded_shares(self, draw: Draw) -> Mask:
+        """Shares are often recorded to two or three digits. JAGS and OpenBUGS take them as they are."""
+        if draw.distribution is not multivariate.dirichlet:
+            return np.zeros(draw.count, bool)
+        owners, targets = draw.outputs()
+        miss = np.abs(np.bincount(owners, self.slots.values[targets], draw.count) - 1)
+        return (miss > UNIT_TOLERANCE) & (miss <= ROUNDING_OF_A_SHARE * np.bincount(owners) + UNIT_TOLERANCE)
 
     def _without_zeros(self, draw: Draw) -> list[Draw]:
         """A concentration of 0 fixes a share at 0."""
@@ -144,4 +181,4 @@ class Stochastic:
         return replace(draw, target=target, args=(kept,)).where(sizes > 1)
 
     def finish(self) -> None:
-        self.observables.apply_sums()
+        self.observables.finish()

@@ -17,12 +17,13 @@ from lacewing.library.multivariate.scatter import (
     wishart_cholesky,
     wishart_rate,
 )
-from lacewing.library.multivariate.shares import dirichlet, dirichlet_multinomial, multinomial
+from lacewing.library.multivariate.shares import dirichlet, dirichlet_multinomial, dirichlet_of_rounded, multinomial
 from lacewing.library.multivariate.subsets import sample_without_replacement
 
 __all__ = [
     "dirichlet",
     "dirichlet_multinomial",
+    "dirichlet_of_rounded",
     "inverse_wishart",
     "inverse_wishart_cholesky",
     "lkj",

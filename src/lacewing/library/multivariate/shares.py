@@ -1,8 +1,9 @@
 """Dividing a whole among categories: the Dirichlet, the multinomial, and their compound."""
 
+import dataclasses
 import math
 
-from lacewing.compiler.intrinsics import Rng, Vector, computed, copy, lgamma, log, zeros
+from lacewing.compiler.intrinsics import Rng, Vector, computed, copy, lgamma, zeros
 from lacewing.compiler.kernels import kernel
 from lacewing.library.distribution import Distribution, unit_interval
 from lacewing.library.matrices.forms import spoil_unless
@@ -19,7 +20,7 @@ from lacewing.library.weights import are_weights
 
 
 @kernel
-def _dirichlet(x: Vector, alpha: Vector) -> float:
+def _dirichlet_of_rounded(x: Vector, alpha: Vector) -> float:
     assert len(x) == len(alpha), "the sizes of the value and the concentrations do not match"
     result = lgamma(total(alpha))
     for k in indices(0, len(x), len(x)):
@@ -27,7 +28,12 @@ def _dirichlet(x: Vector, alpha: Vector) -> float:
             result += 0.0 if x[k] == 0 else -math.inf
         else:
             result += xlogy(alpha[k] - 1, x[k]) - lgamma(alpha[k])
-    return impossible_unless(are_weights(alpha) and abs(total(x) - 1) <= UNIT_TOLERANCE, result)
+    return impossible_unless(are_weights(alpha), result)
+
+
+@kernel
+def _dirichlet(x: Vector, alpha: Vector) -> float:
+    return impossible_unless(abs(total(x) - 1) <= UNIT_TOLERANCE, _dirichlet_of_rounded(x, alpha))
 
 
 @kernel
@@ -48,16 +54,22 @@ def _log_arrangements(x: Vector, trials: float) -> float:
 
 
 @kernel
+def _can_share(weights: Vector, trials: float) -> bool:
+    """No trials need no weight, as in a cohort that nobody joined."""
+    return are_weights(weights) or (trials == 0 and total(computed(len(weights), lambda k: abs(weights[k]))) == 0)
+
+
+@kernel
 def _multinomial(x: Vector, weights: Vector, trials: float) -> float:
     assert len(x) == len(weights), "the sizes of the counts and the weights do not match"
-    log_weight = total(computed(len(x), lambda k: xlogy(x[k], weights[k]))) - trials * log(total(weights))
-    return impossible_unless(are_weights(weights), _log_arrangements(x, trials) + log_weight)
+    log_weight = total(computed(len(x), lambda k: xlogy(x[k], weights[k]))) - xlogy(trials, total(weights))
+    return impossible_unless(_can_share(weights, trials), _log_arrangements(x, trials) + log_weight)
 
 
 @kernel
 def _draw_multinomial(rng: Rng, weights: Vector, trials: float) -> Vector:
     counts = zeros(len(weights))
-    valid = are_weights(weights) and is_count(trials)
+    valid = _can_share(weights, trials) and is_count(trials)
     if valid:
         # From the last category back, so that the first with any weight gets a share of exactly 1.
         up_to = cumulative_sum(weights)
@@ -98,6 +110,7 @@ dirichlet = Distribution(
     parameter_ranks=(1,),
     constraint="simplex",
 )
+dirichlet_of_rounded = dataclasses.replace(dirichlet, log_density=_dirichlet_of_rounded)  # shares need not add up to 1
 multinomial = Distribution(
     "multinomial",
     ("weights", "trials"),

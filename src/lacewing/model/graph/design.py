@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lacewing.model.graph.expressions import Ints, Mask
+from lacewing.model.graph.links import defined_from
 from lacewing.model.graph.slots import Slots
-from lacewing.model.graph.statements import Draw, Statement, only
+from lacewing.model.graph.statements import Definition, Draw, Statement, only
 from lacewing.model.graph.summing.selection import Summed
 from lacewing.model.plan import Assignment, Plan, SamplerChoice
 
@@ -34,10 +35,23 @@ class Design:
         marked = self.by(*methods)
         return [part for draw in only(Draw, self.statements) for part in draw.where(draw.writing(marked))]
 
-    def plan(self) -> Plan:
-        entries = []
+    def _implied(self, modelled: Ints) -> list[tuple[str, str, Ints]]:
+        """Unknowns that are defined from others, as a spatial effect is from its standard score."""
+        left = (
+            self.slots.marking(modelled) & ~self.slots.known & self.slots.written_by(only(Definition, self.statements))
+        )
+        left[np.concatenate([np.zeros(0, int), *(slots for _, _, slots in self.claims)])] = False
+        implied = []
+        for method, _, slots in sorted(self.claims, key=lambda claim: bool(self.slots.name(claim[2].max()))):
+            if left.any() and (found := left & defined_from(self.statements, self.slots.marking(slots))).any():
+                implied.append((method, "it follows from unknowns that take this method", np.flatnonzero(found)))
+                left &= ~found
+        return implied
+
+    def plan(self, modelled: Ints) -> Plan:
+        entries, claims = [], [*self.claims, *self._implied(modelled)]
         for variable in self.slots.variables.values():
-            for method, reason, slots in self.claims:
+            for method, reason, slots in claims:
                 if count := int(((slots >= variable.start) & (slots < variable.span.stop)).sum()):
                     entries.append(Assignment(variable.name, count, method, reason))
         return Plan(entries)

@@ -59,7 +59,7 @@ class GraphProgram:
         return self._designs[sampler, widening]
 
     def plan(self, sampler: SamplerChoice) -> Plan:
-        return self._design(sampler, self._widenings.get(sampler, 1)).plan()
+        return self._design(sampler, self._widenings.get(sampler, 1)).plan(self.graph.modelled)
 
     def _slots_of(self, recorded: list[Quantity]) -> Ints:
         starts = [self.graph.slots.variables[quantity.name].start + quantity.elements for quantity in recorded]
