@@ -220,7 +220,7 @@ class Model:
         from lacewing.analysis.checks import check, outcome_to_check
         from lacewing.analysis.simulation import from_prior
 
-        name = outcome_to_check(self.program.joint.outcomes, name)
+        name = outcome_to_check(self.program.joint, name)
         return check(self.program.joint, name, from_prior(self, [name], None, draws, seed)[name], statistic)
 
     def simulate(self, given: Any = None, *, names: Chosen = None, seed: int | None = None) -> "Simulation":

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lacewing.analysis import roles
 from lacewing.analysis.options import names_among
 from lacewing.errors import LacewingError
 from lacewing.inference.convergence import listing
-from lacewing.model.joint import Arrays, Floats, Joint
+from lacewing.model.joint import Floats, Joint
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,7 +68,8 @@ class Check:
         return "\n".join([table, "", verdict, *(f"Note: {notice}" for notice in self.notices)])
 
 
-def outcome_to_check(outcomes: Arrays, name: str | None) -> str:
+def outcome_to_check(joint: Joint, name: str | None) -> str:
+    outcomes = roles.responses(joint) if name is None else list(joint.outcomes)
     if name is None and len(outcomes) != 1:
         mend = f"Choose one with name: {', '.join(outcomes)}." if outcomes else None
         raise LacewingError(f"the model has {len(outcomes) or 'no'} outcomes that can be told from its text", mend=mend)

@@ -18,11 +18,13 @@ from lacewing.errors import LacewingError
 from lacewing.inference.convergence import listing
 from lacewing.inference.mixing import effective_size, split
 from lacewing.model.joint import Floats, Mask
+from lacewing.model.scales import log_jacobian
 
 if TYPE_CHECKING:
     from lacewing.results.fit import Fit
 
 FEWEST_DRAWS = 100
+SAME_DATA = "Compare fits of the same data. Where a model has several outcomes, choose one with names."
 LARGEST_WAIC_PENALTY = 0.4  # of one observation (Vehtari, Gelman and Gabry 2017)
 
 
@@ -141,7 +143,8 @@ def compare(fits: "Mapping[str, Fit]", criterion: str = "loo", names: Chosen = N
 
 def _on_common_blocks(parts: dict[str, Pointwise], fits: "Mapping[str, Fit]") -> dict[str, Pointwise]:
     """Where one model leaves out a block at a time, the others must leave out the same blocks."""
-    members = _aligned(parts, fits)
+    members, seen = _aligned(parts, fits)
+    jacobians = _to_one_scale(seen, fits)
     stacked = sparse.vstack(list(members.values()), "csr")
     count, groups = csgraph.connected_components(stacked.T @ stacked, directed=False)
     grouping = indicator(groups, count)
@@ -149,13 +152,19 @@ def _on_common_blocks(parts: dict[str, Pointwise], fits: "Mapping[str, Fit]") ->
     for name, part in parts.items():
         into = sparse.csr_array(members[name] @ grouping > 0, dtype=float)
         values = (part.values.reshape(-1, into.shape[0]) @ into).reshape(*part.values.shape[:2], count)
+        notices = list(part.notices)
+        if name in jacobians:
+            values += jacobians[name] @ grouping
+            notices.append("Its outcome is a function of another fit's, and is scored on that scale by its Jacobian.")
         held = sparse.csr_array(into.T @ part.members)
-        merged[name] = Pointwise(values, part.observations, held, part.notices)
+        merged[name] = Pointwise(values, part.observations, held, notices)
     return merged
 
 
-def _aligned(parts: dict[str, Pointwise], fits: "Mapping[str, Fit]") -> dict[str, sparse.csr_array]:
-    """Each fit's blocks by its observations, which are matched in order and must agree in value where that is known."""
+def _aligned(
+    parts: dict[str, Pointwise], fits: "Mapping[str, Fit]"
+) -> tuple[dict[str, sparse.csr_array], dict[str, Floats]]:
+    """Each fit's blocks by its observations, which are matched in order, and their values where those are known."""
     members, seen = {}, {}
     for name, part in parts.items():
         used, observations = np.unique(part.members.indices), part.observations
@@ -165,11 +174,30 @@ def _aligned(parts: dict[str, Pointwise], fits: "Mapping[str, Fit]") -> dict[str
             own = observations.names[used] == variable
             seen[name][own] = values.ravel()[observations.positions[used][own]]
     first, *others = parts
-    mend = "Compare fits of the same data. Where a model has several outcomes, choose one with names."
     for name in others:
         if len(seen[name]) != len(seen[first]):
             counts = f"{first} has {len(seen[first]):,} observations and {name} has {len(seen[name]):,}"
-            raise LacewingError(f"the fits cannot be compared: {counts}", mend=mend)
-        if (np.abs(seen[name] - seen[first]) > 1e-9 * np.abs(seen[first])).any():
-            raise LacewingError(f"the fits cannot be compared: {first} and {name} observe different values", mend=mend)
-    return members
+            raise LacewingError(f"the fits cannot be compared: {counts}", mend=SAME_DATA)
+    return members, seen
+
+
+def _to_one_scale(seen: dict[str, Floats], fits: "Mapping[str, Fit]") -> dict[str, Floats]:
+    """The log Jacobians of the fits that observe a function, such as the log, of what another does."""
+
+    def differing(base: str) -> list[str]:
+        return [name for name in seen if (np.abs(seen[name] - seen[base]) > 1e-9 * np.abs(seen[base])).any()]
+
+    bases = sorted(seen, key=lambda name: np.isnan(seen[name]).sum())
+    if not (others := differing(bases[0])):
+        return {}
+    for base in bases:
+        # The mass of a censored value needs no Jacobian, and cannot be told here from a density.
+        found = {
+            n: None if fits[n].model.program.joint.censoring else log_jacobian(seen[base], seen[n])
+            for n in differing(base)
+        }
+        if found and all(jacobian is not None for jacobian in found.values()):
+            return found  # type: ignore[return-value]
+    raise LacewingError(
+        f"the fits cannot be compared: {bases[0]} and {others[0]} observe different values", mend=SAME_DATA
+    )

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from lacewing.analysis import points
+from lacewing.analysis import points, roles
 from lacewing.analysis.factored import Factored, in_batches
 from lacewing.analysis.quadrature import DEFAULT_POINTS, Integral
 from lacewing.analysis.structure import Structure
-from lacewing.analysis.summing import summed
+from lacewing.analysis.summing import held_out, summed
 from lacewing.errors import LacewingError
 from lacewing.inference.convergence import listing
 from lacewing.model.joint import Elements, Floats, Ints, Joint, Mask
@@ -37,19 +37,13 @@ class Pointwise:
         firsts = (label(k) for k in self.members.indices[edges[:-1]])
         return [f"{first} and {n - 1} more" if n > 1 else first for first, n in zip(firsts, counts, strict=True)]
 
-    def of(self, names: list[str] | None) -> "Pointwise":
-        """The blocks that hold observations of these variables."""
-        if names is None:
-            return self
-        kept = np.flatnonzero(self.members @ np.isin(self.observations.names, names).astype(float))
-        return Pointwise(self.values[:, :, kept], self.observations, self.members[kept], self.notices)
-
 
 class Likelihood:
     """A model's likelihood at the draws of a fit."""
 
     def __init__(self, joint: Joint, table: Table) -> None:
         self.table, self.unknowns, self.count = table, joint.unknowns, points.draw_count(table)
+        self.joint = joint
         probes = points.points_of(table, self.unknowns, points.spaced(self.count, PROBES))
         self.structure = Structure(joint, probes)
         if not len(self.structure.observations):
@@ -80,56 +74,109 @@ class Likelihood:
         means = np.where(columns >= 0, self.table.draws.values.mean(axis=(0, 1))[columns], self.structure.probes[0])
         return float(-2 * self.structure.log_likelihood(means[None])[0])
 
-    @cached_property
-    def local(self) -> tuple[Mask, Mask, Factored]:
-        """The latent states that are summed out, the effects of single blocks, and the density with the sums done."""
-        structure, states = self.structure, self.structure.latent_states()
-        columns = points.columns_of(self.table, self.unknowns.elements)
-        largest = np.abs(structure.probes).max(axis=0)
-        is_seen = states & (columns >= 0)
-        largest[is_seen] = self.table.draws.values[:, :, columns[is_seen]].max(axis=(0, 1))
+    def _largest(self, states: Mask) -> Floats:
         # With no draws to say how far an unbounded count goes, its sum could stop short.
         points.require_recorded(self.table, self.unknowns, states & np.isinf(self.unknowns.upper), "The likelihood")
-        density = summed(structure.density, states, self.unknowns, largest)
-        if density is None:
-            states, density = structure.of([]), structure.density
-        return states, structure.local_effects(density), density
+        columns = points.columns_of(self.table, self.unknowns.elements)
+        largest, is_seen = np.abs(self.structure.probes).max(axis=0), states & (columns >= 0)
+        largest[is_seen] = self.table.draws.values[:, :, columns[is_seen]].max(axis=(0, 1))
+        return largest
 
-    def pointwise(self, integrate: bool) -> Pointwise:
-        structure, notices = self.structure, list[str]()
-        if structure.terms.inseparable:
-            raise structure.terms.inseparable
-        density = structure.density
-        if integrate:
-            states, effects, density = self.local
-            density = self._normalised(self._integrated(density, effects, notices), states, effects)
-            for mask, treatment in ((states, "Summed out"), (effects, "Integrated out")):
-                if names := self.unknowns.elements.take(mask).variables:
-                    notices.append(f"{treatment} of the pointwise likelihood: {listing(names, 8)}.")
+    def _summed(self, structure: Structure) -> tuple[Mask, Factored]:
+        """The latent states that can be summed out block by block, and the density with the sums done."""
+        states = structure.latent_states()
+        density = summed(structure.density, states, self.unknowns, self._largest(states))
+        return (structure.of([]), structure.density) if density is None else (states, density)
+
+    @cached_property
+    def local(self) -> Mask:
+        """The latent states and the effects that belong to single blocks of observations."""
+        states, density = self._summed(self.structure)
+        return states | self.structure.local_effects(density)
+
+    def pointwise(self, names: list[str] | None, integrate: bool) -> Pointwise:
+        """Of these outcomes given any others, or by default of all but the covariates."""
+        terms, notices = self.structure.terms, list[str]()
+        if terms.inseparable:
+            raise terms.inseparable
+        if not names:
+            observed, unscored = self.structure.observations.variables, roles.covariates(self.joint)
+            names = [name for name in observed if name not in unscored]
+            if left := [name for name in observed if name in unscored]:
+                notices.append(f"Covariates with gaps are not scored: {listing(left, 8)}. To score one, give names.")
+        structure = self.structure.scoring(names)
+        density = self._marginal(structure, notices) if integrate else structure.density
         self._require(density, "The pointwise likelihood")
         likelihood = density.only(density.is_likelihood)
-        return Pointwise(self._at_draws(likelihood.evaluate), structure.observations, likelihood.observations, notices)
+        values = self._at_draws(likelihood.evaluate)
+        if np.any(terms.jacobian):
+            values += likelihood.observations @ np.asarray(terms.jacobian)[structure.is_observation]
+            notices.append("A transformed outcome is scored on its own scale, by its Jacobian.")
+        return Pointwise(values, structure.observations, likelihood.observations, notices)
 
-    def _integrated(self, density: Factored, effects: Mask, notices: list[str]) -> Factored:
-        if not effects.any():
-            return density
-        integral, finer = (Integral(density, effects, self.unknowns, n) for n in (DEFAULT_POINTS, 2 * DEFAULT_POINTS))
-        error = np.abs(integral(self.structure.probes) - finer(self.structure.probes))
-        if (worst := np.nanmax(error, initial=0)) > TOLERANCE:
-            notices.append(f"The effects are far from normal, so an observation's integral may be off by {worst:.2g}.")
-        return integral.blocks.collapsed(integral)
+    def _marginal(self, structure: Structure, notices: list[str]) -> Factored:
+        (states, density), bounded = self._summed(structure), structure.bounded_states()
+        is_chained = bounded & ~states
+        if is_chained.any():  # one block would hold most of the data, so each observation is left out by itself
+            effects, both = structure.local_effects(structure.density), states | bounded
+            inner = self._integrated(structure, structure.density, structure.of([]), effects, notices)
+            chain = held_out(inner, both, self.unknowns, self._largest(both))
+        if is_chained.any() and chain is not None:
+            states, density = both, chain
+        elif (structure.readers[is_chained] == 1).sum() > is_chained.sum() / 2:
+            name = self.unknowns.elements.take(is_chained).variables[0]
+            cause = f"each observation has its own state in {name}, and there are too many joint states to sum out"
+            raise LacewingError(cause, mend="integrate=False conditions on the states, which flatters the model.")
+        else:
+            effects = structure.local_effects(density)
+            density = self._integrated(structure, density, states, effects, notices)
+        for mask, treatment in ((states, "Summed out"), (effects, "Integrated out")):
+            if names := self.unknowns.elements.take(mask).variables:
+                notices.append(f"{treatment} of the pointwise likelihood: {listing(names, 8)}.")
+        return density
 
-    def _normalised(self, density: Factored, states: Mask, effects: Mask) -> Factored:
-        """Bounds can cut a distribution without restoring its mass, which must not count as likelihood."""
-        structure, latent = self.structure, states | effects
-        whole = structure.density
-        is_prior = whole.touching(latent) & ~whole.is_likelihood
-        # Only where each effect has a distribution to itself, and is cut by bounds, can mass be lost.
-        is_cut = effects & (np.isfinite(self.unknowns.lower) | np.isfinite(self.unknowns.upper))
-        if not is_cut.any() or states.any() or not (whole.dependence.T @ is_prior.astype(float) > 0)[effects].all():
+    def _integrated(
+        self, structure: Structure, density: Factored, states: Mask, effects: Mask, notices: list[str]
+    ) -> Factored:
+        """`density` has the states summed out already."""
+        if effects.any():
+            coarse, finer = (Integral(density, effects, self.unknowns, k * DEFAULT_POINTS) for k in (1, 2))
+            with np.errstate(invalid="ignore"):
+                error = np.abs(coarse(structure.probes) - finer(structure.probes))
+            if (worst := np.nanmax(error, initial=0)) > TOLERANCE:
+                notices.append(
+                    f"The effects are far from normal, so an observation's integral may be off by {worst:.2g}."
+                )
+            density = coarse.blocks.collapsed(lambda at: np.fmax(coarse(at), -np.inf))
+        return self._normalised(structure, density, states, effects)
+
+    def _normalised(self, structure: Structure, density: Factored, states: Mask, effects: Mask) -> Factored:
+        """Divide a block by the mass of its other terms, where that need not be 1.
+
+        They may be observations that are not scored, a distribution that bounds cut, or none at all.
+        """
+        whole, unknowns = structure.density, self.unknowns
+        is_other = whole.touching(states | effects) & ~whole.is_likelihood
+        is_cut = effects & (np.isfinite(unknowns.lower) | np.isfinite(unknowns.upper))
+        is_uniform = states & ~np.isin(structure.names, structure.subjects.variables) & np.isfinite(unknowns.upper)
+        has_prior = whole.dependence.T @ is_other.astype(float) > 0
+        is_doubtful = whole.touching(is_cut | is_uniform) | (is_other & self.structure.density.is_likelihood)
+        if not is_doubtful.any():
             return density
-        priors = Factored(lambda at: np.where(is_prior, whole.evaluate(at), 0.0), whole.dependence, whole.observations)
-        mass = Integral(priors, effects, self.unknowns, DEFAULT_POINTS)
-        if np.abs(mass(structure.probes)).max() < TOLERANCE:
+        # The marks follow the terms into their blocks. A free element of an array has no distribution to itself.
+        marks = sparse.csr_array(np.column_stack([is_doubtful, whole.touching(effects & ~has_prior)]), dtype=float)
+        others = Factored(lambda at: np.where(is_other, whole.evaluate(at), 0.0), whole.dependence, marks)
+        mass = summed(others, states, unknowns, self._largest(states))
+        assert mass is not None
+        if effects.any():
+            integral = Integral(mass, effects, unknowns, DEFAULT_POINTS)
+            mass = integral.blocks.collapsed(integral)
+        is_marked, is_improper = mass.observations.toarray().T > 0
+        is_divided = is_marked & ~is_improper & density.is_likelihood
+
+        def log_mass(at: Floats) -> Floats:
+            return np.where(is_divided, mass.evaluate(at), 0.0)
+
+        if not is_divided.any() or np.abs(log_mass(structure.probes)).max() < TOLERANCE:
             return density
-        return Factored(lambda at: density.evaluate(at) - mass(at), density.dependence, density.observations)
+        return Factored(lambda at: density.evaluate(at) - log_mass(at), density.dependence, density.observations)

@@ -1,85 +1,176 @@
 """Draws from the posterior predictive distribution, for the data that were fitted or for new data."""
 
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lacewing.analysis import points
+from lacewing.analysis import points, roles
 from lacewing.analysis.options import Chosen, generator, names_among
 from lacewing.analysis.simulation import shapes_of, verify_room
-from lacewing.data import load_data
-from lacewing.errors import LacewingError
+from lacewing.data import Dataset, load_data
+from lacewing.errors import LacewingError, suggestion
+from lacewing.inference.convergence import listing
 from lacewing.model.joint import Floats
+from lacewing.model.summaries import replaced
 
 if TYPE_CHECKING:
     from lacewing.api import Model
     from lacewing.results.fit import Fit
 
 
+def generator_for(fit: "Fit", seed: int | None) -> np.random.Generator:
+    return generator(fit.run.seed if seed is None else seed).spawn(1)[0].spawn(3)[2]  # apart from the chains' streams
+
+
 def predict(fit: "Fit", data: Any, names: Chosen, redraw: Chosen, seed: int | None) -> dict[str, Floats]:
     """Each array has a row for each draw of the fit."""
-    fitted, count = fit.model, points.draw_count(fit.table)
-    unknowns, outcomes = fitted.program.joint.unknowns, fitted.program.joint.outcomes
-    model, is_extension = (fitted, False) if data is None else _with_new_data(fitted, data)
+    joint, count, rng = fit.model.program.joint, points.draw_count(fit.table), generator_for(fit, seed)
+    new = None if data is None else _NewData(fit, load_data(data))
+    model, unknowns = new.model if new else fit.model, joint.unknowns.elements.variables
     shapes = shapes_of(model)
-    wanted = names_among(names, shapes, "a variable of the model") or list(outcomes)
+    named = names_among(names, shapes, "a variable of the model")
+    wanted = named or roles.responses(joint)
     if not wanted:
         cause = "the model has no outcomes that can be told from its text"
         raise LacewingError(cause, mend="Draw them in the generated quantities, and name those.")
     verify_room(model, wanted, count)
-    fresh = names_among(redraw, unknowns.elements.variables, "an unknown that the data depend on")
-    if fresh is None:
-        fresh = [] if data is None or is_extension else _of_single_observations(fit)
-    forgotten = [name for name in wanted if name in outcomes]
-    if data is None:
-        fresh += forgotten
-    elif not is_extension:
-        fresh += [name for name in unknowns.elements.variables if name in fitted.data]
-    if data is not None:  # where an outcome has gaps, its other values are there to be used
-        forgotten = [name for name in forgotten if name in model.data and not np.isnan(model.data[name]).any()]
-    carried = [name for name in unknowns.elements.variables if name not in fresh]
-    points.require_recorded(fit.table, unknowns, np.isin(unknowns.elements.names, carried), "Prediction")
-    rows = np.arange(count)
-    given = {n: _resized(points.whole_array(fit.table, n, rows), shapes[n], n) for n in carried if n in shapes}
-    rng = generator(fit.run.seed if seed is None else seed).spawn(1)[0].spawn(3)[2]  # apart from the chains' streams
+    fresh = names_among(redraw, unknowns, "an unknown that the data depend on")
+    forgotten = [name for name in wanted if name in joint.outcomes]
+    if new is None:
+        given = _draws(fit, set(unknowns) - {*forgotten, *(fresh or ())})
+    else:
+        forgotten, given = new.to_forget(forgotten, bool(named)), new.carried(fresh)
+        if sources := list(dict.fromkeys(new.stand_ins.values())):
+            fitted = joint.simulate(sources, [], _draws(fit, unknowns), count, rng)
+            given |= {name: fitted[source] for name, source in new.stand_ins.items()}
     return model.program.joint.simulate(wanted, forgotten, given, count, rng)
 
 
-def _with_new_data(fitted: "Model", data: Any) -> tuple["Model", bool]:
-    """Also says whether the new data only add to the fitted observations, as in a forecast."""
-    new, joint = load_data(data), fitted.program.joint
-    kept = {name: values for name, values in fitted.data.items() if name not in {*new, *new.unreadable}}
-    resized = [name for name in new.keys() & fitted.data.keys() if new[name].shape != fitted.data[name].shape]
-    merged = load_data([new, {name: values for name, values in kept.items() if name not in joint.outcomes}])
-    blanks = joint.blank_outcomes(merged)
-    try:
-        model = fitted.with_data([merged, blanks])
-    except LacewingError as error:
-        if absent := [name for name in joint.outcomes if name in kept and name not in blanks]:
-            advice = f"Where the model needs the size of {absent[0]}, give it as missing values."
-            raise LacewingError(error.cause, error.location, " ".join(filter(None, [error.mend, advice]))) from None
-        raise
-    shapes = shapes_of(model)
-    for name in resized:
-        old = fitted.data[name].shape[:1]
-        for outcome, seen in joint.outcomes.items():
-            if old != new[name].shape[:1] and old == seen.shape[:1] == shapes.get(outcome, ())[:1]:
-                cause = f"{name} now has {len(new[name])} rows, but the model still makes {old[0]} of {outcome}"
-                raise LacewingError(cause, mend="Give the new number of rows too.")
-    is_extension = all(name in new and _extends(new[name], seen) for name, seen in joint.outcomes.items())
-    return model, is_extension
+def _draws(fit: "Fit", names: Collection[str]) -> dict[str, Floats]:
+    unknowns, rows = fit.model.program.joint.unknowns, np.arange(points.draw_count(fit.table))
+    points.require_recorded(fit.table, unknowns, np.isin(unknowns.elements.names, list(names)), "Prediction")
+    return {name: points.whole_array(fit.table, name, rows) for name in unknowns.elements.variables if name in names}
 
 
-def _extends(new: Floats, old: Floats) -> bool:
-    if new.ndim != old.ndim or np.less(new.shape, old.shape).any():
+class _NewData:
+    """The fitted model with some of its data replaced, and what the fit still knows of it."""
+
+    def __init__(self, fit: "Fit", new: Dataset) -> None:
+        self.fit, self.new, self.old, self.joint = fit, new, fit.model.data, fit.model.program.joint
+        self.model, self.stand_ins = self._model()
+        self.shapes, self.changed = shapes_of(self.model), replaced(self.old, new) & new.keys()
+        self._verify_names()
+        self._verify_rows()
+
+    def _model(self) -> tuple["Model", Mapping[str, str]]:
+        new, joint = self.new, self.joint
+        kept = {name: values for name, values in self.old.items() if name not in {*new, *new.unreadable}}
+        merged = load_data([new, {name: values for name, values in kept.items() if name not in joint.outcomes}])
+        blanks = joint.blank_outcomes(merged)
+        model = self.fit.model._deferred([merged, blanks])
+        try:
+            model.program, stand_ins = joint.for_new_data(model.data)
+        except LacewingError as error:
+            if absent := [name for name in joint.outcomes if name in kept and name not in blanks]:
+                advice = f"Where the model needs the size of {absent[0]}, give it as missing values."
+                raise LacewingError(error.cause, error.location, " ".join(filter(None, [error.mend, advice]))) from None
+            raise
+        return model, stand_ins
+
+    def _verify_names(self) -> None:
+        """A table may have further columns, but a slip in a name would leave the fitted values in its place."""
+        absent = [name for name in self.old if name not in self.new]
+        strays = [name for name in (*self.new, *self.new.unreadable) if name not in {*self.old, *self.shapes}]
+        for name in strays:
+            alike = [other for other in absent if other.casefold() == name.casefold() and self.old[other].ndim]
+            if alike or len(strays) == len({*self.new, *self.new.unreadable}):
+                mend = suggestion(name, alike or absent) or f"Its data are {listing(list(self.old), 12)}."
+                raise LacewingError(f"the model has no data called {name}", mend=mend)
+
+    def _verify_rows(self) -> None:
+        outline = self.joint.outline
+        for outcome, seen in self.joint.outcomes.items():
+            before, now = seen.shape[:1], self.shapes.get(outcome, ())[:1]
+            read = outline.ancestors(outcome) - outline.of_groups - {*self.new, *self.joint.outcomes}
+            read -= set() if outcome in self.old else set(outline.sources.get(outcome, ()))
+            columns = [name for name, values in self.old.items() if before and values.shape[:1] == before]
+            for name in (name for name in columns if name in self.new and self.new[name].shape[:1] != before):
+                if before == now:
+                    rows = len(np.atleast_1d(self.new[name]))
+                    cause = f"{name} now has {rows} rows, but the model still makes {before[0]} of {outcome}"
+                    raise LacewingError(cause, mend="Give the new number of rows too.")
+                for stale in (other for other in columns if other in read and self.new[name].shape[:1] == now):
+                    cause = f"the new data have other rows of {name}, but lack {stale}, which {outcome} depends on"
+                    raise LacewingError(cause, mend=f"Give {stale} for the new rows too.")
+
+    @property
+    def _is_extension(self) -> bool:
+        """Whether the new data only add to the fitted observations, as in a forecast."""
+        outcomes = {**self.model.program.joint.outcomes, **self.new}
+        return all(
+            (name in self.new or self._has_gaps(name)) and _extends(outcomes.get(name), self.joint.outcomes[name])
+            for name in roles.responses(self.joint)
+        )
+
+    def _has_gaps(self, name: str) -> bool:
+        """In an outcome, or in the new data that it is worked out from."""
+        sources = [name] if name in self.old else self.joint.outline.sources.get(name, ())
+        own = self.model.program.joint.outcomes.get(name, np.nan)
+        return any(np.isnan(self.new[n]).any() for n in sources if n in self.new) and bool(np.isnan(own).any())
+
+    def to_forget(self, wanted: list[str], are_named: bool) -> list[str]:
+        """Where an outcome has gaps, or explains another, its new values are there to be used."""
+        used = [] if are_named else roles.explanatory(self.joint)
+        return [name for name in wanted if name not in used and not self._has_gaps(name)]
+
+    def carried(self, fresh: list[str] | None) -> dict[str, Floats]:
+        """The draws that hold for the new data, with NaN for the elements that are to be drawn."""
+        joint, is_extension = self.joint, self._is_extension
+        kept = {name for name in joint.unknowns.elements.variables if name in self.shapes}
+        imputed = [name for name in roles.imputed(joint) if name not in self.new]
+        if not is_extension:
+            kept -= self.old.keys() - {name for name in imputed if self._is_same(name)}
+        if fresh is not None:
+            kept -= set(fresh)
+        elif not is_extension:
+            kept -= set(self._of_single_observations()) - set(roles.covariates(joint))
+        given = _draws(self.fit, kept)
+        for name in kept:
+            if name in imputed:
+                given[name] = np.where(np.isnan(joint.outcomes[name]), given[name], joint.outcomes[name])
+            if fresh is None and name not in roles.covariates(joint):
+                self._unsettle(name, given[name])
+        return {name: _resized(draws, self.shapes[name], name) for name, draws in given.items()}
+
+    def _is_same(self, name: str) -> bool:
+        """Whether an index still means the same group."""
+        fitted = self.joint.unknowns.elements.shapes[name]
+        return name in self.joint.outline.of_groups or self.shapes.get(name, ())[:1] == fitted[:1]
+
+    def _of_single_observations(self) -> list[str]:
+        """What belongs to the fitted observations, and says nothing of new ones."""
+        likelihood, groups = self.fit._likelihood, self.joint.outline.of_groups
+        local = self.joint.unknowns.elements.take(likelihood.local).variables
+        shared = [name for name in local if likelihood.structure.is_shared(name) and self._is_same(name)]
+        return [name for name in local if name not in groups and name not in shared]
+
+    def _unsettle(self, name: str, draws: Floats) -> None:
+        """Forget the groups whose own covariates have changed, and in a chain all that come after."""
+        ancestors = self.joint.outline.ancestors(name)
+        for covariate in ancestors & self.changed - self.joint.outcomes.keys():
+            old, new = self.old[covariate], self.new[covariate]
+            if old.ndim and old.ndim == new.ndim and draws.shape[1:2] == old.shape[:1] != (1,):
+                corner = tuple(map(slice, map(min, old.shape, new.shape)))
+                differs = ~np.isclose(old[corner], new[corner], 1e-12, 0, True).reshape(corner[0].stop, -1).all(axis=1)
+                is_chain = name in ancestors and draws.ndim == 2
+                draws[:, np.flatnonzero(np.logical_or.accumulate(differs) if is_chain else differs)] = np.nan
+
+
+def _extends(new: Floats | None, old: Floats) -> bool:
+    if new is None or new.ndim != old.ndim or np.less(new.shape, old.shape).any():
         return False
     return bool(((new[tuple(map(slice, old.shape))] == old) | np.isnan(old)).all())
-
-
-def _of_single_observations(fit: "Fit") -> list[str]:
-    """What belongs to the fitted observations, and says nothing of new ones."""
-    states, effects, _ = fit._likelihood.local
-    return fit._likelihood.unknowns.elements.take(states | effects).variables
 
 
 def _resized(draws: Floats, shape: tuple[int, ...], name: str) -> Floats:

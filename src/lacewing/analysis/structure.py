@@ -1,5 +1,8 @@
 """What a model's unknowns are to its data: parameters, random effects or latent states."""
 
+import copy
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
@@ -21,7 +24,7 @@ class Structure:
         dependence = self._probe() if self.terms.dependence is None else self.terms.dependence
         dependence = sparse.csr_array(dependence, dtype=float)
         is_used = (np.diff(dependence.indptr) > 0) | (self._evaluate(probes) != 0).any(axis=0)
-        is_observation = is_used & self.terms.is_likelihood
+        self.is_observation = is_observation = is_used & self.terms.is_likelihood
         numbers = np.where(is_observation, np.cumsum(is_observation) - 1, -1)
         self.observations = self.terms.subjects.take(is_observation)
         self.subjects = self.terms.subjects.take(is_used)
@@ -51,6 +54,13 @@ class Structure:
                     parts.append(sparse.csr_array(np.where(is_rejected, before != 0, after != before)))
                 found = found + sparse.vstack(parts, "csr")
         return sparse.csr_array(found.T)
+
+    def scoring(self, names: list[str]) -> "Structure":
+        """With only these outcomes as likelihood. The terms of any others then count with the priors."""
+        twin, kept = copy.copy(self), np.isin(self.observations.names, names)
+        columns = indicator(np.where(kept, np.arange(len(kept)), -1), len(kept))
+        twin.density = replace(self.density, observations=sparse.csr_array(self.density.observations @ columns))
+        return twin
 
     def of(self, names: list[str]) -> Mask:
         return np.isin(self.names, names)
@@ -89,20 +99,43 @@ class Structure:
 
     def latent_states(self) -> Mask:
         """Discrete unknowns that each bear on a part of the data only, as a change point does not."""
-        names = [
-            n for n in self.variables(discrete=True) if (own := self.of([n])).sum() > 1 or self.is_missing[own].any()
-        ]
+        names = self._discrete_arrays()
         while names:
             states = self.of(names) & self.unknowns.discrete
-            if Blocks(self.density, states).likelihood_terms.max(initial=0) <= max(1, len(self.observations) / 2):
+            if self._is_part(Blocks(self.density, states).likelihood_terms):
                 return states
             names.pop()
         return self.of([])
 
+    def bounded_states(self) -> Mask:
+        """Discrete unknowns with bounds, of which each is read by a part of the data, though they may form a chain."""
+        readers, is_bounded = self.readers, np.isfinite(self.unknowns.upper)
+        arrays = {name: self.of([name]) for name in self._discrete_arrays()}
+        names = [name for name, own in arrays.items() if self._is_part(readers[own]) and is_bounded[own].all()]
+        return self.of(names) & self.unknowns.discrete
+
+    @property
+    def readers(self) -> Floats:
+        """For each unknown, the number of likelihood terms that read it."""
+        return self.density.is_likelihood.astype(float) @ self.density.dependence
+
+    def is_shared(self, name: str) -> bool:
+        """Whether an element is read by several elements of another variable, as a site's state is by its visits."""
+        _, owners = np.unique(self.subjects.names, return_inverse=True)
+        by_variable = indicator(np.where(self.subjects.names == name, -1, owners), owners.max() + 1)
+        return bool((by_variable.T @ self.density.dependence[:, np.flatnonzero(self.of([name]))]).max() > 1)
+
+    def _discrete_arrays(self) -> list[str]:
+        names = self.variables(discrete=True)
+        return [name for name in names if (own := self.of([name])).sum() > 1 or self.is_missing[own].any()]
+
+    def _is_part(self, counts: Floats) -> bool:
+        return bool(counts.max(initial=0) < max(2, self.density.is_likelihood.sum() / 2))
+
     def local_effects(self, density: Factored) -> Mask:
         """Random effects of which each bears on a single one of the density's likelihood terms."""
         chosen, is_free = self.of([]), ~np.isnan(self.unknowns.lower) & ~self.unknowns.discrete
-        for name in self.random_effects():
+        for name in (name for name in self.random_effects() if name in self.subjects.names):
             blocks = Blocks(density, candidates := chosen | (self.of([name]) & is_free))
             if blocks.likelihood_terms.max(initial=0) <= 1 and blocks.sizes.max(initial=0) <= MOST_LOCAL_EFFECTS:
                 chosen = candidates

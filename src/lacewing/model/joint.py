@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from scipy import sparse
 
     from lacewing.data import Dataset
-    from lacewing.model.target import Target
+    from lacewing.model.target import Program, Target
 
 Floats = NDArray[np.float64]
 Ints = NDArray[Any]
@@ -74,6 +74,27 @@ class Terms:
     dependence: "sparse.csr_array | None" = None  # terms by unknowns, where the language can tell
     inseparable: LacewingError | None = None  # why the likelihood's terms are not those of single observations
     incomplete: LacewingError | None = None  # why the other terms are not the whole prior
+    jacobian: Floats | float = 0.0  # by term: what takes the density of a transformed observation to its own scale
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What a program's text says of its variables, each taken whole."""
+
+    parents: Mapping[str, Collection[str]]  # the names that a variable's definition or distribution reads
+    indexed: Collection[str]  # the variables that data pick from, as in z[site[i]]
+    sources: Mapping[str, Collection[str]]  # of a variable that is worked out from the data, the names that it reads
+
+    def ancestors(self, *names: str) -> set[str]:
+        found, pending = set[str](), list(names)
+        while pending:
+            pending += (new := set(self.parents.get(pending.pop(), ())) - found)
+            found |= new
+        return found
+
+    @property
+    def of_groups(self) -> set[str]:
+        return {*self.indexed, *self.ancestors(*self.indexed)}
 
 
 @dataclass(frozen=True)
@@ -110,6 +131,15 @@ class Joint(Protocol):
 
     @property
     def terms(self) -> Terms: ...
+
+    @property
+    def outline(self) -> Outline: ...
+
+    def for_new_data(self, data: "Dataset") -> "tuple[Program, Mapping[str, str]]":
+        """The program with other data, in which a summary of the rows, such as a covariate's mean, stays as fitted.
+
+        A summary of unknowns reads stand-ins, which come with the name of the fitted variable whose draws they need.
+        """
 
     def fixed_priors(self) -> list[FixedPrior]:
         """Compiles nothing, since every fit asks."""

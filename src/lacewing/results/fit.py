@@ -47,7 +47,7 @@ class Fit:
         self._model = model
         self.table = Table(draws, run.labels)
         self._verdict = verdict
-        self._pointwise_by_kind: dict[bool, Pointwise] = {}
+        self._pointwise_by_kind: dict[tuple[bool, frozenset[str]], Pointwise] = {}
 
     @property
     def model(self) -> Model:
@@ -245,7 +245,7 @@ class Fit:
         from lacewing.analysis.checks import check, outcome_to_check
         from lacewing.analysis.prediction import predict
 
-        name = outcome_to_check(self.model.program.joint.outcomes, name)
+        name = outcome_to_check(self.model.program.joint, name)
         return check(self.model.program.joint, name, predict(self, None, [name], redraw, seed)[name], statistic)
 
     def impute(self, m: int = 5) -> list[Any]:
@@ -265,7 +265,7 @@ class Fit:
         return xr.DataArray(pointwise.values.copy(), coords, list(coords), "log_likelihood")
 
     def loo(self, names: Chosen = None, *, integrate: bool = True) -> Score:
-        """Leave-one-out cross-validation by Pareto-smoothed importance sampling, of all outcomes or of `names`."""
+        """Leave-one-out cross-validation by Pareto-smoothed importance sampling, of the responses or of `names`."""
         from lacewing.analysis.criteria import loo
 
         return loo(self._pointwise(names, integrate))
@@ -277,7 +277,7 @@ class Fit:
         return waic(self._pointwise(names, integrate))
 
     def deviance(self) -> xr.DataArray:
-        """-2 times the log likelihood in each draw, given all unknowns, as JAGS monitors it."""
+        """-2 times the log likelihood in each draw, given all unknowns. A censored value adds its mass."""
         import xarray as xr
 
         from lacewing.results.arrays import SAMPLE_DIMS, sample_coords
@@ -300,9 +300,9 @@ class Fit:
         from lacewing.analysis.options import names_among
 
         chosen = names_among(names, self._likelihood.structure.observations.variables, "an observed outcome")
-        if integrate not in self._pointwise_by_kind:
-            self._pointwise_by_kind[integrate] = self._likelihood.pointwise(integrate)
-        return self._pointwise_by_kind[integrate].of(chosen or None)
+        if (kind := (integrate, frozenset(chosen or ()))) not in self._pointwise_by_kind:
+            self._pointwise_by_kind[kind] = self._likelihood.pointwise(chosen, integrate)
+        return self._pointwise_by_kind[kind]
 
     @property
     def plot(self) -> Plots:

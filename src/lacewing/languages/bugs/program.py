@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from lacewing.data import Dataset
+from lacewing.data import Dataset, load_data
 from lacewing.errors import LacewingError, Source
 from lacewing.languages.bugs.dialects import JAGS, OPENBUGS, TITLES, Reading, signs_in
 from lacewing.languages.bugs.extensions import tables_with
+from lacewing.languages.bugs.new_data import NewData, outline
 from lacewing.languages.bugs.parser import parse_tree, read_tree
 from lacewing.languages.bugs.relations import Relations
 from lacewing.languages.bugs.syntax import Model, names_in
@@ -17,6 +18,7 @@ from lacewing.model.graph.graph import Graph
 from lacewing.model.graph.program import GraphProgram
 from lacewing.model.graph.simulation import simulate_once
 from lacewing.model.graph.statements import Draw, only
+from lacewing.model.summaries import replaced
 
 DATA_BLOCK_SEED = 0
 
@@ -76,8 +78,12 @@ def _lower(model: Model, data: Dataset, extensions: Mapping[str, object], readin
         check(lowered, values.keys())
         return lowered
 
+    def for_new_data(new: Dataset) -> tuple[Graph, Mapping[str, str]]:
+        kept = NewData(model, graph, values, new, replaced(data, new))
+        return _lower(kept.model, load_data([new, kept.values]), extensions), kept.stand_ins
+
     graph = with_values({})
-    graph.with_values = with_values
+    graph.with_values, graph.for_new_data, graph.outline = with_values, for_new_data, lambda: outline(model)
     relations = [*model.data, *model.relations]
     used = {name.name for relation in relations for name in (relation.target, *relation.names_read())}
     used |= {name.name for declaration in model.declarations for name in names_in(declaration)}

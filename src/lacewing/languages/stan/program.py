@@ -41,6 +41,7 @@ def load(source: Source, data: Dataset, seed: int) -> "StanProgram":
 class StanProgram:
     def __init__(self, tree: syntax.Program, data: Dataset, seed: int) -> None:
         self.notices = [f"{notice.location}: {notice.text}" for notice in tree.notices]
+        self.written, self.data, self.seed = tree, data, seed
         self.constants = constants = Constants(seed)
         self.gaps = gaps = read_data(tree, data, constants)
         refuse_gaps(gaps, [*tree.transformed_data], "but the transformed data block needs it")
@@ -101,7 +102,7 @@ class StanProgram:
     def joint(self) -> "StanJoint":
         from lacewing.languages.stan.joint import StanJoint
 
-        return StanJoint(self.tree, self.constants, self.layout, self.gaps)
+        return StanJoint(self)
 
     def _posterior(self, sampler: SamplerChoice) -> Posterior:
         if sampler not in self._posteriors:

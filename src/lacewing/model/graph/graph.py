@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lacewing.model.graph.expressions import Floats, Ints
 from lacewing.model.graph.slots import Slots
 from lacewing.model.graph.statements import Statement
+
+if TYPE_CHECKING:
+    from lacewing.data import Dataset
+    from lacewing.model.joint import Outline
 
 
 @dataclass
@@ -20,3 +25,5 @@ class Graph:
     notices: list[str] = field(default_factory=list)
     modelled: Ints = field(default_factory=lambda: np.zeros(0, int))  # the slots that have a distribution
     with_values: "Callable[[Mapping[str, Floats]], Graph] | None" = None  # the same model, with some data replaced
+    outline: "Callable[[], Outline] | None" = None
+    for_new_data: "Callable[[Dataset], tuple[Graph, Mapping[str, str]]] | None" = None  # see `Joint.for_new_data`

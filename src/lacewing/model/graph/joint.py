@@ -1,6 +1,6 @@
 """A graph as a `Joint`."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -18,7 +18,7 @@ from lacewing.model.graph.planner import Planner
 from lacewing.model.graph.program import GraphProgram
 from lacewing.model.graph.statements import Draw, Factor, Statement, only
 from lacewing.model.graph.terms import Factorisation
-from lacewing.model.joint import Arrays, Censoring, FixedPrior, Terms, Unknowns
+from lacewing.model.joint import Arrays, Censoring, FixedPrior, Outline, Terms, Unknowns
 from lacewing.model.plan import SamplerChoice
 from lacewing.model.quantities import Quantity
 from lacewing.model.target import Target
@@ -62,6 +62,16 @@ class GraphJoint:
     @property
     def terms(self) -> Terms:
         return self._factorisation.terms
+
+    @cached_property
+    def outline(self) -> Outline:
+        assert self.graph.outline is not None
+        return self.graph.outline()
+
+    def for_new_data(self, data: Dataset) -> tuple[GraphProgram, Mapping[str, str]]:
+        assert self.graph.for_new_data is not None
+        graph, stand_ins = self.graph.for_new_data(data)
+        return GraphProgram(graph), stand_ins
 
     def fixed_priors(self) -> list[FixedPrior]:
         found = []

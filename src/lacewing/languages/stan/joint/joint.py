@@ -1,7 +1,7 @@
 """The `Joint` protocol, for a Stan program."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,8 +9,10 @@ import numpy as np
 
 from lacewing.compiler.ir import Scalar
 from lacewing.data import Dataset, load_data
+from lacewing.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.distributions import family_of
+from lacewing.languages.stan.joint.new_data import NewData, outline
 from lacewing.languages.stan.joint.pieces import TAILS, Piece, Pieces, declared
 from lacewing.languages.stan.joint.running import Row
 from lacewing.languages.stan.joint.survey import modelled
@@ -18,22 +20,24 @@ from lacewing.languages.stan.joint.terms import Factorisation
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.declarations import Part, modifier
 from lacewing.languages.stan.lowering.frame import Frame
-from lacewing.languages.stan.lowering.reading import Gaps, read_data
+from lacewing.languages.stan.lowering.reading import read_data
 from lacewing.languages.stan.lowering.usage import usage
+from lacewing.languages.stan.program import StanProgram
 from lacewing.languages.stan.targets import staging
 from lacewing.languages.stan.types import BASE_RANKS
 from lacewing.languages.stan.unknowns.continuous import Continuous, fixed_support
-from lacewing.languages.stan.unknowns.layout import Layout
 from lacewing.languages.stan.unknowns.priors import Prior, find_priors
-from lacewing.model.joint import Arrays, Censoring, Elements, FixedPrior, Floats, Terms, Unknowns
+from lacewing.model.joint import Arrays, Censoring, Elements, FixedPrior, Floats, Outline, Terms, Unknowns
 from lacewing.model.quantities import Quantity
+from lacewing.model.scales import SCALES
+from lacewing.model.summaries import replaced
 from lacewing.model.target import Target
 
 
 class StanJoint:
-    def __init__(self, program: syntax.Program, constants: Constants, layout: Layout, gaps: list[Gaps]) -> None:
-        self.program, self.constants, self.layout = program, constants, layout
-        self.gaps = {missing.declaration.name: missing for missing in gaps}
+    def __init__(self, owner: StanProgram) -> None:
+        self.owner, self.program, self.constants, self.layout = owner, owner.tree, owner.constants, owner.layout
+        self.gaps = {missing.declaration.name: missing for missing in owner.gaps}
 
     @cached_property
     def _pieces(self) -> Pieces:
@@ -120,7 +124,39 @@ class StanJoint:
             rows[:, starts + elements.positions] = points
             return rows
 
-        return self._factorisation().terms(expand)
+        return self._on_own_scale(self._factorisation().terms(expand))
+
+    def _on_own_scale(self, terms: Terms) -> Terms:
+        """With the Jacobian of each observation that is modelled as in `log(y) ~ normal(m, s)`."""
+        jacobian = np.zeros(len(terms.subjects))
+        for piece in self._pieces.all:
+            name, own = piece.subject or "", terms.subjects.names == piece.subject
+            if piece.kind != "likelihood" or not piece.transforms or not own.any():
+                continue
+            if not set(piece.transforms) <= SCALES.keys():
+                cause = f"{name} cannot be scored on its own scale, since the Jacobian of this transform is not known."
+                mend = "Make the transformed outcome in transformed data."
+                return replace(terms, inseparable=LacewingError(cause, piece.statement.location, mend))
+            values, declaration = (
+                self.outcomes[name].ravel(),
+                declared([*self.program.data, *self.program.transformed_data])[name],
+            )
+            with staging():
+                row = Row([self.constants.with_fixed_sizes(declaration)])
+                is_own = modelled(row, self._pieces, self.constants, self._inputs, piece) & ~np.isnan(values)
+                for scale in map(SCALES.__getitem__, piece.transforms):
+                    jacobian[own] += np.where(is_own, scale.log_slope(values), 0.0)
+                    values = scale.of(values)
+        return replace(terms, jacobian=jacobian)
+
+    @cached_property
+    def outline(self) -> Outline:
+        return outline(self.program, self._pieces)
+
+    def for_new_data(self, data: Dataset) -> tuple[StanProgram, Mapping[str, str]]:
+        with staging():
+            kept = NewData(self.owner.written, self.constants, replaced(self.owner.data, data), self.gaps)
+            return StanProgram(kept.program, load_data([data, kept.values]), self.owner.seed), {}
 
     def _factorisation(self) -> Factorisation:
         return Factorisation(self.program, self._pieces, self.constants, self._inputs, self.outcomes)

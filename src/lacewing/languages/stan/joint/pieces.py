@@ -10,6 +10,8 @@ from lacewing.languages.stan.lowering.usage import functions_called, root_name, 
 DENSITIES = ("_lpdf", "_lupdf", "_lpmf", "_lupmf")
 TAILS = ("_lcdf", "_lccdf")
 MIXERS = ("log_mix", "log_sum_exp")
+MASSES = ("log1m_exp", "log_diff_exp", "expm1", "Phi", "Phi_approx", "erf", "erfc", "gamma_p", "gamma_q", "inc_beta")
+LEAST_COUNT = 5  # a smaller factor is the power in a prior, such as -2 * log(sigma)
 
 Kind = Literal["prior", "likelihood", "hidden"]
 
@@ -24,6 +26,18 @@ class Piece:
     outcome: syntax.Expression | None = None  # the variable, or the part of one, that it is of
     density: syntax.Call | None = None  # where the piece is just this call
     deciding: frozenset[str] = frozenset()  # the data and parameters that say whether it runs
+    normalises: frozenset[str] = frozenset()  # the outcomes whose distribution it may complete
+
+    @property
+    def transforms(self) -> list[str]:
+        """The functions between the outcome and its density, the innermost first. A mass needs no Jacobian."""
+        calls = [self.density] if self.density else _calls(self.statement)
+        node = next((call.arguments[0] for call in calls if call.name.endswith(("_lpdf", "_lupdf"))), None)
+        names = []
+        while self.outcome and isinstance(node, syntax.Promotion | syntax.Unary | syntax.Call):
+            names.append(getattr(node, "name", getattr(node, "operator", "")))
+            node = node.arguments[0] if isinstance(node, syntax.Call) else node.operand
+        return [name for name in reversed(names) if name not in ("", "transpose", *FLATTENING)]
 
     @property
     def subject(self) -> str | None:
@@ -95,6 +109,44 @@ class Pieces:
             if adds_to_target(statement)
         }
         self.all = [piece for pieces in self.by_statement.values() for piece in pieces]
+        self._loops = {
+            piece: {outer for outer in around if isinstance(outer, syntax.For | syntax.ForEach | syntax.While)}
+            for statement, around in simple_statements(self.block)
+            for piece in self.by_statement.get(statement, ())
+        }
+        self.by_statement = {s: list(map(self._as_normaliser, own)) for s, own in self.by_statement.items()}
+        self.all = [piece for pieces in self.by_statement.values() for piece in pieces]
+
+    def _as_normaliser(self, piece: Piece) -> Piece:
+        """An addend in a likelihood's parameters may be its normaliser, as `-100 * log1m_exp(-rate)` is.
+
+        It is one if it is a mass and comes once for each observation. With one of those signs only, it is hidden.
+        """
+        statement, unknowns = piece.statement, self.sources(piece.statement) & self.parameters
+        if piece.outcome or piece.kind == "likelihood" or getattr(statement, "accumulator", "") != "target":
+            return piece
+        owners = [p for p in self.all if p.kind == "likelihood" and unknowns and unknowns <= self.sources(p.statement)]
+        nodes = list(syntax.walk(statement))
+        calls = [node for node in nodes if isinstance(node, syntax.Call)]
+        tails = {_law(call) for call in calls if call.name.endswith((*TAILS, "_cdf"))}
+        priors = {
+            _law(call)
+            for other in self.all
+            if other.outcome and other.kind == "prior"
+            for call in _calls(other.statement)
+        }
+        if not owners or tails & priors or any(call.name.endswith(DENSITIES) for call in calls):
+            return piece
+        is_own_tail = any(_law(call) in tails for owner in owners for call in _calls(owner.statement))
+        is_mass = bool(tails) or any(call.name in MASSES for call in calls)
+        is_repeated = any(self._loops[piece] & self._loops[owner] for owner in owners)
+        is_repeated |= bool(self.sources(statement) & self.data) or _factor(statement.value) >= LEAST_COUNT  # type: ignore[attr-defined]
+        outcomes = frozenset(owner.subject for owner in owners if owner.subject)
+        if is_own_tail or (is_mass and is_repeated):
+            return Piece(statement, "likelihood", deciding=piece.deciding, normalises=outcomes)
+        if is_mass or (is_repeated and any(call.name.startswith("log") for call in calls)):
+            return Piece(statement, "hidden", deciding=piece.deciding, normalises=outcomes)
+        return piece
 
     def _trace(self) -> dict[str, set[str]]:
         """For each variable that the block assigns, the data and parameters that its value follows from."""
@@ -198,9 +250,26 @@ def _addends(value: syntax.Expression) -> Iterator[syntax.Expression]:
         yield value
 
 
+def _law(call: syntax.Call) -> tuple[str, frozenset[str]]:
+    """A distribution's name, and the variables in its parameters."""
+    return call.name.rpartition("_")[0], frozenset(name for arg in call.arguments[1:] for name in usage(arg).read)
+
+
+def _factor(value: syntax.Expression) -> float:
+    """The size of the number that multiplies an addend."""
+    match value:
+        case syntax.Literal(value=int() | float() as number):
+            return abs(number)
+        case syntax.Unary(operand=inner) | syntax.Promotion(operand=inner):
+            return _factor(inner)
+        case syntax.Binary(operator="*", left=left, right=right):
+            return _factor(left) * _factor(right)
+    return 1.0
+
+
 def _is_density(node: syntax.Node) -> bool:
     return isinstance(node, syntax.Call) and node.name.endswith((*DENSITIES, *TAILS))
 
 
-def _calls(value: syntax.Expression) -> list[syntax.Call]:
+def _calls(value: syntax.Node) -> list[syntax.Call]:
     return [node for node in syntax.walk(value) if isinstance(node, syntax.Call) and _is_density(node)]

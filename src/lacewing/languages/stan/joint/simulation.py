@@ -112,7 +112,7 @@ class Simulation:
         """The variables whose distribution a piece may be part of."""
         if piece.subject:
             return {piece.subject}
-        sources = self.pieces.sources(piece.statement)
+        sources = self.pieces.sources(piece.statement) | piece.normalises
         if piece.kind == "hidden":
             return sources | piece.deciding
         return set(piece.unknowns) if piece.kind == "prior" else sources & self.pieces.data

@@ -6,7 +6,7 @@ import numpy as np
 
 from lacewing.compiler.arrays import Array
 from lacewing.languages.stan import syntax
-from lacewing.languages.stan.joint.pieces import Pieces
+from lacewing.languages.stan.joint.pieces import Piece, Pieces
 from lacewing.languages.stan.joint.running import Row, Running, action, sliced
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.frame import Frame
@@ -14,8 +14,8 @@ from lacewing.languages.stan.lowering.values import each, element_of, shape_of
 from lacewing.model.joint import Mask
 
 
-def modelled(outcomes: Row, pieces: Pieces, constants: Constants, unknowns: Row) -> Mask:
-    """Runs the loops and branches around each distribution statement, with every unknown at 1."""
+def modelled(outcomes: Row, pieces: Pieces, constants: Constants, unknowns: Row, only: Piece | None = None) -> Mask:
+    """Runs the loops and branches around each distribution statement, or `only` one, with every unknown at 1."""
 
     def mark(outcome: syntax.Expression, frame: Frame) -> None:
         places, marks = outcomes.places(frame, outcome), frame.context.shared["marks"]
@@ -29,7 +29,8 @@ def modelled(outcomes: Row, pieces: Pieces, constants: Constants, unknowns: Row)
 
     kept: dict[syntax.Statement, list[syntax.Statement]] = {}
     for statement, own in pieces.by_statement.items():
-        for outcome in (piece.outcome for piece in own if piece.outcome and piece.subject in outcomes.spans):
+        chosen = (piece for piece in own if only in (None, piece))
+        for outcome in (piece.outcome for piece in chosen if piece.outcome and piece.subject in outcomes.spans):
             reading = syntax.Increment(statement.location, "target", outcome)
             kept.setdefault(statement, []).append(action(reading, partial(mark, outcome)))
     block = sliced(pieces.block, kept)
