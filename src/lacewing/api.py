@@ -67,6 +67,7 @@ class Model:
         self.labels: Levels = {}  # names for the levels along variables' axes, which fits keep
         self.featured: list[str] = []  # the variables that a fit shows where it cannot show all
         self.dated: dict[str, str] = {}  # the variables that a fit prints as dates
+        self.recipe: dict[str, Any] | None = None  # the call that made a ready-made model, which fits keep
         self.data = load_data(data)
         # Imputation gives the data back in their own form, as they were now.
         has_gaps = any(np.isnan(values).any() for values in self.data.values())

@@ -79,6 +79,7 @@ class Sampling:
         self.dated = (record or model).dated
         self.inputs = list(dict.fromkeys([*model.files, *job.files, *(record.inputs if record else ())]))
         self.loaded_from = record.loaded_from if record else None
+        self.recipe = (record or model).recipe
         self.run = Run(model._target(job.recorded, job.choice), job.recorded, job.settings, job.starts)
         if earlier is not None:
             self.run.go_on_from(earlier)
@@ -148,6 +149,7 @@ class Sampling:
             seconds=self.seconds,
             labels=self.labels,
             featured=self.featured,
+            recipe=self.recipe,
             dated=self.dated,
             inputs=self.inputs,
             loaded_from=self.loaded_from,

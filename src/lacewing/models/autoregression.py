@@ -1,5 +1,6 @@
 """An autoregressive series, whose gaps and future are missing values."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from lacewing.models.columns import Columns, verify_count
 from lacewing.models.families import family_called, give_response, spread_of
 from lacewing.models.figures import Canvas
 from lacewing.models.imputed import Origin
+from lacewing.models.new_rows import Response
 from lacewing.models.priors import FIXED, RECIPROCAL, GivenPriors, Prior, normal
 from lacewing.models.ready import ReadyModel
+from lacewing.models.recipes import remembered
 from lacewing.models.script import Script, comment, loop
 from lacewing.models.timeline import Timeline
 from lacewing.results import Fit
@@ -23,6 +26,7 @@ MOST_LAGS = 50
 FARTHEST = 5_000
 
 
+@remembered
 def autoregression(
     response: str,
     data: Any,
@@ -90,6 +94,10 @@ class Autoregression(ReadyModel):
             )
         summary = fit.summary("y", level=level).tail(self._steps)
         return summary.set_axis(self._timeline.points[-self._steps :].rename(self._timeline.name))
+
+    def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Response:
+        cause = "an autoregression takes no new table, since each value follows from those before it"
+        raise LacewingError(cause, mend="Give autoregression the number of steps as forecast.")
 
     def plot(self, fit: Fit, *, level: float = 0.95) -> "Figure":
         """The series, with intervals across its gaps and its future."""

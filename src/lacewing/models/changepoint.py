@@ -1,16 +1,19 @@
 """A level that changes at unknown times, abruptly or along a logistic curve."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from lacewing.errors import LacewingError
-from lacewing.models.columns import verify_count
-from lacewing.models.families import IDENTITY, family_called, spread_of
+from lacewing.models.columns import Columns, verify_count
+from lacewing.models.families import IDENTITY, LOGIT, family_called, spread_of
 from lacewing.models.figures import Canvas, new_panels
+from lacewing.models.new_rows import Response, draws_of
 from lacewing.models.priors import POSITIVE, REAL, GivenPriors, Prior, Stated, normal, rounded
 from lacewing.models.ready import ReadyModel
+from lacewing.models.recipes import remembered
 from lacewing.models.script import Script, comment, loop
 from lacewing.models.series import Series
 from lacewing.results import Fit
@@ -22,6 +25,7 @@ MOST_CHANGES = 12
 _FAMILIES = ("poisson", "negative_binomial", "gaussian", "student_t")
 
 
+@remembered
 def changepoint(
     response: str,
     data: Any,
@@ -71,6 +75,7 @@ class Changepoint(ReadyModel):
                 Prior("gamma", (0.5, rounded(0.5 / mean))),
             )
         regimes = ["before", "after"] if changes == 1 else [str(regime + 1) for regime in range(changes + 1)]
+        self._family, self._level = law, level
         script.report("change")
         if times.date_unit:
             script.dated["change"] = times.date_unit
@@ -121,6 +126,12 @@ class Changepoint(ReadyModel):
             script.priors.state("width", width, POSITIVE, "four fifths of the change takes 4.4 widths"),
         )
         script.report("width")
+
+    def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Response:
+        times, levels = self._series.timeline.values_in(rows), draws_of(fit, self._level)
+        since = times - draws_of(fit, "change").reshape(len(levels), -1, 1)  # draws, changes, rows
+        done = LOGIT.inverse(since / draws_of(fit, "width")[:, None, None]) if "width" in self.featured else since > 0
+        return self._series.response(self._family, rows, levels[:, :1] + np.einsum("dc,dcr->dr", np.diff(levels), done))
 
     def dates(self, fit: Fit) -> pd.DataFrame:
         """For each time, the probability that each change, or a smooth one's midpoint, lies between it and the next."""

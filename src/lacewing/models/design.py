@@ -32,6 +32,7 @@ class Grouping:
     name: str
     groups: Factor
     columns: list[Column]
+    factors: list[str]  # whose combinations are the groups
 
 
 def split_formula(formula: str) -> tuple[Node, Node]:
@@ -71,7 +72,10 @@ class Design:
     @property
     def inputs(self) -> list[str]:
         """The table's columns behind the common terms and the offset."""
-        nodes = [self._nodes[part.covariate.label] for column in self.columns for part in column.parts]
+        return self._inputs(self.columns)
+
+    def _inputs(self, columns: list[Column]) -> list[str]:
+        nodes = [self._nodes[part.covariate.label] for column in columns for part in column.parts]
         return list(dict.fromkeys(n for node in [*nodes, *self._offsets] for n in columns_in(node) if n in self.table))
 
     def is_categorical(self, name: str) -> bool:
@@ -82,22 +86,36 @@ class Design:
     def completed(self, rows: Any) -> Columns:
         """New rows, with each input that they leave out at its mean or its commonest level."""
         frame = Columns(rows).frame if rows is not None else pd.DataFrame(index=[0])
-        for name in frame.columns.difference(self.table.frame.columns):
-            self.table.series(name)
+        inputs = self._inputs([*self.columns, *(c for grouping in self.named_in(frame) for c in grouping.columns)])
+        for name in frame.columns.difference(self.table.frame.columns) if set(inputs) - set(frame) else ():
+            self.table.series(name)  # a slip in a name would leave a covariate at its mean
         typical = {
             name: self.table.series(name).mode().iloc[0]
             if self.is_categorical(name)
             else np.nanmean(self.table.numbers(name))
-            for name in self.inputs
+            for name in inputs
             if name not in frame
         }
         frame = pd.concat([frame, pd.DataFrame(typical, index=frame.index)], axis=1)
         return Columns(frame if len(frame.columns) else frame.assign(row=1))
 
-    def at(self, rows: Columns) -> tuple[Floats, Floats]:
-        """The model matrix and the offset of new rows."""
+    def named_in(self, frame: pd.DataFrame) -> list[Grouping]:
+        """The groupings whose columns a table has."""
+        return [g for g in self.groupings if all(n in frame for f in g.factors for n in columns_in(self._nodes[f]))]
+
+    def groups_at(self, grouping: Grouping, rows: Columns) -> Factor:
+        """The groups of new rows, under the names that the fitted ones have."""
+        return _crossed(
+            [Evaluator(rows, self.evaluator).factor(self._nodes[label]) for label in grouping.factors], grouping.factors
+        )
+
+    def offset_at(self, rows: Columns) -> Floats:
+        return self._offset(Evaluator(rows, self.evaluator))
+
+    def at(self, rows: Columns, columns: list[Column]) -> Floats:
+        """These columns of the model matrix, for new rows."""
         evaluator, values = Evaluator(rows, self.evaluator), {}
-        for covariate in {part.covariate for column in self.columns for part in column.parts}:
+        for covariate in {part.covariate for column in columns for part in column.parts}:
             node = self._nodes[covariate.label]
             if covariate.levels is None:
                 values[covariate] = evaluator.numbers(node)
@@ -108,8 +126,7 @@ class Design:
                     raise LacewingError(f"{covariate.label} has no level {level}", mend=mend)
                 values[covariate] = factor.recoded(covariate.levels).codes
             refuse_rows(np.isnan(values[covariate]), covariate.label, "a new row needs a value")
-        matrix = np.array([column.values(len(rows), values) for column in self.columns]).reshape(-1, len(rows))
-        return matrix.T, self._offset(evaluator)
+        return np.column_stack([column.values(len(rows), values) for column in columns])
 
     def _offset(self, evaluator: Evaluator) -> Floats:
         total = np.zeros(len(evaluator.table))
@@ -123,16 +140,11 @@ class Design:
         if not columns:
             raise LacewingError(f"nothing varies by group in ({text_of(bar)})")
         for term in self._terms([("+", bar.right)]):
-            factors = [self.evaluator.factor(self._nodes[label]) for label in term]
-            for label, factor in zip(term, factors, strict=True):
-                refuse_rows(np.isnan(factor.codes), label, "every row needs a group", mend="Label or remove the row.")
-            cells, index = np.unique([f.codes.astype(int) for f in factors], axis=1, return_inverse=True)
-            levels = [":".join(f.levels[k - 1] for f, k in zip(factors, cell, strict=True)) for cell in cells.T]
-            name, groups = ":".join(term), Factor(index.ravel().astype(np.float64) + 1, levels)
-            if len(levels) < 2:
+            name, groups = ":".join(term), _crossed([self.evaluator.factor(self._nodes[label]) for label in term], term)
+            if len(groups.levels) < 2:
                 raise LacewingError(f"{name} has one level only, so nothing can vary by it")
             for together in [[column] for column in columns] if bar.operator.lexeme == "||" else [columns]:
-                yield Grouping(name, groups, together)
+                yield Grouping(name, groups, together, term)
 
     def _columns(self, summands: list[tuple[str, Node]]) -> list[Column]:
         has_intercept, rest = True, []
@@ -188,6 +200,15 @@ class Design:
             self._nodes.setdefault(base, node)
             self.covariates[base] = Covariate.of(base, self.evaluator.values(node), columns_in(node))
         return Part(label, self.covariates[base], power)
+
+
+def _crossed(factors: list[Factor], labels: list[str]) -> Factor:
+    """A group for each combination of levels that occurs."""
+    for label, factor in zip(labels, factors, strict=True):
+        refuse_rows(np.isnan(factor.codes), label, "every row needs a group", mend="Label or remove the row.")
+    cells, index = np.unique([factor.codes.astype(int) for factor in factors], axis=1, return_inverse=True)
+    levels = [":".join(f.levels[k - 1] for f, k in zip(factors, cell, strict=True)) for cell in cells.T]
+    return Factor(index.ravel().astype(np.float64) + 1, levels)
 
 
 def _coded(terms: list[list[str]], parts: dict[str, Part], has_intercept: bool) -> list[Column]:

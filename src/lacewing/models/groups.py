@@ -5,12 +5,14 @@ from itertools import combinations
 
 import numpy as np
 
+from lacewing.models.columns import Floats
 from lacewing.models.correlations import lkj_covariance
 from lacewing.models.covariates import Covariates
 from lacewing.models.design import Grouping
 from lacewing.models.matrix import Column, standardise
 from lacewing.models.priors import forms_of_sd
 from lacewing.models.script import Script, comment, loop
+from lacewing.results import Fit
 
 
 class GroupEffects:
@@ -97,6 +99,18 @@ class GroupEffects:
             self._sds.append(f"{_short(column)}|{grouping.name}")
             found.append((f"sd[{len(self._sds)}]", [f"sd[{self._sds[-1]}]", "sd"]))
         return found
+
+
+def covariance_root(fit: Fit, grouping: Grouping) -> Floats:
+    """For each draw, the lower Cholesky factor of the covariance of a group's effects."""
+    names = [_short(column) for column in grouping.columns]
+    sds = np.column_stack([fit[f"sd[{name}|{grouping.name}]"].values.ravel() for name in names])
+    correlations = np.tile(np.eye(len(names)), (len(sds), 1, 1))
+    for a, b in combinations(range(len(names)), 2):
+        correlations[:, a, b] = correlations[:, b, a] = fit[
+            f"cor[{names[a]},{names[b]}|{grouping.name}]"
+        ].values.ravel()
+    return sds[:, :, None] * np.linalg.cholesky(correlations)
 
 
 def _short(column: Column) -> str:

@@ -1,16 +1,19 @@
 """The rate of events through time: log-linear, or with a Gaussian process for its logarithm."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lacewing.models.coefficients import write_coefficients
-from lacewing.models.columns import Floats, verify_choice, verify_count
+from lacewing.models.columns import Columns, Floats, refuse_rows, verify_choice, verify_count
 from lacewing.models.families import family_called
 from lacewing.models.figures import Canvas
 from lacewing.models.matrix import Column, Covariate
+from lacewing.models.new_rows import Response, draws_of
 from lacewing.models.priors import POSITIVE, GivenPriors, Prior, rounded
 from lacewing.models.ready import ReadyModel
+from lacewing.models.recipes import remembered
 from lacewing.models.script import Script, comment, loop
 from lacewing.models.series import Series
 from lacewing.results import Fit
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@remembered
 def intensity(
     response: str,
     data: Any,
@@ -43,6 +47,7 @@ class Intensity(ReadyModel):
         verify_choice("trend", trend, ("gp", "linear"))
         verify_count("basis", basis, 5, 2_000)
         self._series, timeline, law = series, series.timeline, family_called(family, ("poisson", "negative_binomial"))
+        self._family = law
         kind = "Log-linear" if trend == "linear" else "Gaussian-process"
         script = Script(f"{kind} intensity of {series.name}, by {timeline.name} ({law.title})", priors)
         series.write(script, law, "intensity", uses_time=trend == "linear")
@@ -58,6 +63,16 @@ class Intensity(ReadyModel):
         script.record("y")
         super().__init__(script, series.table)
 
+    def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Response:
+        fitted, times, beta = self._series.timeline, self._series.timeline.values_in(rows), draws_of(fit, "beta")
+        if "waves" in self.data:
+            is_beyond = (times < fitted.values[0]) | (times > fitted.values[-1])
+            refuse_rows(is_beyond, fitted.name, "the process is known only over the fitted times", times)
+            curve = draws_of(fit, "weight") @ _waves(times, fitted.values, self.data["frequency"]).T
+        else:
+            curve = beta[:, 1:] * times
+        return self._series.response(self._family, rows, np.exp(beta[:, :1] + curve))
+
     def plot(self, fit: Fit, *, level: float = 0.95) -> "Figure":
         """The intensity over the counts."""
         self._verify_own(fit)
@@ -65,6 +80,10 @@ class Intensity(ReadyModel):
         canvas.band(self._series.timeline.points, fit["intensity"])
         canvas.observations(self._series)
         return canvas.finish()
+
+
+def _waves(times: Floats, fitted: Floats, frequencies: Floats) -> Floats:
+    return np.sqrt(2 / np.ptp(fitted)) * np.cos(np.outer(times - fitted[0], frequencies))
 
 
 def _write_process(script: Script, times: Floats, count: int) -> None:
@@ -75,7 +94,7 @@ def _write_process(script: Script, times: Floats, count: int) -> None:
     """
     span = np.ptp(times)
     frequencies = np.pi * np.arange(1, count + 1) / span
-    script.give("waves", np.sqrt(2 / span) * np.cos(np.outer(times - times[0], frequencies)), "cosine waves, by time")
+    script.give("waves", _waves(times, times, frequencies), "cosine waves, by time")
     script.give("frequency", frequencies, "their frequencies")
     lengthscale = Prior("lognormal", (rounded(np.log(span / 5), 1), 0.7))
     script.write(

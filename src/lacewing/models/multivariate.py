@@ -1,6 +1,6 @@
 """Repeated or multiple responses with a free covariance matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +14,10 @@ from lacewing.models.curves import read_curve
 from lacewing.models.families import family_called, give_response, own_prior, spread_of
 from lacewing.models.figures import Canvas
 from lacewing.models.matrix import Column, Covariate
+from lacewing.models.new_rows import Response
 from lacewing.models.priors import FLAT, GivenPriors, Prior, Stated, normal, number, rounded
 from lacewing.models.ready import ReadyModel
+from lacewing.models.recipes import remembered
 from lacewing.models.responses import Responses
 from lacewing.models.script import Script, comment, loop
 from lacewing.results import Fit
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 MOST_SUBJECTS_DRAWN = 300
 
 
+@remembered
 def multivariate(
     response: str | Sequence[str],
     data: Any,
@@ -147,6 +150,10 @@ class Multivariate(ReadyModel):
             "Sigma <- inverse(Omega)",
             loop("j in 1:M", "sigma[j] <- sqrt(Sigma[j, j])"),
         )
+
+    def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Response:
+        cause = "a multivariate model has no covariates, so it takes no new table"
+        raise LacewingError(cause, mend="predict() draws new subjects.")
 
     def plot(self, fit: Fit, *, level: float = 0.95) -> "Figure":
         """The mean over each subject's responses."""

@@ -1,19 +1,25 @@
 """What all ready-made models share."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
+from lacewing.analysis.options import Chosen, names_among
+from lacewing.analysis.prediction import generator_for
 from lacewing.api import Model
+from lacewing.data import load_data
 from lacewing.errors import LacewingError
 from lacewing.model.monitoring import choose_recorded
 from lacewing.model.quantities import Quantity
 from lacewing.models.columns import Columns, Floats
 from lacewing.models.imputed import fill
+from lacewing.models.new_rows import Response, by_row
 from lacewing.models.script import Script
 from lacewing.results import Fit
 
@@ -49,6 +55,37 @@ class ReadyModel(Model, ABC):
     @abstractmethod
     def plot(self, fit: Fit, *, level: float = 0.95) -> "Figure":
         """The model's answer over the data."""
+
+    def _is_table(self, data: Any) -> bool:
+        """New data are rows like the table's, unless they go by the program's own names, such as `N` and `X`."""
+        if isinstance(data, str | os.PathLike):
+            loaded = load_data(data)
+            data = {**loaded, **loaded.unreadable}
+        if not isinstance(data, Mapping | pd.DataFrame):
+            return False
+        return not set(data) <= self.data.keys() or set(data) <= set(self._table.frame)
+
+    def _predict(self, fit: Fit, table: Any, names: Chosen, redraw: Chosen, seed: int | None) -> dict[str, Floats]:
+        rng, fresh = generator_for(fit, seed), names_among(redraw, self._group_effects, "a group's effect")
+        drawn = self._response(fit, self._rows(table), rng, fresh or ()).simulate(fit, rng)
+        return {name: drawn[name] for name in names_among(names, drawn, "predicted for a new table") or ["y"]}
+
+    def _rows(self, table: Any) -> Columns:
+        rows = Columns(table)
+        rows.fitted = self._table
+        return rows
+
+    @property
+    def _group_effects(self) -> list[str]:
+        return []
+
+    @abstractmethod
+    def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Response:
+        """The distribution of new rows. New groups draw their effects, as do those whose effects are `fresh`."""
+
+    def _expected(self, fit: Fit, table: Any) -> xr.DataArray:
+        """The mean response. It is the centre of a response that has no groups and no excess of zeros."""
+        return by_row(fit, self._response(fit, self._rows(table), generator_for(fit, None), ()).values)
 
     def _recorded(self, monitor: str | Iterable[str] | None) -> tuple[list[Quantity], list[str]]:
         """By default the results in their order, then the other unknowns. A fixed parameter is still a result."""

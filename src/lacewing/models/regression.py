@@ -1,6 +1,6 @@
 """Generalised linear models, with or without effects that vary by group."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,19 +15,23 @@ from lacewing.models.design import Design, split_formula
 from lacewing.models.families import FAMILIES, IDENTITY, family_called, give_response
 from lacewing.models.figures import MOST_CURVES, Canvas
 from lacewing.models.imputed import Origin
-from lacewing.models.predictor import predictor_at, write_predictor
+from lacewing.models.new_rows import Response
+from lacewing.models.predictor import drawn_predictor, effect_names, predictor_at, write_predictor
 from lacewing.models.priors import GivenPriors
 from lacewing.models.ready import ReadyModel
+from lacewing.models.recipes import remembered
 from lacewing.models.regression_plot import plot_regression
 from lacewing.models.script import Script, loop
 from lacewing.models.selection import write_selection
 from lacewing.models.syntax import Node, split_call, text_of
+from lacewing.models.transforms import Evaluator
 from lacewing.results import Fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@remembered
 def regression(
     formula: str,
     data: Any,
@@ -67,6 +71,7 @@ class Regression(ReadyModel):
         self._with_penalty: Callable[[float], Regression] = partial(
             Regression, formula, design.table.frame, family, trials, selection=selection, priors=others
         )
+        self._trials_at = partial(_read_trials, response, trials)
         self._name, self._y, self._trials = self._read_response(script, response, trials)
         law.verify(self._name, self._y, self._trials)
         give_response(script, self._name, self._y, "the selection model has it" if selection else "missing at random")
@@ -105,27 +110,29 @@ class Regression(ReadyModel):
             return name, values.codes - 1, None
         script.origins.append(Origin("y", name))
         y = evaluator.numbers(args[0] if is_paired else node)
-        if is_paired:
-            source, failures = text_of(args[1]), evaluator.numbers(args[1])
-            refuse_rows(failures < 0, source, "a count cannot be negative", failures)
-            totals = y + failures
-        elif trials is None:
-            return name, y, None
-        else:
-            source = trials if isinstance(trials, str) else "trials"
-            table = evaluator.table if isinstance(trials, str) else Columns({source: [trials] * len(y)})
-            totals = table.numbers(source)
-        source = f"{name} + {source}" if is_paired else source
-        refuse_rows(~(totals >= 0) | (totals != np.round(totals)), source, "the trials must be a known count", totals)
-        return name, y, totals
+        return name, y, self._trials_at(evaluator) if self._family is FAMILIES["binomial"] else None
 
     def expected(self, fit: Fit, at: Any = None) -> xr.DataArray:
         """Draws of the mean response, or of the probability of success, for each row of the table `at`.
 
-        Covariates that `at` leaves out are at their mean or commonest level. Group effects are zero.
+        Covariates that `at` leaves out are at their mean or commonest level. A fitted group that it names has
+        its own effects, and any other has none.
         """
         self._verify_own(fit)
-        return self._mean(fit, predictor_at(self._design, fit, self._design.completed(at))).rename(self._name)
+        return self._expected(fit, at)
+
+    def _expected(self, fit: Fit, table: Any) -> xr.DataArray:
+        return self._mean(fit, predictor_at(self._design, fit, table)).rename(self._name)
+
+    @property
+    def _group_effects(self) -> list[str]:
+        return effect_names(self._design)
+
+    def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Response:
+        law, evaluator = self._family, Evaluator(rows, self._design.evaluator)
+        data = {} if self._trials is None else {"trials": self._trials_at(evaluator)}
+        mean = law.link.inverse(drawn_predictor(self._design, fit, rows, rng, fresh))
+        return Response(law.observation, "mu", mean, law.parameters, data)
 
     def _mean(self, fit: Fit, predictor: xr.DataArray) -> xr.DataArray:
         mean = self._family.link.inverse(predictor)
@@ -161,3 +168,17 @@ class Regression(ReadyModel):
         for series, name in enumerate(path):
             canvas.line(path.index, path[name], series, name if path.shape[1] <= MOST_CURVES else "")
         return canvas.finish()
+
+
+def _read_trials(response: Node, trials: str | int | None, evaluator: Evaluator) -> Floats:
+    if trials is None:
+        successes, failures = split_call(response)[1]
+        source, totals = f"{text_of(successes)} + {text_of(failures)}", evaluator.numbers(failures)
+        refuse_rows(totals < 0, text_of(failures), "a count cannot be negative", totals)
+        totals = totals + evaluator.numbers(successes)
+    else:
+        source = trials if isinstance(trials, str) else "trials"
+        table = evaluator.table if isinstance(trials, str) else Columns({source: [trials] * len(evaluator.table)})
+        totals = table.numbers(source)
+    refuse_rows(~(totals >= 0) | (totals != np.round(totals)), source, "the trials must be a known count", totals)
+    return totals

@@ -12,7 +12,7 @@ from lacewing.inference.convergence import listing
 from lacewing.models.columns import Floats
 from lacewing.models.design import Design
 from lacewing.models.figures import MOST_CURVES, Canvas
-from lacewing.models.predictor import predictor_at
+from lacewing.models.predictor import common_predictor_at
 from lacewing.results import Fit
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def plot_regression(
     curves = table.factor(by) if by else None
     for series, curve in enumerate(curves.levels if curves else [""]):
         rows = pd.DataFrame({x: grid} | ({by: curve} if by else {}))
-        draws = mean(predictor_at(design, fit, design.completed(rows)))
+        draws = mean(common_predictor_at(design, fit, rows))
         shift = 0.7 * ((series + 0.5) / len(curves.levels) - 0.5) if curves and is_categorical else 0
         (canvas.intervals if is_categorical else canvas.band)(
             across + shift, draws, series, (by and f"{by}={curve}") or ""
@@ -63,7 +63,7 @@ def plot_regression(
 
 def _without_covariates(design: Design, fit: Fit, mean: Mean, name: str, observed: Floats, level: float) -> "Figure":
     """The mean of each group of the first grouping, in rising order, or else the one mean over all rows."""
-    common = predictor_at(design, fit, design.completed(None))
+    common = common_predictor_at(design, fit, None)
     effects = "u" if len(design.groupings) == 1 else "u1"
     if not design.groupings or effects not in fit or design.groupings[0].columns[0].parts:
         canvas = Canvas("row", name, level)

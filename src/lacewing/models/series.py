@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from lacewing.errors import LacewingError
-from lacewing.models.columns import Columns, refuse_rows
+from lacewing.models.columns import Columns, Floats, refuse_rows
 from lacewing.models.families import IDENTITY, Family, give_response
 from lacewing.models.imputed import Origin
+from lacewing.models.new_rows import Response
 from lacewing.models.script import Script, loop
 from lacewing.models.timeline import Timeline
 
@@ -19,10 +20,17 @@ class Series:
         self.table = table = Columns(data)
         self.name, self.y = response, table.numbers(response)
         self.timeline = Timeline.read(table, time)
-        self.exposure_name, self.exposure = exposure, np.ones(len(table))
-        if exposure is not None:
-            self.exposure = table.numbers(exposure)
-            refuse_rows(~(self.exposure > 0), exposure, "an exposure must be positive", self.exposure)
+        self.exposure_name = exposure
+        self.exposure = self._exposure_in(table)
+
+    def _exposure_in(self, table: Columns) -> Floats:
+        exposure = np.ones(len(table)) if self.exposure_name is None else table.numbers(self.exposure_name)
+        refuse_rows(~(exposure > 0), str(self.exposure_name), "an exposure must be positive", exposure)
+        return exposure
+
+    def response(self, family: Family, rows: Columns, curve: Floats) -> Response:
+        """Of new rows, given draws of the curve at their times."""
+        return Response(family.observation, "mu", curve * self._exposure_in(rows), family.parameters)
 
     def likely_family(self) -> str:
         """Whole numbers are counts, and Poisson ones unless neighbours differ by far more than that law allows."""

@@ -1,5 +1,6 @@
 """Lifetimes with censoring, as a regression on log time."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from lacewing.models.families import give_response
 from lacewing.models.figures import MOST_CURVES, Canvas
 from lacewing.models.imputed import Origin
 from lacewing.models.lifetimes import Lifetimes
-from lacewing.models.predictor import predictor_at, write_predictor
+from lacewing.models.new_rows import Response
+from lacewing.models.predictor import drawn_predictor, effect_names, predictor_at, write_predictor
 from lacewing.models.priors import POSITIVE, Form, GivenPriors, Prior, forms_of_sd
 from lacewing.models.ready import ReadyModel
+from lacewing.models.recipes import remembered
 from lacewing.models.script import Script, comment, loop
 from lacewing.models.syntax import text_of
 from lacewing.results import Fit
@@ -33,6 +36,7 @@ _RATE = Form("rate", POSITIVE, "-log({})")
 _SHAPE = Form("shape", POSITIVE, "1 / {}")
 
 
+@remembered
 def survival(formula: str, data: Any, *, family: str = "weibull", priors: GivenPriors = None) -> "Survival":
     """Lifetimes from a formula such as `Surv(days, died) ~ treatment + age`. A positive coefficient lengthens life.
 
@@ -91,10 +95,26 @@ class Survival(ReadyModel):
             first=True,
         )
 
+    @property
+    def _group_effects(self) -> list[str]:
+        return effect_names(self._design)
+
+    def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Response:
+        eta, parameters = drawn_predictor(self._design, fit, rows, rng, fresh), {"sigma"} & set(self.featured)
+        return Response(f"y[i] ~ {_FAMILIES[self._family][1]}", "eta", eta, parameters)
+
+    def _expected(self, fit: Fit, table: Any) -> xr.DataArray:
+        from scipy.special import gamma
+
+        sigma = 1.0 if self._family == "exponential" else fit["sigma"]
+        factor = np.exp(sigma**2 / 2) if self._family == "lognormal" else gamma(1 + sigma)
+        return xr.DataArray(np.exp(predictor_at(self._design, fit, table)) * factor, name=self._lifetimes.name)
+
     def curves(self, fit: Fit, at: Any = None, times: ArrayLike | None = None) -> xr.DataArray:
         """Draws of the probability of outliving each time, with dims (chain, draw, row, time), for the table `at`.
 
-        Covariates that `at` leaves out are at their mean or commonest level. Group effects are zero.
+        Covariates that `at` leaves out are at their mean or commonest level. A fitted group that it names has
+        its own effects, and any other has none.
         """
         from scipy.special import ndtr
 
@@ -104,7 +124,7 @@ class Survival(ReadyModel):
             times = np.linspace(0, limits[np.isfinite(limits)].max(), GRID)
         grid = Columns({"times": times}).numbers("times")
         refuse_rows(~(grid >= 0), "times", "a time must be zero or more", grid)
-        eta = predictor_at(self._design, fit, self._design.completed(at))
+        eta = predictor_at(self._design, fit, at)
         with np.errstate(divide="ignore", over="ignore"):
             errors = -eta + xr.DataArray(np.log(grid), {"time": grid})
             errors = errors if self._family == "exponential" else errors / fit["sigma"]

@@ -45,6 +45,12 @@ class Timeline:
             return None
         return "D" if self.points.is_normalized else "s"
 
+    def values_in(self, table: Columns) -> Floats:
+        """The times of another table's rows, as `values` has them."""
+        times = pd.Index(_times(table, self.name))
+        refuse_rows(np.asarray(times.isna()), self.name, "every row needs a time")
+        return Timeline(self.name, times, np.arange(len(times))).values
+
     @property
     def labels(self) -> list[str]:
         return list(self.points.astype(str) if self.date_unit else map(level_name, self.points))

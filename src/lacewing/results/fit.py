@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from lacewing.analysis.options import Chosen
     from lacewing.analysis.pointwise import Likelihood, Pointwise
     from lacewing.api import Model
+    from lacewing.models.ready import ReadyModel
     from lacewing.results.plots import Plots
 
 # Quantities to work on: "beta", "r[1:5]", an array computed from the fit, arrays by name, or a list of these.
@@ -230,13 +231,34 @@ class Fit:
     ) -> xr.Dataset:
         """The outcomes, or other `names`, simulated once for each draw. `data` replaces some of the fitted data.
 
-        The unknowns in `redraw` are drawn afresh from their distributions, as for new groups.
+        For a ready-made model, `data` is a table of new rows. The unknowns in `redraw` are drawn afresh from their
+        distributions, as for new groups.
         """
         from lacewing.analysis.prediction import predict
         from lacewing.results.arrays import to_dataset
 
-        levels = self.run.labels if data is None else {}
-        return to_dataset(predict(self, data, names, redraw, seed), len(self.draws.values), levels)
+        ready = None if data is None else self._ready
+        drawn = (ready._predict if ready and ready._is_table(data) else predict)(self, data, names, redraw, seed)
+        return to_dataset(drawn, len(self.draws.values), self.run.labels if data is None else {})
+
+    def expected(self, table: Any) -> xr.DataArray:
+        """Draws of a ready-made model's mean response in each row of a table, with the effects of known groups."""
+        if self._ready is None:
+            cause = "expected needs a fit of a ready-made model, made by a version of lacewing later than 0.1.0"
+            raise LacewingError(cause, mend='Ask predict for the mean by its name, as in names="mu".')
+        return self._ready._expected(self, table)
+
+    @cached_property
+    def _ready(self) -> ReadyModel | None:
+        if self.run.recipe is None:
+            return None
+        from lacewing.models.ready import ReadyModel
+        from lacewing.models.recipes import rebuilt
+
+        model = self._model if isinstance(self._model, ReadyModel) else rebuilt(self.run.recipe)
+        if any(self.run.labels.get(name) != levels for name, levels in model.labels.items()):
+            raise LacewingError("the saved table now gives other coefficients or groups", mend="Fit the model again.")
+        return model
 
     def predictive_check(
         self, statistic: Statistics = None, name: str | None = None, *, redraw: Chosen = None, seed: int | None = None

@@ -37,6 +37,7 @@ class RunRecord:
     inputs: list[str] = field(default_factory=list)  # the paths of the model, its includes, the data and the inits
     loaded_from: str | None = None  # not saved
     data_seed: int = 0  # of the generators in Stan's transformed data
+    recipe: dict[str, Any] | None = field(default=None, repr=False)  # the call that made a ready-made model
     state: dict[str, Any] | None = field(default=None, repr=False)  # from which the run can go on
 
     @property

@@ -30,7 +30,8 @@ FORMAT = 1
 FORMAT_ATTRIBUTE = "lacewing_format"
 PACKAGES = ("lacewing", "llvmlite", "numpy", "scipy", "xarray", "arviz-stats")
 WARMUP = "warmup_"
-APART = ("data", "warmup", "state", "loaded_from")  # the fields of a record that hold arrays, or are not saved
+PACKED = ("state", "recipe")
+APART = ("data", "warmup", *PACKED, "loaded_from")  # the fields of a record that hold arrays, or are not saved
 
 # Opening netCDF, and HDF5 beneath it, fails in all these ways on a damaged file.
 DAMAGE = (OSError, RuntimeError, ValueError, LookupError, TypeError, AttributeError, OverflowError)
@@ -53,8 +54,9 @@ def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: V
                 arrays |= _element_arrays(part, prefix)
         # As bytes, unlike an attribute, the record has no limit on its size and gets a checksum.
         arrays["record"] = ("record_byte", np.frombuffer(json.dumps(record, default=_plain).encode(), np.uint8))
-        if run.state is not None:
-            arrays["state"] = ("state_byte", np.frombuffer(pack(run.state), np.uint8))
+        for name in PACKED:
+            if (value := getattr(run, name)) is not None:
+                arrays[name] = (f"{name}_byte", np.frombuffer(pack(value), np.uint8))
         tree["lacewing"] = xr.Dataset(arrays)
         checksums = {
             node.path: {
@@ -144,8 +146,8 @@ def _rebuild(tree: xr.DataTree) -> tuple[Draws, RunRecord, Verdict]:
     }
     warmup = _rebuild_draws(tree, record, WARMUP) if f"{WARMUP}quantities" in record else None
     own = tree["lacewing"].dataset
-    state = unpack(own["state"].values.tobytes()) if "state" in own else None
-    run = RunRecord(**record["run"], data=data, warmup=warmup, state=state)
+    packed: dict[str, Any] = {name: unpack(own[name].values.tobytes()) for name in PACKED if name in own}
+    run = RunRecord(**record["run"], data=data, warmup=warmup, **packed)
     return _rebuild_draws(tree, record, ""), run, Verdict(**record["verdict"])
 
 

@@ -1,0 +1,47 @@
+"""Draws for the rows of a new table."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import xarray as xr
+
+from lacewing.analysis import points
+from lacewing.api import Model
+from lacewing.errors import LacewingError
+from lacewing.models.columns import Floats
+from lacewing.models.script import loop
+from lacewing.results import Fit
+
+
+@dataclass(frozen=True)
+class Response:
+    """`observation` is the BUGS text for `y[i]`. It reads `centre[i]`, the fit's `parameters`, and `data`."""
+
+    observation: str
+    centre: str
+    values: Floats  # of the centre: draws by rows
+    parameters: Collection[str]
+    data: Mapping[str, Floats] = field(default_factory=dict)
+
+    def simulate(self, fit: Fit, rng: np.random.Generator) -> dict[str, Floats]:
+        given = {self.centre: self.values} | {name: draws_of(fit, name) for name in self.parameters}
+        rows = loop("i in 1:N", self.observation, f"{self.centre}[i] ~ dflat()")
+        text = "\n".join(["model {", rows, *(f"{name} ~ dflat()" for name in self.parameters), "}"])
+        joint = Model(text, {"N": self.values.shape[1], **self.data}, language="bugs").program.joint
+        return joint.simulate(["y"], [], given, len(self.values), rng) | {self.centre: self.values}
+
+
+def draws_of(fit: Fit, name: str) -> Floats:
+    """A whole variable, with a row for each draw."""
+    quantity = fit.table.variables[name].quantity if name in fit.table.variables else None
+    if quantity is None or len(quantity.elements) < np.prod(quantity.shape):
+        cause = f"new rows need draws of all of {name}, which the fit did not record"
+        raise LacewingError(cause, mend=f"Sample again with {name} in monitor.")
+    return points.whole_array(fit.table, name, np.arange(points.draw_count(fit.table)))
+
+
+def by_row(fit: Fit, values: Floats) -> xr.DataArray:
+    values = values.reshape(*fit.draws.values.shape[:2], -1)
+    coords = {dim: np.arange(1, size + 1) for dim, size in zip(("chain", "draw", "row"), values.shape, strict=True)}
+    return xr.DataArray(values, coords, list(coords))
