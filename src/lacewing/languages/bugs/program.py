@@ -80,7 +80,7 @@ def _lower(model: Model, data: Dataset, extensions: Mapping[str, object], readin
 
     def for_new_data(new: Dataset) -> tuple[Graph, Mapping[str, str]]:
         kept = NewData(model, graph, values, new, replaced(data, new))
-        return _lower(kept.model, load_data([new, kept.values]), extensions), kept.stand_ins
+        return _lower(kept.model, load_data([new, kept.values]), extensions, reading), kept.stand_ins
 
     graph = with_values({})
     graph.with_values, graph.for_new_data, graph.outline = with_values, for_new_data, lambda: outline(model)
