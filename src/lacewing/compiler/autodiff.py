@@ -15,8 +15,10 @@ from lacewing.compiler.ir import Block, Memory, Node, Scalar, bounds_of
 from lacewing.compiler.passes import remove_dead_code, tabulate
 from lacewing.compiler.scatter import DeferredScatter, can_defer
 from lacewing.compiler.tape import Frames, Tape
+from lacewing.compiler.verifier import verified
 
 
+@verified
 def differentiate(builder: Builder, source: Node, gradient: Node) -> None:
     """Extend a finished function so that it also adds to `gradient` its result's derivatives by `source`."""
     root = builder.open[0]

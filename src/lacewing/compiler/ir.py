@@ -18,6 +18,8 @@ Constants are plain Python numbers. Besides the pure operations of `operations.p
     share_start()          the first iteration of that stretch
     backward(*memories)    a block that runs only in the reverse sweep; `adjoint(memory)` is valid there
     table(memory, *loops)  save(memory, value, *loops)    load and store with one slot per iteration
+
+`verifier.py` has the types of each, and `printer.py` shows a function as text.
 """
 
 from __future__ import annotations
@@ -32,6 +34,7 @@ Type: TypeAlias = Literal["float", "int", "bool", "pointer"]
 Bounds: TypeAlias = tuple[float, float]
 Scalar: TypeAlias = Any  # a Node or a Python number: staged code treats them alike
 
+WRITES = ("store", "accumulate", "save")
 SHARE, HELPER = ".share", ".helper"  # endings of the names of the functions that `sharing.py` adds
 
 

@@ -8,14 +8,16 @@ import numpy as np
 
 from lacewing.compiler import static
 from lacewing.compiler.builder import Builder, Module
-from lacewing.compiler.ir import Block, Node, Scalar
-from lacewing.compiler.passes import WRITES, remove_dead_code
+from lacewing.compiler.ir import WRITES, Block, Node, Scalar
+from lacewing.compiler.passes import remove_dead_code
+from lacewing.compiler.verifier import verified
 
 FEWEST_ITERATIONS = 16
 MOST_CELLS = 30_000_000
 SAMPLED_ITERATIONS = 2_000
 
 
+@verified
 def merge_repeated_iterations(module: Module, root: Block) -> None:
     """Call this on a finished function, before it is differentiated."""
     remove_dead_code(root, keep_derivatives=True)

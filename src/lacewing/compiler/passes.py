@@ -6,13 +6,14 @@ import numpy as np
 
 from lacewing.compiler import static
 from lacewing.compiler.builder import Builder, Module
-from lacewing.compiler.ir import Block, Node, bounds_of
+from lacewing.compiler.ir import WRITES, Block, Node, bounds_of
 from lacewing.compiler.operations import ELEMENTARY, OPERATIONS
+from lacewing.compiler.verifier import verified
 
-WRITES = ("store", "accumulate", "save")
 COST_OF_EXP, COST_OF_CALL, GUESSED_ITERATIONS = 25, 200, 10
 
 
+@verified
 def remove_dead_code(root: Block, keep_derivatives: bool) -> None:
     """Drop what no result depends on: values, local memory that is never read, and loops left with nothing to do."""
     writers: dict[Node, list[Node]] = defaultdict(list)
@@ -53,6 +54,7 @@ def remove_dead_code(root: Block, keep_derivatives: bool) -> None:
     sweep(root)
 
 
+@verified
 def tabulate(module: Module, root: Block) -> None:
     """Replace costly work on constant data by a table of its results, with a row for each iteration."""
     nodes = list(root.walk())

@@ -14,11 +14,12 @@ from lacewing.compiler.autodiff import differentiate
 from lacewing.compiler.builder import Builder, Module, current
 from lacewing.compiler.control import add_to_target
 from lacewing.compiler.intrinsics import Matrix, Vector, is_nan
-from lacewing.compiler.ir import HELPER, SHARE, Block, Node, Scalar
+from lacewing.compiler.ir import HELPER, SHARE, WRITES, Block, Node, Scalar
 from lacewing.compiler.kernels import kernel
 from lacewing.compiler.merging import only_adds, weigh_target
 from lacewing.compiler.operations import Symbol
-from lacewing.compiler.passes import WRITES, estimate_cost, remove_dead_code
+from lacewing.compiler.passes import estimate_cost, remove_dead_code
+from lacewing.compiler.verifier import verified
 
 LEAST_COST = 5e6  # a few hundred microseconds, which is far more than it takes to hand over a share
 SHARE_COUNTS = (8, 4, 2)
@@ -30,6 +31,7 @@ PATIENT_TRIES = 50_000
 HAS_HELPERS = os.name == "posix"  # they need usleep
 
 
+@verified
 def differentiate_in_shares(builder: Builder, name: str, source: Node, gradient: Node) -> None:
     """As `differentiate`, for the function of that name. Where it pays, the module also gets `name + HELPER`.
 
