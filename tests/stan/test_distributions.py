@@ -131,3 +131,28 @@ def test_a_mixture_does_not_absorb_an_argument_outside_its_domain():
     mixture = model("parameters { real s; } model { target += log_mix(0.5, normal_lpdf(1 | 0, s), -1); }")
     assert mixture.log_density([-1.0])[0] == -np.inf
     assert mixture.log_density([1.0])[0] == pytest.approx(np.log(0.5 * stats.norm.pdf(1) + 0.5 * np.exp(-1)))
+
+
+@pytest.mark.parametrize(
+    ("statement", "inside", "outside"),
+    [
+        ("target += gamma_lccdf(x | 2, 1)", 0.5, -0.5),
+        ("target += beta_cdf(x | 2, 3)", 0.5, 1.5),
+        ("target += pareto_lccdf(x | 1, 2)", 0.5, -0.5),
+        ("target += pareto_type_2_lccdf(1 | x, 1, 2)", 0.5, 1.5),
+        ("target += von_mises_lcdf(x | 0, 1)", 3, 4),
+        ("2 ~ lognormal(0, 1) T[x, ]", 0.5, -0.5),
+        ("target += log_sum_exp(lchoose(x, 3), 0)", 2.5, 1.5),
+    ],
+)
+def test_points_that_stan_rejects(statement, inside, outside):
+    program = model(f"parameters {{ real x; }} model {{ {statement}; }}")
+    assert np.isfinite(program.log_density([inside])[0]) and program.log_density([outside])[0] == -np.inf
+
+
+def test_the_tails_of_uniform_outside_its_range_are_stans():
+    program = model(
+        "parameters { real b; } model { target += uniform_lccdf({1, 2} | 0, b) + 3 * uniform_cdf(2 | 0, b); }"
+    )
+    assert program.log_density([4.0])[0] == pytest.approx(np.log(0.75 * 0.5) + 1.5)
+    assert program.log_density([1.5])[0] == 0

@@ -28,7 +28,11 @@ SAMPLED = "parameters { real x; } model { x ~ normal(0, 1); %s }"
         ("generated quantities { int z = poisson_rng(-1); }", {}, "poisson_rng needs"),
         ("data { int n; } generated quantities { int z = 1 / n; }", {"n": 0}, "divided by zero"),
         ("data { vector[2] y; }" + SAMPLED % "1 ~ normal(y[1] * x, 1);", {"y": [None, 1]}, "y[1] is missing"),
-        ("data { vector[2] y; } transformed data { real m = mean(y); }", {"y": [1, None]}, "y[2] is missing"),
+        (
+            "data { vector[2] y; } transformed data { real m = mean(y); } model { target += m; }",
+            {"y": [1, None]},
+            "y[2] is missing",
+        ),
     ],
 )
 def test_a_fault_names_its_place_and_element(text, data, words):

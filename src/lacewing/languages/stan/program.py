@@ -17,12 +17,15 @@ from lacewing.languages.stan.lowering.declarations import Part, parts_of
 from lacewing.languages.stan.lowering.reading import read_data, refuse_gaps
 from lacewing.languages.stan.lowering.usage import builtins_called, root_name
 from lacewing.languages.stan.parser import parse
+from lacewing.languages.stan.proportionality import with_roles
 from lacewing.languages.stan.targets import compile_target, staging
 from lacewing.languages.stan.unknowns import layout
 from lacewing.languages.stan.unknowns.continuous import Continuous
-from lacewing.languages.stan.unknowns.coverage import supports_of_gaps
+from lacewing.languages.stan.unknowns.coverage import Survey
 from lacewing.languages.stan.unknowns.discrete import Discrete, choose_methods
+from lacewing.languages.stan.unknowns.normalisation import require_normalised
 from lacewing.languages.stan.unknowns.posterior import Posterior
+from lacewing.languages.stan.unknowns.unread import run_transformed_data
 from lacewing.languages.stan.unknowns.walks import walkers
 from lacewing.model.plan import Assignment, Plan, SamplerChoice
 from lacewing.model.quantities import DEVIANCE, Quantity
@@ -43,19 +46,18 @@ class StanProgram:
         self.notices = [f"{notice.location}: {notice.text}" for notice in tree.notices]
         self.written, self.data, self.seed = tree, data, seed
         self.constants = constants = Constants(seed)
-        self.gaps = gaps = read_data(tree, data, constants)
-        refuse_gaps(gaps, [*tree.transformed_data], "but the transformed data block needs it")
-        constants.run_block(tree.transformed_data)
+        self.gaps = read_data(tree, data, constants)
+        spoiled = run_transformed_data(tree.transformed_data, constants, self.gaps)
         self.tree = replace(
             tree,
             parameters=self._with_fixed_sizes(tree.parameters),
             transformed_parameters=self._with_fixed_sizes(tree.transformed_parameters),
             generated_quantities=self._with_fixed_sizes(tree.generated_quantities),
         )
-        self.layout = layout.as_declared(self.tree, constants, gaps, {})
-        if gaps:
-            supports = supports_of_gaps(Posterior(self.tree, constants, self.layout), gaps)
-            self.layout = layout.as_declared(self.tree, constants, gaps, supports)
+        self._survey = Survey(self.tree, constants, self.gaps, spoiled)
+        self.gaps = self._survey.unknown
+        self.tree = with_roles(self.tree, [missing.declaration.name for missing in self.gaps])
+        self.layout = layout.as_declared(self.tree, constants, self.gaps, self._survey.supports)
         self.quantities = self._quantities()
         self._posteriors: dict[SamplerChoice, Posterior] = {}
 
@@ -104,6 +106,13 @@ class StanProgram:
 
         return StanJoint(self)
 
+    @cached_property
+    def fitted_layout(self) -> layout.Layout:
+        """Checked only now, since prediction leaves outcomes blank without fitting them."""
+        with staging():
+            require_normalised(Posterior(self.tree, self.constants, self.layout), self._survey.found)
+        return self.layout
+
     def _posterior(self, sampler: SamplerChoice) -> Posterior:
         if sampler not in self._posteriors:
             for integer in self.layout.discrete:
@@ -114,7 +123,7 @@ class StanProgram:
             stepped = {u.name for u in self.layout.discrete if sampler.method(u.name) not in ("auto", "nuts")}
             with staging():
                 walked = [unknown.part.name for unknown in walkers(self.layout, sampler)]
-                chosen = layout.with_priors(self.layout, self.tree, self.constants, uncentred=walked)
+                chosen = layout.with_priors(self.fitted_layout, self.tree, self.constants, uncentred=walked)
                 chosen.discrete = choose_methods(chosen.discrete, stepped, self.tree, self.constants)
             self._posteriors[sampler] = Posterior(self.tree, self.constants, chosen)
         return self._posteriors[sampler]
@@ -134,7 +143,7 @@ class StanProgram:
 
     def as_written(self, recorded: list[Quantity]) -> Target:
         with staging():
-            integers = choose_methods(self.layout.discrete, set(), self.tree, self.constants)
+            integers = choose_methods(self.fitted_layout.discrete, set(), self.tree, self.constants)
         for unknown in integers:
             if unknown.method == "gibbs":
                 cause = f"{unknown.name} has too many values to sum out, so there is no density of the reals alone."

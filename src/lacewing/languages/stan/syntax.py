@@ -11,9 +11,12 @@ A node may be shared by two parents (the `x[i]` of `x[i] += 1`). Nodes compare a
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
+from typing import Literal as OneOf
 
 from lacewing.errors import Location
 from lacewing.languages.stan.types import DECLARED_BASES, UNCHECKED, Type
+
+Role = OneOf["fixed", "varying", "incomplete"]  # of a density's argument; the last is an outcome with missing elements
 
 
 @dataclass(eq=False)
@@ -83,6 +86,7 @@ class Call(Expression):
     arguments: list[Expression]
     function: "Function | None" = field(default=None, repr=False)
     has_bar: bool = field(default=False, repr=False)  # written f(y | ...); of use to the checker only
+    roles: tuple[Role, ...] = field(default=(), repr=False)  # where constants must be dropped; see `proportionality`
 
 
 @dataclass(eq=False)

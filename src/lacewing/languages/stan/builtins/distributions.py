@@ -9,20 +9,23 @@ from lacewing.compiler.algebra import apply, convert
 from lacewing.compiler.arrays import Shape, View
 from lacewing.compiler.intrinsics import RandomSource, exp, is_nan, select
 from lacewing.compiler.ir import Node, Scalar
+from lacewing.languages.stan.builtins.constant_terms import without_constants
 from lacewing.languages.stan.builtins.families import FAMILIES, Family, Values
 from lacewing.languages.stan.builtins.scalar import LARGEST_INT
-from lacewing.languages.stan.lowering.context import Site
+from lacewing.languages.stan.lowering.context import Outcome, Site
 from lacewing.languages.stan.lowering.values import (
     Value,
     converted,
     either,
     element_type,
     item,
+    may_vary,
     shape_of,
     stack,
     stored,
     total,
 )
+from lacewing.library import continuous
 from lacewing.library.distribution import Distribution
 
 DENSITY_SUFFIXES = ("lpdf", "lupdf", "lpmf", "lupmf")
@@ -90,10 +93,13 @@ def _summed(family: Family, kernel: str, site: Site, *values: Value) -> Scalar:
 
     def term(*index: Scalar) -> Scalar:
         arguments = observations.at(*index)
-        if context.on_outcome and kernel == "log_density":
-            context.on_outcome(arguments[0], distribution)
         value = getattr(distribution, kernel)(*arguments)
-        holds = _is_in_domain(family, value, *arguments) if kernel == "log_density" else apply("not", is_nan(value))
+        if context.on_outcome and kernel == "log_density":
+            return context.on_outcome(Outcome(site, arguments[0], value, distribution, arguments[1:]))
+        if kernel != "log_density":
+            value += select(has_tails_at(family, *arguments), 0.0, math.nan)
+        holds = is_in_domain(family, value, *arguments) if kernel == "log_density" else apply("not", is_nan(value))
+        value = without_constants(site, value, observations.batch.at(*index))
         if context.diagnosing or not context.scores:
             _insist(site, distribution, holds, index, observations.batch.at(*index))
         elif kernel == "log_density":
@@ -101,10 +107,31 @@ def _summed(family: Family, kernel: str, site: Site, *values: Value) -> Scalar:
             return value + select(holds, 0.0, math.nan)
         return value
 
-    return total(observations.shape, term, unrolled=2)
+    def is_outside(*index: Scalar) -> Scalar:
+        x, lower, upper = observations.at(*index)
+        return convert((x < lower) | (x > upper), "int")
+
+    result = total(observations.shape, term, unrolled=2)
+    if distribution is continuous.uniform and kernel != "log_density":
+        # One value outside the range, on either side, makes Stan's whole CDF 0 and its complement 1.
+        is_lost = (total(observations.shape, is_outside, "int") > 0) & apply("not", is_nan(result))
+        return select(is_lost, -math.inf if kernel == "log_cdf" else 0.0, result)
+    return result
 
 
-def _is_in_domain(family: Family, log_density: Scalar, outcome: Value, *parameters: Value) -> Scalar:
+def has_tails_at(family: Family, x: Scalar, *parameters: Value) -> Scalar:
+    """Stan rejects a CDF outside the support. Where the data put it there, Stan would not run, and it is 0 or 1."""
+    if family.distribution.discrete:
+        return True
+    least, greatest = (family.range_of_tails or family.distribution.support)(*parameters)
+    holds: Scalar = True
+    for low, high in ((least, x), (x, greatest)):
+        if (may_vary(low) or may_vary(high)) and low != -math.inf and high != math.inf:
+            holds = apply("and", holds, apply("le", low, high))
+    return holds
+
+
+def is_in_domain(family: Family, log_density: Scalar, outcome: Value, *parameters: Value) -> Scalar:
     """A data outcome that is outside the support only has no density, since Stan would not run at all."""
     distribution = family.distribution
     if distribution.is_valid is None:
@@ -121,7 +148,9 @@ def _insist(site: Site, distribution: Distribution, holds: Scalar, index: Sequen
     def describe(*details: float) -> str:
         where = f" at position {details[0] + 1}" if index else ""
         shown = ", ".join(map(str, details[len(index) :]))
-        return f"{site.name} needs {distribution.domain}." + (f" It is given {shown}{where}." if shown else "")
+        return f"{site.name} needs {distribution.domain}, and a value in its range." + (
+            f" It is given {shown}{where}." if shown else ""
+        )
 
     site.reject_unless(holds, describe, *index, *(value for value in given if not isinstance(value, View)))
 

@@ -12,7 +12,7 @@ from lacewing.languages.stan.builtins.operators import elementwise, inner_produc
 from lacewing.languages.stan.lowering.context import Site
 from lacewing.languages.stan.lowering.values import Value, stored, total
 from lacewing.library import continuous, discrete, multivariate
-from lacewing.library.distribution import Distribution, real_line
+from lacewing.library.distribution import Distribution, from_zero, real_line
 from lacewing.library.links import logistic
 from lacewing.library.multivariate.common import UNIT_TOLERANCE
 from lacewing.library.special import log_add_exp
@@ -31,6 +31,7 @@ class Family:
     convert: Callable[..., Values] = lambda *parameters: parameters
     prepare: Callable[..., Values] = lambda site, *parameters: parameters
     counts_trials: bool = False  # the last parameter is left out, as it is the sum of the outcome
+    range_of_tails: Callable[..., Values] | None = None  # where Stan's CDFs are defined, if not on the support
 
     @property
     def allows_any_outcome(self) -> bool:
@@ -120,16 +121,18 @@ _VON_MISES = replace(
 )
 
 _SAME_IN_LIBRARY = """beta cauchy chi_square exponential frechet gamma gumbel logistic loglogistic lognormal normal
-    pareto rayleigh skew_normal student_t uniform weibull"""
+    rayleigh skew_normal student_t weibull"""
 
 FAMILIES = {
     **{name: Family(getattr(continuous, name)) for name in _SAME_IN_LIBRARY.split()},
     "std_normal": Family(continuous.normal, lambda: (0.0, 1.0)),
-    "von_mises": Family(_VON_MISES),
+    "von_mises": Family(_VON_MISES, range_of_tails=lambda *parameters: (-math.pi, math.pi)),
+    "uniform": Family(continuous.uniform, range_of_tails=real_line),
+    "pareto": Family(continuous.pareto, range_of_tails=from_zero),
     "double_exponential": Family(continuous.laplace),
     "skew_double_exponential": Family(continuous.skew_laplace),
     "exp_mod_normal": Family(continuous.exp_modified_normal),
-    "pareto_type_2": Family(continuous.lomax),
+    "pareto_type_2": Family(continuous.lomax, range_of_tails=lambda start, *_: (maximum(start, 0.0), math.inf)),
     "beta_proportion": Family(continuous.beta, lambda mean, size: (mean * size, (1.0 - mean) * size)),
     "inv_gamma": Family(continuous.inverse_gamma),
     "inv_chi_square": Family(continuous.inverse_gamma, lambda df: (0.5 * df, 0.5)),

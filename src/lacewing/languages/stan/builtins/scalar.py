@@ -13,7 +13,7 @@ from lacewing.compiler.ir import Scalar
 from lacewing.compiler.kernels import kernel
 from lacewing.languages.stan.builtins.operators import elementwise
 from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.values import Value, total
+from lacewing.languages.stan.lowering.values import Value, may_vary, total
 from lacewing.library import links, special
 
 LARGEST_INT = 2**31 - 1
@@ -45,13 +45,18 @@ def _falling_factorial(x: Scalar, n: Scalar) -> Scalar:
     return _rising_factorial(x - n + 1.0, n)
 
 
-def _log_multigamma(n: Scalar, x: Scalar) -> Scalar:
+def log_multigamma(n: Scalar, x: Scalar) -> Scalar:
     return 0.25 * n * (n - 1) * math.log(math.pi) + total((n,), lambda k: special.log_gamma(x - 0.5 * k))
 
 
 def _choose(n: Scalar, k: Scalar) -> Scalar:
     logarithm = special.log_choose(convert(n, "float"), convert(k, "float"))
     return convert(select(k > n, 0.0, intrinsics.round_half_away(exp(logarithm))), "int")
+
+
+def _only_where(function: Callable[..., Scalar], holds: Callable[..., Scalar]) -> Callable[..., Scalar]:
+    """Stan rejects parameters elsewhere, though the function has a value."""
+    return lambda *x: function(*x) + (select(holds(*x), 0.0, math.nan) if any(map(may_vary, x)) else 0.0)
 
 
 def log_mix(weight: Scalar, first: Scalar, second: Scalar) -> Scalar:
@@ -115,23 +120,23 @@ _OF_SCALARS: dict[str, Callable[..., Scalar]] = {
     "inv_erfc": lambda x: -links.probit(0.5 * x) / math.sqrt(2),
     "tgamma": special.gamma_function,
     "lgamma": special.log_gamma,
-    "lmgamma": _log_multigamma,
+    "lmgamma": log_multigamma,
     "lbeta": special.log_beta,
     "beta": lambda a, b: exp(special.log_beta(a, b)),
     "inc_beta": special.beta_inc,
-    "lchoose": special.log_choose,
+    "lchoose": _only_where(special.log_choose, lambda n, k: (n >= -1) & (k >= -1) & (k <= n + 1)),
     "choose": _choose,
     "lmultiply": special.xlogy,
     "rising_factorial": _rising_factorial,
     "falling_factorial": _falling_factorial,
     "log_rising_factorial": special.log_rising,
-    "log_falling_factorial": lambda x, n: special.log_rising(x - n + 1.0, n),
+    "log_falling_factorial": _only_where(lambda x, n: special.log_rising(x - n + 1.0, n), lambda x, n: x > 0),
     "bessel_first_kind": special.bessel_j,
     "bessel_second_kind": special.bessel_y,
     "modified_bessel_first_kind": special.bessel_i,
     "modified_bessel_second_kind": special.bessel_k,
     "log_modified_bessel_first_kind": special.log_bessel_i,
-    "hypergeometric_1F0": lambda a, z: intrinsics.power(1.0 - z, -a),
+    "hypergeometric_1F0": _only_where(lambda a, z: intrinsics.power(1.0 - z, -a), lambda a, z: abs(z) < 1),
 }
 
 

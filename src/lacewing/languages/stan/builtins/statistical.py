@@ -6,6 +6,7 @@ from functools import partial
 from lacewing.compiler.arrays import Computed, View
 from lacewing.compiler.intrinsics import RandomSource, log, sqrt
 from lacewing.compiler.ir import Scalar
+from lacewing.languages.stan.builtins.constant_terms import without_constants
 from lacewing.languages.stan.builtins.linear_algebra import cholesky
 from lacewing.languages.stan.builtins.operators import elementwise, require_square
 from lacewing.languages.stan.builtins.reshaping import as_matrix, diag_matrix
@@ -70,8 +71,18 @@ _DENSITIES: dict[str, Callable[..., Scalar]] = {
     "gaussian_dlm_obs": _dynamic_linear_model,
 }
 
+
+def _density(full: Callable[..., Scalar], site: Site, *values: Value) -> Scalar:
+    values = stored(values)
+    return without_constants(site, full(site, *values), values)
+
+
 FUNCTIONS: dict[str, Callable[..., Value]] = {
-    **{f"{name}_{suffix}": density for name, density in _DENSITIES.items() for suffix in ("lpdf", "lupdf")},
+    **{
+        f"{name}_{suffix}": partial(_density, density)
+        for name, density in _DENSITIES.items()
+        for suffix in ("lpdf", "lupdf")
+    },
     **{f"gp_{kernel}_cov": _covariance for kernel in _KERNELS},
     "hmm_marginal": lambda site, *model: hidden_markov.hmm_marginal(*stored(model)),
     "hmm_hidden_state_prob": lambda site, *model: hidden_markov.hmm_hidden_state_prob(*stored(model)),

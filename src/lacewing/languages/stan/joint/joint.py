@@ -209,7 +209,9 @@ class StanJoint:
     def objective(self, recorded: list[Quantity], flattened: Collection[str]) -> Target:
         from lacewing.languages.stan.joint.objective import compile_objective
 
-        return compile_objective(self.program, self._pieces, self.constants, self.layout, recorded, flattened)
+        return compile_objective(
+            self.program, self._pieces, self.constants, self.owner.fitted_layout, recorded, flattened
+        )
 
 
 def _needs_no_code(argument: syntax.Expression) -> bool:

@@ -9,9 +9,10 @@ from lacewing.compiler.arrays import View
 from lacewing.compiler.intrinsics import is_finite, select
 from lacewing.compiler.ir import Scalar
 from lacewing.languages.stan import syntax
-from lacewing.languages.stan.builtins.distributions import Batch, Observations, family_of
+from lacewing.languages.stan.builtins.constant_terms import without_constants
+from lacewing.languages.stan.builtins.distributions import Batch, Observations, family_of, has_tails_at, is_in_domain
 from lacewing.languages.stan.builtins.higher_order import whole_slice
-from lacewing.languages.stan.lowering.context import Site, show_element
+from lacewing.languages.stan.lowering.context import Outcome, Site, show_element
 from lacewing.languages.stan.lowering.usage import calls_builtin, plain_name
 from lacewing.languages.stan.lowering.values import Value, each, element_of, shape_of, stored, total
 from lacewing.languages.stan.types import INT
@@ -35,6 +36,9 @@ def tilde(frame: "Frame", statement: syntax.Tilde) -> None:
     lower: Scalar = -math.inf if truncation.lower is None else frame.value(truncation.lower)
     upper: Scalar = math.inf if truncation.upper is None else frame.value(truncation.upper)
     outcome = values[0]
+    if frame.context.on_outcome and call.function is None:
+        _add_observations(frame, call, values, (lower, upper))
+        return
 
     def outside(*index: Scalar) -> Scalar:
         x = element_of(outcome, index)
@@ -53,6 +57,9 @@ def tilde(frame: "Frame", statement: syntax.Tilde) -> None:
 
     def normalise(*index: Scalar) -> None:
         given = observations.family.convert(*parameters.at(*index))
+        for end, is_given in ((lower, truncation.lower), (upper, truncation.upper)):
+            if is_given and (holds := has_tails_at(observations.family, end, *given)) is not True:
+                _add(site, select(holds, 0.0, -math.inf), "A bound of the truncation lies outside the support.")
         _add(site, -count * log_mass_between(observations.distribution, lower, upper, *given))
 
     each(shape, normalise, unrolled=1)
@@ -113,19 +120,28 @@ def _add(site: Site, term: Scalar, cause: str = "This term of the log density is
     site.context.add(term)
 
 
-def _add_observations(frame: "Frame", call: syntax.Call, values: Sequence[Value]) -> Observations:
+def _add_observations(
+    frame: "Frame",
+    call: syntax.Call,
+    values: Sequence[Value],
+    truncation: tuple[Scalar, Scalar] = (-math.inf, math.inf),
+) -> Observations:
     site, context, family = frame.call_site(call), frame.context, family_of(call.name)
     assert family is not None
     distribution = family.distribution
     can_reduce = distribution is continuous.normal and context.scores and not (context.running or context.diagnosing)
+    can_reduce &= not (call.roles or context.on_outcome)
 
     def add(*index: Scalar) -> None:
         outcome, *parameters = observations.at(*index)
-        if context.on_outcome:
-            context.on_outcome(outcome, distribution)
-        elif can_reduce and add_reduced_normal(outcome - parameters[0], parameters[1]):
+        if can_reduce and add_reduced_normal(outcome - parameters[0], parameters[1]):
             return
         term = distribution.log_density(outcome, *parameters)
+        if context.on_outcome:
+            term = context.on_outcome(Outcome(site, outcome, term, distribution, parameters, truncation))
+        elif call.roles:
+            is_valid = is_in_domain(family, term, outcome, *parameters)
+            term = select(is_valid, without_constants(site, term, observations.batch.at(*index)), -math.inf)
         if context.diagnosing:
             _diagnose(frame, call, observations, index, term)
         context.add(term)

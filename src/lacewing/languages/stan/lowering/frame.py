@@ -36,7 +36,8 @@ class Frame:
         return calls.call(self, call)
 
     def call_site(self, call: syntax.Call) -> Site:
-        return Site(call.location, self.context, call.name, tuple(a.type for a in call.arguments), call.type)
+        types = tuple(argument.type for argument in call.arguments)
+        return Site(call.location, self.context, call.name, types, call.type, call.roles)
 
     def invoke(
         self, call: syntax.Call, function: syntax.Function, values: Sequence[Value], to_target: bool = False

@@ -263,6 +263,13 @@ def folded(value: Scalar) -> Scalar:
     return int(static.evaluate(value)) if is_known else value
 
 
+def may_vary(value: Scalar) -> bool:
+    """Whether a real may depend on a parameter."""
+    if not isinstance(value, Node) or value.static is not None or value.type != "float":
+        return False
+    return value.op != "int_to_float" and not (value.op == "load" and value.args[0].memory.data is not None)
+
+
 def either(condition: Scalar, then: Callable[[], Scalar], otherwise: Callable[[], Scalar]) -> Scalar:
     """One of two scalars, of which only the chosen one reads memory."""
     return Flow({}).branch(condition, then, otherwise)

@@ -124,8 +124,9 @@ class Coordinates:
             result.pointer.memory.written_once = True
             result.freeze()
             return result
-        indices = Array.constant(np.argwhere(np.isnan(unknown.gaps.values)))
-        filled = mutable_copy(Array.constant(np.nan_to_num(unknown.gaps.values, posinf=math.inf, neginf=-math.inf)))
+        is_unknown = np.isin(np.arange(unknown.gaps.values.size), unknown.gaps.positions).reshape(unknown.shape)
+        indices = Array.constant(np.argwhere(is_unknown))
+        filled = mutable_copy(Array.constant(np.where(is_unknown, 0.0, unknown.gaps.values)))
 
         def fill(k: Scalar) -> None:
             index = [indices.element([k, axis]) for axis in range(len(unknown.shape))]

@@ -11,6 +11,7 @@ from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.declarations import Part, parts_of
 from lacewing.languages.stan.lowering.reading import Gaps
 from lacewing.languages.stan.lowering.usage import usage
+from lacewing.languages.stan.proportionality import reads_target
 from lacewing.languages.stan.types import BASE_RANKS
 from lacewing.languages.stan.unknowns import discrete
 from lacewing.languages.stan.unknowns.continuous import Continuous, arguments_for, fixed_support
@@ -29,6 +30,11 @@ class Layout:
     @property
     def dimension(self) -> int:
         return sum(unknown.size for unknown in self.continuous)
+
+    @property
+    def gaps(self) -> list[Gaps]:
+        unknowns: list[Continuous | Discrete] = [*self.continuous, *self.discrete]
+        return [unknown.gaps for unknown in unknowns if unknown.gaps]
 
     @property
     def centred(self) -> list[Continuous]:
@@ -82,6 +88,8 @@ def with_priors(
     layout: Layout, program: syntax.Program, constants: Constants, uncentred: Collection[str] = ()
 ) -> Layout:
     """Let priors bound the parameters that they confine, and centre those whose scale is itself unknown."""
+    if reads_target(program):
+        return replace(layout)  # target() holds the log Jacobian, which must then be Stan's
     plain = [u for u in layout.continuous if u.gaps is None and u.size and u.declaration.declared.kind in BASE_RANKS]
     priors = find_priors(program, {unknown.part.name: unknown.shape for unknown in plain}, constants)
     real = {unknown.declaration.name for unknown in layout.continuous}

@@ -59,6 +59,8 @@ class Posterior:
     def run_model(self, frame: Frame, draws: bool = False) -> dict[str, View]:
         """With `draws`, gives a draw of each unknown that is summed out by element, in place of the sum."""
         program, separate = self.program, self.layout.treated("by element")
+        for missing in self.layout.gaps:
+            frame.context.gaps[frame.flow.bindings[missing.declaration.name].pointer.memory] = missing
         frame.run_block(program.transformed_parameters, later=program.model)
         validate_block(frame, program.transformed_parameters)
         postponed = [statement for unknown in separate for statement in unknown.statements]
