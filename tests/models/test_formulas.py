@@ -41,6 +41,18 @@ def test_terms_expand_as_in_r(terms, labels):
     assert models.regression(f"y ~ {terms}", TABLE).labels["beta"] == [labels.split()]
 
 
+@pytest.mark.parametrize(
+    ("terms", "rank"),  # of R's model.matrix
+    [("f:g", 6), ("f:g:h", 18), ("0 + f:g + g:h", 10), ("(f / x) / (z * g)", 15), ("x:f + x:g", 5), ("f + x:f:g", 9)],
+)
+def test_the_columns_span_what_rs_do_with_none_to_spare(terms, rank):
+    rng = np.random.default_rng(1)
+    table = {name: rng.normal(size=300) for name in "yxz"}
+    table |= {name: rng.choice(list(levels), 300) for name, levels in {"f": "abc", "g": "mn", "h": "pqr"}.items()}
+    matrix = models.regression(f"y ~ {terms}", table).data["X"]
+    assert matrix.shape[1] == np.linalg.matrix_rank(matrix) == rank
+
+
 def test_the_values_of_transforms():
     model = models.regression('y ~ 0 + I(-x^2 / 1e1) + scale(x) + I(f == "a") + sin(pi * x / 8) + offset(t)', TABLE)
     x = TABLE.x
@@ -128,6 +140,7 @@ def test_priors_are_printed_and_replaced_one_by_one():
         ("y ~ `x", TABLE, {}, "` is not expected"),
         ("y ~ (x", TABLE, {}, "ends too early"),
         ("y ~ " + "-" * 3000 + "x", TABLE, {}, "too deeply nested"),
+        ("y ~ " + " * ".join(f"I(x + {k})" for k in range(40)), TABLE, {}, "more than 2,000 coefficients"),
         ("x + t", TABLE, {}, "no response"),
         ("y ~ (1|g) + (x|g)", TABLE, {}, r"Intercept\|g twice"),
         ("y ~ x", TABLE, {"priors": {"sigm": 1}}, "Did you mean sigma"),

@@ -3,15 +3,23 @@
 from collections.abc import Mapping
 
 import numpy as np
-from formulae import expr
 
 from lacewing.errors import LacewingError
 from lacewing.models.priors import number
-from lacewing.models.syntax import Node, column_name, parse, split_call, text_of
+from lacewing.models.syntax import (
+    Binary,
+    Brackets,
+    Literal,
+    Node,
+    Unary,
+    column_name,
+    parse,
+    split_call,
+    text_of,
+)
 from lacewing.models.transforms import columns_in
 
 FUNCTIONS = ("abs", "cos", "exp", "ilogit", "log", "sin", "sqrt", "tanh")
-_SIGNS = {"PLUS": " + ", "MINUS": " - ", "STAR": " * ", "SLASH": " / "}
 
 
 def read_curve(text: str, time: str) -> tuple[str, list[str]]:
@@ -33,14 +41,14 @@ def _as_bugs(node: Node, nodes: Mapping[str, str]) -> str:
     if callee in FUNCTIONS and len(args) == 1 and not named:
         return f"{callee}({_as_bugs(args[0], nodes)})"
     match node:
-        case expr.Literal(value=float(value)) if np.isfinite(value):
+        case Literal(value=float(value)) if np.isfinite(value):
             return number(value)
-        case expr.Grouping():
-            return f"({_as_bugs(node.expression, nodes)})"
-        case expr.Unary():
-            return f"(-{_as_bugs(node.right, nodes)})" if node.operator.kind == "MINUS" else _as_bugs(node.right, nodes)
-        case expr.Binary() if node.operator.kind == "STAR_STAR":
+        case Brackets():
+            return f"({_as_bugs(node.inner, nodes)})"
+        case Unary():
+            return f"(-{_as_bugs(node.right, nodes)})" if node.sign == "-" else _as_bugs(node.right, nodes)
+        case Binary() if node.sign == "^":
             return f"pow({_as_bugs(node.left, nodes)}, {_as_bugs(node.right, nodes)})"
-        case expr.Binary() if node.operator.kind in _SIGNS:
-            return _as_bugs(node.left, nodes) + _SIGNS[node.operator.kind] + _as_bugs(node.right, nodes)
+        case Binary() if node.sign in ("+", "-", "*", "/"):
+            return f"{_as_bugs(node.left, nodes)} {node.sign} {_as_bugs(node.right, nodes)}"
     raise LacewingError(f"a curve cannot hold {text_of(node)}", mend=f"Use + - * / ^ and {', '.join(FUNCTIONS)}.")

@@ -1,28 +1,38 @@
-"""From a formula and a table to the columns of a model matrix, the groups and the offset.
+"""From a formula and a table to the columns of a model matrix, the groups and the offset."""
 
-`formulae` expands the terms and chooses the contrasts. It sees only stand-ins for variables and levels, so nothing that
-a user wrote can reach a namespace.
-"""
-
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulae import design_matrices, expr, model_description
 
 from lacewing.errors import LacewingError
 from lacewing.inference.convergence import listing
 from lacewing.models.columns import Columns, Factor, Floats, refuse_rows
 from lacewing.models.matrix import Column, Covariate, Part
-from lacewing.models.syntax import Node, column_node, parse, split_call, text_of
+from lacewing.models.syntax import (
+    Brackets,
+    Call,
+    Literal,
+    Name,
+    Node,
+    Unary,
+    is_binary,
+    parse,
+    split_call,
+    text_of,
+)
 from lacewing.models.transforms import Evaluator, columns_in
 
 MOST_COLUMNS = 2_000
 HIGHEST_POWER = 9
-_TERM_OPERATORS = {"PLUS": "+", "MINUS": "-", "STAR": "*", "SLASH": "/", "COLON": ":"}
+
+Term = frozenset[str]  # the labels of the variables that are multiplied
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,7 @@ class Grouping:
 
 def split_formula(formula: str) -> tuple[Node, Node]:
     tree = parse(formula)
-    if not (isinstance(tree, expr.Binary) and tree.operator.kind == "TILDE"):
+    if not is_binary(tree, "~"):
         raise LacewingError("the formula has no response", mend="Write it as in y ~ x, or y ~ 1 for no covariates.")
     return tree.left, tree.right
 
@@ -55,12 +65,12 @@ class Design:
         common = []
         for sign, node in _summands(terms):
             callee, args, _ = split_call(node)
-            if sign == "+" and isinstance(node, expr.Grouping) and _is_bar(node.expression):
-                self.groupings += self._groupings(node.expression)
+            if sign == "+" and isinstance(node, Brackets) and is_binary(node.inner, "|", "||"):
+                self.groupings += self._groupings(node.inner)
             elif sign == "+" and callee == "offset" and len(args) == 1:
                 self._offsets += args
-            elif isinstance(node, expr.Variable) and text_of(node) == "." and response is not None:
-                common += [(sign, column_node(name)) for name in table.frame if name not in columns_in(response)]
+            elif node == Name(".", is_quoted=False) and response is not None:
+                common += [(sign, Name(name)) for name in table.frame if name not in columns_in(response)]
             else:
                 common.append((sign, node))
         self.columns = self._columns(common)
@@ -143,50 +153,42 @@ class Design:
             name, groups = ":".join(term), _crossed([self.evaluator.factor(self._nodes[label]) for label in term], term)
             if len(groups.levels) < 2:
                 raise LacewingError(f"{name} has one level only, so nothing can vary by it")
-            for together in [[column] for column in columns] if bar.operator.lexeme == "||" else [columns]:
+            for together in [[column] for column in columns] if bar.sign == "||" else [columns]:
                 yield Grouping(name, groups, together, term)
 
     def _columns(self, summands: list[tuple[str, Node]]) -> list[Column]:
         has_intercept, rest = True, []
         for sign, node in summands:
-            if isinstance(node, expr.Literal) and node.value in (0, 1):
+            if isinstance(node, Literal) and node.value in (0, 1):
                 has_intercept = (sign == "+") == (node.value == 1)
             else:
                 rest.append((sign, node))
         terms = self._terms(rest)
         parts = {label: self._part(label) for term in terms for label in term}
-        widths = [np.prod([len(parts[label].covariate.levels or "x") for label in term]) for term in terms]
-        if sum(widths) > MOST_COLUMNS:
-            mend = "Give a factor with many levels as a group: (1|name)."
-            raise LacewingError(f"the formula has more than {MOST_COLUMNS:,} coefficients", mend=mend)
-        columns = [Column(()), *_coded(terms, parts, True)] if has_intercept else _coded(terms, parts, False)
+        widths = [math.prod(len(parts[label].covariate.levels or "x") for label in term) for term in terms]
+        _limit_columns(sum(widths))
+        columns = [Column(())] * has_intercept + list(_coded(terms, parts, has_intercept))
         return sorted(columns, key=lambda column: column.degree)
 
     def _terms(self, summands: list[tuple[str, Node]]) -> list[list[str]]:
         """The variables of each term, once products and nestings are expanded."""
-        found: dict[frozenset[str], None] = {}
+        found: list[Term] = []
         for sign, node in summands:
-            text, labels = self._with_stand_ins(node), list(self._nodes)
-            for term in model_description(f"0 + ({text})").common_terms:
-                variables = frozenset(labels[int(c.name[1:])] for c in getattr(term, "components", ()))
-                if sign == "-":
-                    found.pop(variables, None)
-                elif variables:
-                    found[variables] = None
+            found = _combined(found, sign, self._expanded(node))
         return sorted(([label for label in self._nodes if label in term] for term in found), key=len)
 
-    def _with_stand_ins(self, node: Node) -> str:
-        if isinstance(node, expr.Grouping):
-            return f"({self._with_stand_ins(node.expression)})"
-        if isinstance(node, expr.Binary) and (sign := _TERM_OPERATORS.get(node.operator.kind)):
-            return f"{self._with_stand_ins(node.left)} {sign} {self._with_stand_ins(node.right)}"
-        if (power := _whole_power(node)) and isinstance(node.left, expr.Grouping) and len(columns_in(node)) > 1:
-            return f"{self._with_stand_ins(node.left)} ** {power}"
-        if not isinstance(node, expr.Variable | expr.QuotedName | expr.Call):
+    def _expanded(self, node: Node) -> list[Term]:
+        if isinstance(node, Brackets):
+            return self._expanded(node.inner)
+        if is_binary(node, "+", "-", "*", "/", ":"):
+            return _combined(self._expanded(node.left), node.sign, self._expanded(node.right))
+        if (power := _whole_power(node)) and isinstance(node.left, Brackets) and len(columns_in(node)) > 1:
+            return reduce(lambda left, right: _combined(left, "*", right), [self._expanded(node.left)] * power)
+        if not isinstance(node, Name | Call):
             mend = "Put arithmetic inside I(), as in I(x^2), and add groups as in + (1|group)."
             raise LacewingError(f"{text_of(node)} is not a term", mend=mend)
         self._nodes.setdefault(text_of(node), node)
-        return f"v{list(self._nodes).index(text_of(node))}"
+        return [frozenset([text_of(node)])]
 
     def _part(self, label: str) -> Part:
         """I(x^2) is kept as a power of x, which the priors and the model of a missing x need to know."""
@@ -211,44 +213,62 @@ def _crossed(factors: list[Factor], labels: list[str]) -> Factor:
     return Factor(index.ravel().astype(np.float64) + 1, levels)
 
 
-def _coded(terms: list[list[str]], parts: dict[str, Part], has_intercept: bool) -> list[Column]:
-    """The columns of these terms under treatment contrasts."""
-    if not terms:
-        return []
-    names = {label: f"v{k}" for k, label in enumerate(parts)}
-    by_name = dict(zip(names.values(), parts.values(), strict=True))
-    stand_ins = {
-        name: pd.Categorical(["1", "2"], list(map(str, range(1, len(levels) + 1))), ordered=True)
-        if (levels := part.covariate.levels)
-        else [0.0, 1.0]
-        for name, part in by_name.items()
-    }
-    texts = [":".join(map(names.__getitem__, term)) for term in terms]
-    # Brackets keep the tree of a long sum shallow, since formulae walks it by recursion.
-    sums = (f"({' + '.join(texts[start : start + 50])})" for start in range(0, len(texts), 50))
-    formula = " + ".join([str(int(has_intercept)), *sums])
-    columns = []
-    for label in design_matrices(formula, pd.DataFrame(stand_ins)).common.as_dataframe().columns[has_intercept:]:
-        pieces = (piece.rstrip("]").partition("[") for piece in label.split(":"))
-        columns.append(Column(tuple(by_name[name].at(int(level or 0)) for name, _, level in pieces)))
-    return columns
+def _combined(left: list[Term], sign: str, right: list[Term]) -> list[Term]:
+    """What an operator makes of two lists of terms, by R's rules."""
+    if sign == "-":
+        terms = [term for term in left if term not in right]
+    elif sign == "/":
+        terms = left + [term.union(*left) for term in right]
+    else:
+        crossed = [a | b for a, b in product(left, right)] if sign != "+" else []
+        terms = crossed if sign == ":" else left + right + crossed
+    terms = list(dict.fromkeys(terms))
+    _limit_columns(len(terms))
+    return terms
+
+
+def _limit_columns(count: int) -> None:
+    if count > MOST_COLUMNS:
+        mend = "Give a factor with many levels as a group: (1|name)."
+        raise LacewingError(f"the formula has more than {MOST_COLUMNS:,} coefficients", mend=mend)
+
+
+def _coded(terms: list[list[str]], parts: dict[str, Part], has_intercept: bool) -> Iterator[Column]:
+    """The columns of these terms under treatment contrasts, none of which follows from the others.
+
+    A term spans a block of contrasts for each subset of its factors, and gets those that no earlier term has. A block
+    with a factor's contrasts and the same block without that factor are together a block with all of its levels.
+    """
+    spanned: set[Term] = {frozenset()} if has_intercept else set()
+    for term in terms:
+        counts = {label: len(parts[label].covariate.levels or ()) for label in term}
+        # A block has a range of levels for each variable, or None where it leaves a factor out. Numbers have level 0.
+        choices = [(None, range(2, count + 1)) if count else (range(1),) for count in counts.values()]
+        margins = {block: frozenset(compress(term, block)) for block in product(*choices)}
+        blocks = [block for block, margin in margins.items() if margin not in spanned]
+        spanned.update(margins.values())
+        for k in reversed(range(len(term))):
+            every = range(1, counts[term[k]] + 1)
+            for without in [block for block in blocks if block[k] is None]:
+                before, after = without[:k], without[k + 1 :]
+                if (contrasts := (*before, every[1:], *after)) in blocks:
+                    blocks[blocks.index(contrasts)] = (*before, every, *after)
+                    blocks.remove(without)
+        for block in blocks:
+            for levels in product(*filter(None, block)):
+                yield Column(tuple(parts[label].at(n) for label, n in zip(compress(term, block), levels, strict=True)))
 
 
 def _summands(node: Node) -> Iterator[tuple[str, Node]]:
     later = []
-    while isinstance(node, expr.Binary) and node.operator.kind in ("PLUS", "MINUS"):
-        later.append((node.operator.lexeme, node.right))
+    while is_binary(node, "+", "-"):
+        later.append((node.sign, node.right))
         node = node.left
-    yield (node.operator.lexeme, node.right) if isinstance(node, expr.Unary) else ("+", node)
+    yield (node.sign, node.right) if isinstance(node, Unary) else ("+", node)
     yield from reversed(later)
-
-
-def _is_bar(node: Node) -> bool:
-    return isinstance(node, expr.Binary) and node.operator.kind == "PIPE"
 
 
 def _whole_power(node: Node) -> int:
     """The k of x^k, or 0 for anything else."""
-    is_power = isinstance(node, expr.Binary) and node.operator.kind == "STAR_STAR"
-    exponent = getattr(node.right, "value", 0) if is_power else 0
+    exponent = getattr(node.right, "value", 0) if is_binary(node, "^") else 0
     return int(exponent) if exponent in range(2, HIGHEST_POWER + 1) else 0

@@ -5,21 +5,30 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from formulae import expr
 
 from lacewing.errors import LacewingError
 from lacewing.inference.convergence import listing
 from lacewing.models.columns import Columns, Factor, Floats, level_name, refuse_rows
-from lacewing.models.syntax import Node, column_name, split_call, text_of
+from lacewing.models.syntax import (
+    Binary,
+    Brackets,
+    Call,
+    Literal,
+    Node,
+    Unary,
+    column_name,
+    split_call,
+    text_of,
+)
 
 _FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
     "I": np.positive, "abs": np.abs, "cos": np.cos, "exp": np.exp, "log": np.log, "log10": np.log10, "log1p": np.log1p,
     "log2": np.log2, "sin": np.sin, "sqrt": np.sqrt,
 }  # fmt: skip
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    "PLUS": operator.add, "MINUS": operator.sub, "STAR": operator.mul, "SLASH": operator.truediv,
-    "STAR_STAR": operator.pow, "EQUAL_EQUAL": operator.eq, "BANG_EQUAL": operator.ne, "LESS": operator.lt,
-    "LESS_EQUAL": operator.le, "GREATER": operator.gt, "GREATER_EQUAL": operator.ge,
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
+    "^": operator.pow, "==": operator.eq, "!=": operator.ne, "<": operator.lt,
+    "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
 _FACTORS = ("factor", "C")
 TRANSFORMS = (*_FUNCTIONS, "center", "scale", *_FACTORS)
@@ -28,13 +37,13 @@ TRANSFORMS = (*_FUNCTIONS, "center", "scale", *_FACTORS)
 def columns_in(node: Node) -> list[str]:
     """The names that an expression reads, in order."""
     match node:
-        case expr.Binary():
+        case Binary():
             return columns_in(node.left) + columns_in(node.right)
-        case expr.Unary():
+        case Unary():
             return columns_in(node.right)
-        case expr.Grouping():
-            return columns_in(node.expression)
-        case expr.Call():
+        case Brackets():
+            return columns_in(node.inner)
+        case Call():
             return [name for arg in split_call(node)[1] for name in columns_in(arg)]
     return [] if (name := column_name(node)) is None else [name]
 
@@ -72,11 +81,11 @@ class Evaluator:
         if (name := column_name(node)) is not None:
             is_pi = name == "pi" and name not in self.table
             return np.full(len(self.table), np.pi) if is_pi else self.table.numbers(name)
-        if isinstance(node, expr.Grouping):
-            return self.numbers(node.expression)
-        if isinstance(node, expr.Literal) and not isinstance(node.value, str):
+        if isinstance(node, Brackets):
+            return self.numbers(node.inner)
+        if isinstance(node, Literal) and not isinstance(node.value, str):
             return np.full(len(self.table), node.value)
-        if isinstance(node, expr.Binary) and isinstance(getattr(node.right, "value", None), str):
+        if isinstance(node, Binary) and isinstance(getattr(node.right, "value", None), str):
             return self._compared_with_level(node)
         function, operands = self._operation(node)
         inputs = [self.numbers(operand) for operand in operands]
@@ -88,10 +97,10 @@ class Evaluator:
         return result
 
     def _operation(self, node: Node) -> tuple[Callable[..., Any], list[Node]]:
-        if isinstance(node, expr.Unary):
-            return np.negative if node.operator.kind == "MINUS" else np.positive, [node.right]
-        if isinstance(node, expr.Binary) and node.operator.kind in _OPERATORS:
-            return _OPERATORS[node.operator.kind], [node.left, node.right]
+        if isinstance(node, Unary):
+            return np.negative if node.sign == "-" else np.positive, [node.right]
+        if isinstance(node, Binary) and node.sign in _OPERATORS:
+            return _OPERATORS[node.sign], [node.left, node.right]
         callee, args, named = split_call(node)
         if callee is None or callee in _FACTORS:
             raise LacewingError(f"a number is needed in place of {text_of(node)}")
@@ -109,16 +118,16 @@ class Evaluator:
         return (values - mean) / (sd if split_call(node)[0] == "scale" else 1)
 
     def _compared_with_level(self, node: Node) -> Floats:
-        if node.operator.kind not in ("EQUAL_EQUAL", "BANG_EQUAL"):
+        if node.sign not in ("==", "!="):
             raise LacewingError(f"text can only be compared with == or !=, unlike {text_of(node)}")
         factor = self.factor(node.left)
         level = node.right.value if self._is_new else _level(node.right, factor, text_of(node.left))
         same = factor.codes == (factor.levels.index(level) + 1 if level in factor.levels else 0)
-        return np.where(np.isnan(factor.codes), np.nan, same == (node.operator.kind == "EQUAL_EQUAL"))
+        return np.where(np.isnan(factor.codes), np.nan, same == (node.sign == "=="))
 
 
 def _level(node: Node, factor: Factor, name: str) -> str:
-    level = level_name(node.value) if isinstance(node, expr.Literal) else text_of(node)
+    level = level_name(node.value) if isinstance(node, Literal) else text_of(node)
     if level not in factor.levels:
         raise LacewingError(f"{name} has no level {level}", mend=f"Its levels are {listing(factor.levels, 12)}.")
     return level
