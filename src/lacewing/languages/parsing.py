@@ -11,8 +11,6 @@ from lark import Lark, Token, Tree
 from lark.exceptions import UnexpectedCharacters, UnexpectedToken
 from lark.grammar import Rule
 from lark.lexer import TerminalDef
-from lark.parsers.lalr_interactive_parser import InteractiveParser
-from lark.parsers.lalr_parser_state import ParseConf
 
 from lacewing import limits
 from lacewing.compiler.cache import cached
@@ -55,14 +53,13 @@ def parse_text(parser: Lark, source: Source) -> Tree:
             mend="Put data in a data file, and write repeated statements as a loop.",
         )
     state = parser.parse_interactive(source.text)
-    open_brackets: list[Token] = []
+    open_brackets: tuple[Token, ...] = ()
     previous = None
     try:
-        for token in state.lexer_thread.lex(state.parser_state):
-            state.feed_token(token)
-            previous = token
+        for token in state.iter_parse():
+            before, previous = (previous, open_brackets), token
             if token in CLOSERS:
-                open_brackets.append(token)
+                open_brackets += (token,)
                 if len(open_brackets) > limits.NESTING:
                     raise LacewingError(
                         f"Brackets are nested more than {limits.NESTING} deep.",
@@ -70,12 +67,14 @@ def parse_text(parser: Lark, source: Source) -> Tree:
                         "Give names to the inner parts.",
                     )
             elif open_brackets and token == CLOSERS[open_brackets[-1]]:
-                open_brackets.pop()
+                open_brackets = open_brackets[:-1]
         return state.feed_eof(previous)
     except UnexpectedCharacters as error:
         raise _stray_character(error.char, Location(source, error.line, error.column)) from None
     except UnexpectedToken as error:
-        expected = _acceptable(parser, state)
+        if error.token is previous:  # a token is handed out before it is parsed
+            previous, open_brackets = before
+        expected = {_wording(parser, terminal) for terminal in state.accepts()}
         raise _misplaced_token(error.token, previous, expected, open_brackets, source) from None
 
 
@@ -97,22 +96,6 @@ def _stray_character(character: str, location: Location) -> LacewingError:
     elif not character.isascii():
         mend = "Outside comments, use only ASCII letters, digits and punctuation."
     return LacewingError(f"The character {shown} has no meaning here.", location, mend)
-
-
-def _acceptable(parser: Lark, state: InteractiveParser) -> set[str]:
-    """What could come next, as users would write it. LALR's own lookahead sets hold too much."""
-    words = set()
-    table = state.parser_state.parse_conf
-    dry_run = ParseConf(table.parse_table, {}, table.start)  # callbacks would alter the trees that copies share
-    for name in filter(str.isupper, state.choices()):
-        trial = state.copy(deepcopy_values=False)
-        trial.parser_state.parse_conf = dry_run
-        try:
-            trial.feed_token(Token(name, ""))
-        except UnexpectedToken:
-            continue
-        words.add(_wording(parser, name))
-    return words
 
 
 def _wording(parser: Lark, terminal: str) -> str:
@@ -146,7 +129,7 @@ def _alternatives(expected: set[str]) -> str:
 
 
 def _misplaced_token(
-    token: Token, previous: Token | None, expected: set[str], open_brackets: list[Token], source: Source
+    token: Token, previous: Token | None, expected: set[str], open_brackets: tuple[Token, ...], source: Source
 ) -> LacewingError:
     innermost = open_brackets[-1] if open_brackets else None
     closer = CLOSERS[innermost] if innermost else None

@@ -91,7 +91,7 @@ def parse(text: str) -> Node:
                 raise LacewingError("the formula is too long, or too deeply nested")
         return _TreeBuilder().transform(state.feed_eof())
     except UnexpectedCharacters as error:
-        found, position = error.char, error.pos_in_stream
+        found, position = error.char, error.pos_in_stream or 0
     except UnexpectedToken as error:
         found, position = ("", len(text)) if error.token.type == END else (error.token, error.token.start_pos or 0)
     cause = f"{found} is not expected here" if found else "it ends too early"
