@@ -3,9 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from pathlib import PurePath
 from typing import Any
 
 WIDEST_EXCERPT = 160
+
+
+def without_folders(name: str) -> str:
+    """An absolute path cut to the file's name, for text that goes into a fit, which may be shared."""
+    return PurePath(name).name if PurePath(name).is_absolute() else name
 
 
 @dataclass(frozen=True)

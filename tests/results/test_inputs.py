@@ -52,6 +52,29 @@ def test_python_spares_the_inputs(monkeypatch):
         lw.models.regression("y ~ 1", "soft").sample(output="../d_1.csv", force=True)
 
 
+def test_a_saved_fit_names_no_folder(tmp_path):
+    folder = tmp_path / "private study"
+    folder.mkdir()
+    files = {
+        "m.stan": "#include outer.stan\nparameters { real mu; } model { y ~ normal(mu, 3 / 2); }",
+        "outer.stan": "#include inner.stan",
+        "inner.stan": "data { vector[3] y; }",
+        "d.csv": "y,x\n1,1\n,\n3,5\n4,2\n",
+    }
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    models = [lw.Model(folder / "m.stan", folder / "d.csv"), lw.models.regression("y ~ 1", folder / "d.csv")]
+    for model, saved in zip(models, ["stan.nc", "ready.nc"], strict=True):
+        assert any(notice.startswith("In d.csv") for notice in model.sample(output=saved, **SHORT).run.notices)
+        assert b"private" not in Path(saved).read_bytes()
+    assert any(notice.startswith("m.stan:2") for notice in lw.load("stan.nc").run.notices)
+    (folder / "inner.stan").unlink()
+    (folder / "d.csv").unlink()
+    (folder / "d.csv").write_text("as an editor saves it")
+    with pytest.raises(lw.LacewingError, match="replace the input"):
+        lw.load("stan.nc").extend(5).save(folder / "d.csv", force=True)
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

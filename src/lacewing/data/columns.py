@@ -14,7 +14,7 @@ from lacewing.data.grid import Column, Grid, find_columns, reach
 from lacewing.data.measures import are_quantities, measure
 from lacewing.data.numerals import EXACT_BELOW, MISSING_MARKS, is_missing, is_numeral, local_number, plain_numbers
 from lacewing.data.text import quoted
-from lacewing.errors import LacewingError
+from lacewing.errors import LacewingError, without_folders
 
 _MISSING_TEXT = {"", "NA", "#N/A", "<NA>", "NaN"}  # fewer than among numbers: "null" or "-" may be a category
 _PADDED = re.compile(r"\n0\d++\n")
@@ -73,7 +73,7 @@ class Table:
             else:
                 raise values.error
         frame = pd.DataFrame(series)
-        frame.attrs["notices"] = [f"In {self.grid.origin}, {notice}" for notice in self.grid.notices]
+        frame.attrs["notices"] = [f"In {without_folders(self.grid.origin)}, {notice}" for notice in self.grid.notices]
         return frame
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 
 from lacewing import limits
 from lacewing.data.numerals import EXACT_BELOW, without_rounding_error
-from lacewing.errors import LacewingError, Location, element_label
+from lacewing.errors import LacewingError, Location, element_label, without_folders
 
 
 @dataclass(eq=False, repr=False)
@@ -78,7 +78,7 @@ class Collector:
             entries.pop(name, None)
 
     def notice(self, text: str) -> None:
-        self.dataset.notices.append(f"In {self.origin}, {text}")
+        self.dataset.notices.append(f"In {without_folders(self.origin)}, {text}")
 
     def merge(self, other: Dataset) -> None:
         for name, error in other.unreadable.items():

@@ -1,5 +1,6 @@
 """Writing a file so that a crash or a full disk never damages an earlier one."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,18 +9,33 @@ from uuid import uuid4
 
 from lacewing.errors import LacewingError
 
+_DIGEST = "sha256:"
+
+
+def digest(path: str) -> str:
+    """Stands for a path in a fit that may be shared. A digest is left as it is."""
+    return path if path.startswith(_DIGEST) else _DIGEST + hashlib.sha256(os.fsencode(path)).hexdigest()
+
+
+def fingerprints(paths: Iterable[str]) -> set[str]:
+    """Digests by which files are known again: of the path, and of the file itself, which may have other names."""
+    marks = set()
+    for path in paths:
+        marks.add(digest(path))
+        with suppress(OSError):
+            status = os.stat(path)
+            # The time tells a file from a later one that has been given its number.
+            marks.add(digest(f"{status.st_dev} {status.st_ino} {status.st_mtime_ns}"))
+    return marks
+
 
 def verify_destination(path: str | os.PathLike[str], force: bool = False, inputs: Iterable[str] = ()) -> Path:
     """Refuse a path that cannot or should not be written. Cheap enough to ask before a long run."""
     target = Path(os.path.realpath(os.path.expanduser(path)))
     if os.path.exists(target) and not os.path.isfile(target):
         raise LacewingError(f"Cannot write {path}: it is {'a folder' if target.is_dir() else 'not an ordinary file'}.")
-    for source in inputs:
-        with suppress(OSError):
-            if os.path.samefile(source, target):
-                raise LacewingError(
-                    f"Cannot write {path}: that would replace the input {source}.", mend="Choose another name."
-                )
+    if os.path.exists(target) and fingerprints([str(target)]) & fingerprints(inputs):
+        raise LacewingError(f"Cannot write {path}: that would replace the input {target}.", mend="Choose another name.")
     if os.path.exists(target) and not force:
         raise _exists(path)
     if not os.path.isdir(target.parent):

@@ -1,12 +1,14 @@
 """What a fit remembers of the run that made it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lacewing.errors import without_folders
 from lacewing.inference.draws import Draws
+from lacewing.results.files import digest, fingerprints
 
 DEFAULT_MIN_ESS = 400
 
@@ -34,7 +36,7 @@ class RunRecord:
     featured: list[str] = field(default_factory=list)  # where given, the variables that a short display keeps
     dated: dict[str, str] = field(default_factory=dict)  # variables in years -> the unit to print dates to, "D" or "s"
     included: dict[str, list[str]] = field(default_factory=dict)  # as `Source.included`
-    inputs: list[str] = field(default_factory=list)  # the paths of the model, its includes, the data and the inits
+    inputs: list[str] = field(default_factory=list)  # of the model, includes, data and inits: paths, or their digests
     loaded_from: str | None = None  # not saved
     data_seed: int = 0  # of the generators in Stan's transformed data
     recipe: dict[str, Any] | None = field(default=None, repr=False)  # the call that made a ready-made model
@@ -44,6 +46,15 @@ class RunRecord:
     def files(self) -> list[str]:
         """What no report or export may replace."""
         return [*self.inputs, *filter(None, [self.loaded_from])]
+
+    def without_paths(self) -> "RunRecord":
+        """For saving: it still knows its inputs, but names none of the user's folders."""
+        included = {}
+        for directive, (path, name, text) in self.included.items():
+            including, _, file = directive.rpartition("\n")
+            included[f"{including and digest(including)}\n{file}"] = [digest(path), without_folders(name), text]
+        inputs = sorted(fingerprints(self.inputs))
+        return replace(self, model_name=without_folders(self.model_name), included=included, inputs=inputs)
 
     @property
     def min_ess(self) -> int:

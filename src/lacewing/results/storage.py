@@ -38,6 +38,7 @@ DAMAGE = (OSError, RuntimeError, ValueError, LookupError, TypeError, AttributeEr
 
 
 def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: Verdict, force: bool) -> None:
+    run = run.without_paths()
     # The file that a fit was loaded from may be replaced, since the new one holds all that it did.
     with atomically(path, force, run.inputs) as scratch:
         tree = to_tree(Table(draws, run.labels), run)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lacewing.data import Dataset
-from lacewing.errors import LacewingError, Source
+from lacewing.errors import LacewingError, Source, without_folders
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.constraints import TRANSFORMS
 from lacewing.languages.stan.checker import check
@@ -43,7 +43,7 @@ def load(source: Source, data: Dataset, seed: int) -> "StanProgram":
 
 class StanProgram:
     def __init__(self, tree: syntax.Program, data: Dataset, seed: int) -> None:
-        self.notices = [f"{notice.location}: {notice.text}" for notice in tree.notices]
+        self.notices = [f"{without_folders(str(notice.location))}: {notice.text}" for notice in tree.notices]
         self.written, self.data, self.seed = tree, data, seed
         self.constants = constants = Constants(seed)
         self.gaps = read_data(tree, data, constants)
