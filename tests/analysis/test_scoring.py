@@ -139,3 +139,43 @@ def test_a_prior_written_by_hand_is_left_out_and_a_doubtful_addend_is_refused():
     assert best["rate"] == pytest.approx(COUNTS.mean())
     with pytest.raises(lw.LacewingError, match="hides which terms"):
         counts_model("y ~ poisson(rate); target += -10 * log(1 - exp(-rate));").optimize("mle")
+
+
+@pytest.mark.parametrize(
+    ("seen", "mass"),
+    [
+        ("dbern(step(t[i] - 30))", lambda m: np.exp(-30 * m)),
+        ("dinterval(log(t[i]), log(30))", lambda m: np.exp(-30 * m)),
+        ("dbern(0.2 + 0.8 * step(t[i] - 30))", lambda m: 0.2 + 0.8 * np.exp(-30 * m)),
+        ("dbern(step(t[i] - 30) * step(45 - t[i]))", lambda m: np.exp(-30 * m) - np.exp(-45 * m)),
+    ],
+)
+def test_censoring_by_a_jump_has_its_mass(seen, mass):
+    text = f"model {{ for (i in 1:3) {{ t[i] ~ dexp(m);  over[i] ~ {seen} }}  m ~ dgamma(10, 200) }}"
+    data = {"t": [None, 10, 20], "over": [1, 0, 0]}
+    fit = lw.fit(text, data, inits={"t": [35, None, None]}, seed=1, draws=25)
+    found = fit.log_likelihood().sel(observation="over[1]")
+    np.testing.assert_allclose(pooled(found), np.log(mass(pooled(fit["m"]))), atol=0.01)
+
+
+def test_probabilities_are_not_ranked_against_narrow_densities():
+    def fits(y, family):
+        return {
+            f: lw.models.regression("y ~ 1", {"y": y}, family=f).sample(seed=1, draws=50) for f in (family, "gaussian")
+        }
+
+    with pytest.raises(lw.LacewingError, match="probabilities"):
+        lw.compare(fits([1, 1, *[0] * 18], "bernoulli"))
+    assert len(lw.compare(fits(3 * COUNTS, "poisson"))) == 2
+
+
+def test_censored_visits_that_share_a_state_have_their_joint_mass():
+    text = """model { for (s in 1:3) { z[s] ~ dbern(0.6) }  m ~ dgamma(10, 100)
+      for (i in 1:7) { t[i] ~ dexp(m);  over[i] ~ dbern(z[site[i]] * step(t[i] - most[i]) + 1 - z[site[i]]) }
+      for (i in 1:9) { other[i] ~ dexp(m) } }"""
+    data = {"site": [1, 1, 2, 3, 3, 3, 3], "t": [None] * 3 + [1] * 4, "over": [1] * 3 + [0] * 4, "other": [9] * 9}
+    fit = lw.fit(text, data | {"most": [5, 12, 8, 9, 9, 9, 9]}, seed=1, draws=10)
+    found = fit.log_likelihood().sel(observation=["over[1] and 1 more", "over[3]"])
+    np.testing.assert_allclose(
+        pooled(found), np.log(0.4 + 0.6 * np.exp(-np.outer(pooled(fit["m"]), [17, 8]))), atol=0.01
+    )

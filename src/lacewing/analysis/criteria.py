@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 FEWEST_DRAWS = 100
 SAME_DATA = "Compare fits of the same data. Where a model has several outcomes, choose one with names."
+NARROW = -0.5  # the log density at the peak of a normal whose sd is 2/3
 LARGEST_WAIC_PENALTY = 0.4  # of one observation (Vehtari, Gelman and Gabry 2017)
 
 
@@ -128,6 +129,7 @@ def compare(fits: "Mapping[str, Fit]", criterion: str = "loo", names: Chosen = N
         raise LacewingError("a comparison needs two or more fits by name", mend='Write compare({"a": a, "b": b}).')
     parts = _on_common_blocks({name: fit._pointwise(names) for name, fit in fits.items()}, fits)
     scores = {name: (loo if criterion == "loo" else waic)(part) for name, part in parts.items()}
+    _verify_masses(scores, parts, fits)
     ranked = sorted(scores, key=lambda name: -scores[name].elpd)
     rows = {}
     for name in ranked:
@@ -139,6 +141,18 @@ def compare(fits: "Mapping[str, Fit]", criterion: str = "loo", names: Chosen = N
     table.attrs["notices"] = [f"{name}: {text}" for name in ranked for text in scores[name].notices]
     table.attrs["notices"] += [f"{name}: The fit has not converged." for name in ranked if not fits[name].converged]
     return table
+
+
+def _verify_masses(scores: dict[str, Score], parts: dict[str, Pointwise], fits: "Mapping[str, Fit]") -> None:
+    """A density at a whole number is near that number's probability only if it is wider than their spacing."""
+    terms = {name: fit.model.program.joint.terms for name, fit in fits.items()}
+    scored = {name: set(part.observations.names[part.members.indices]) for name, part in parts.items()}
+    for discrete in (name for name in parts if scored[name] <= set(terms[name].counts)):
+        for name in (name for name in parts if scored[name] <= fits[name].model.program.joint.outcomes.keys()):
+            is_density = scored[name].isdisjoint(terms[name].counts)
+            if is_density and scores[name].pointwise["elpd"].max() > NARROW:
+                cause = f"{discrete} gives the observations probabilities, and {name} densities on another scale"
+                raise LacewingError(f"the fits cannot be compared: {cause}", mend="Compare discrete models only.")
 
 
 def _on_common_blocks(parts: dict[str, Pointwise], fits: "Mapping[str, Fit]") -> dict[str, Pointwise]:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 METHODS = {"mle": "Maximum likelihood", "map": "Posterior mode", "marginal": "Maximum marginal likelihood"}
 MOST_POINTS = 100
-QUADRATURE_TOLERANCE = 0.01
+QUADRATURE_TOLERANCE, LARGEST_ERROR = 0.01, 1.0  # in the log likelihood
 MOST_WIDENINGS = 6
 MOST_FOR_RESTARTS = 200  # coordinates
 PROFILE_POINTS, PROFILE_REACH = 41, 3.0  # the reach is in standard errors
@@ -138,7 +138,8 @@ class Optimum:
         elif integral.points == 1:
             way = "Laplace's approximation" + (", since they do not separate" if self._objective.nodes > 1 else "")
         if (error := self._objective.quadrature_error(self._peak.position)) > QUADRATURE_TOLERANCE:
-            self.notices.append(f"With twice the points, the log likelihood would differ by {error:.2g}.")
+            remarks = self.reasons if error > LARGEST_ERROR else self.notices
+            remarks.append(f"With twice the points, the log likelihood would differ by {error:.2g}.")
         self.notices.append(f"Integrated out by {way}: {names}.")
 
     @cached_property

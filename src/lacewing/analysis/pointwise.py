@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from lacewing.analysis import points, roles
-from lacewing.analysis.factored import Factored, in_batches
+from lacewing.analysis.factored import Blocks, Factored, in_batches
+from lacewing.analysis.jumps import find_jumps, in_pieces
 from lacewing.analysis.quadrature import DEFAULT_POINTS, Integral
 from lacewing.analysis.structure import Structure
 from lacewing.analysis.summing import held_out, summed
@@ -18,7 +19,7 @@ from lacewing.model.joint import Elements, Floats, Ints, Joint, Mask
 from lacewing.results.table import Table
 
 PROBES = 3
-TOLERANCE = 0.01  # in the log likelihood of one observation
+TOLERANCE, LARGEST_ERROR = 0.01, 0.25  # in the log likelihood of one observation
 
 
 @dataclass(frozen=True)
@@ -139,16 +140,22 @@ class Likelihood:
         self, structure: Structure, density: Factored, states: Mask, effects: Mask, notices: list[str]
     ) -> Factored:
         """`density` has the states summed out already."""
-        if effects.any():
-            coarse, finer = (Integral(density, effects, self.unknowns, k * DEFAULT_POINTS) for k in (1, 2))
-            with np.errstate(invalid="ignore"):
-                error = np.abs(coarse(structure.probes) - finer(structure.probes))
-            if (worst := np.nanmax(error, initial=0)) > TOLERANCE:
-                notices.append(
-                    f"The effects are far from normal, so an observation's integral may be off by {worst:.2g}."
-                )
-            density = coarse.blocks.collapsed(lambda at: np.fmax(coarse(at), -np.inf))
-        return self._normalised(structure, density, states, effects)
+        if not effects.any():
+            return self._normalised(structure, density, states, effects)
+
+        jumps = find_jumps(density, effects, self.unknowns, structure.probes[0])
+        nodes = Integral(density, effects, self.unknowns, DEFAULT_POINTS).points
+        checked = 2 * nodes if nodes == DEFAULT_POINTS else max(1, nodes - 1)  # a larger block can afford no more
+        integral, other = (in_pieces(density, effects, self.unknowns, count, jumps) for count in (nodes, checked))
+        with np.errstate(invalid="ignore"):
+            error = np.nanmax(np.abs(integral(structure.probes) - other(structure.probes)), initial=0)
+        if error > LARGEST_ERROR:
+            names = listing(self.unknowns.elements.take(effects).variables)
+            cause = f"{names} cannot be integrated out: an observation's log likelihood may be off by {error:.2g}"
+            raise LacewingError(cause, mend="integrate=False conditions on the draws instead.")
+        if error > TOLERANCE:
+            notices.append(f"The effects are far from normal, so an observation's integral may be off by {error:.2g}.")
+        return self._normalised(structure, Blocks(density, effects).collapsed(integral), states, effects)
 
     def _normalised(self, structure: Structure, density: Factored, states: Mask, effects: Mask) -> Factored:
         """Divide a block by the mass of its other terms, where that need not be 1.

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from lacewing.api import Model
     from lacewing.results.fit import Fit
 
+NO_TABLE = "To give a table, fit the ready-made model again: this fit holds only the program and its data."
+
 
 def generator_for(fit: "Fit", seed: int | None) -> np.random.Generator:
     return generator(fit.run.seed if seed is None else seed).spawn(1)[0].spawn(3)[2]  # apart from the chains' streams
@@ -86,7 +88,9 @@ class _NewData:
             alike = [other for other in absent if other.casefold() == name.casefold() and self.old[other].ndim]
             if alike or len(strays) == len({*self.new, *self.new.unreadable}):
                 mend = suggestion(name, alike or absent) or f"Its data are {listing(list(self.old), 12)}."
-                raise LacewingError(f"the model has no data called {name}", mend=mend)
+                raise LacewingError(
+                    f"the model has no data called {name}", mend=NO_TABLE if self.fit.run.featured else mend
+                )
 
     def _verify_rows(self) -> None:
         outline = self.joint.outline

@@ -74,6 +74,7 @@ class Terms:
     dependence: "sparse.csr_array | None" = None  # terms by unknowns, where the language can tell
     inseparable: LacewingError | None = None  # why the likelihood's terms are not those of single observations
     incomplete: LacewingError | None = None  # why the other terms are not the whole prior
+    counts: Collection[str] = ()  # the outcomes whose terms are probabilities of whole numbers
     jacobian: Floats | float = 0.0  # by term: what takes the density of a transformed observation to its own scale
 
 

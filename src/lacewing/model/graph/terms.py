@@ -78,7 +78,8 @@ class Factorisation:
             name = self.slots.name(definition.slots[0])
             incomplete = LacewingError(f"the effects {name} cannot be integrated out", definition.location)
         elements = _elements(self.slots, subjects)
-        return Terms(evaluate, elements, is_likelihood.astype(bool), self._dependence(), incomplete=incomplete)
+        counts = {self.slots.name(factor.subject[0]) for factor in self.factors if factor.distribution.discrete}
+        return Terms(evaluate, elements, is_likelihood.astype(bool), self._dependence(), None, incomplete, counts)
 
     def _compile(self) -> Compiled:
         slots, module = self.slots.copy(), Module()

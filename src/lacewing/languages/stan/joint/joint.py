@@ -147,7 +147,8 @@ class StanJoint:
                 for scale in map(SCALES.__getitem__, piece.transforms):
                     jacobian[own] += np.where(is_own, scale.log_slope(values), 0.0)
                     values = scale.of(values)
-        return replace(terms, jacobian=jacobian)
+        masses = (p for p in self._pieces.all if p.subject and p.is_of_counts)
+        return replace(terms, jacobian=jacobian, counts={piece.subject or "" for piece in masses})
 
     @cached_property
     def outline(self) -> Outline:

@@ -29,6 +29,10 @@ class Piece:
     normalises: frozenset[str] = frozenset()  # the outcomes whose distribution it may complete
 
     @property
+    def is_of_counts(self) -> bool:
+        return any(call.name.endswith("pmf") for call in _calls(self.statement))
+
+    @property
     def transforms(self) -> list[str]:
         """The functions between the outcome and its density, the innermost first. A mass needs no Jacobian."""
         calls = [self.density] if self.density else _calls(self.statement)
