@@ -143,6 +143,7 @@ def test_a_mixture_does_not_absorb_an_argument_outside_its_domain():
         ("target += von_mises_lcdf(x | 0, 1)", 3, 4),
         ("2 ~ lognormal(0, 1) T[x, ]", 0.5, -0.5),
         ("target += log_sum_exp(lchoose(x, 3), 0)", 2.5, 1.5),
+        ("target += log_mix([x, 0.2, 0.3], [-1, -2, -3])", 0.5, 1.5),
     ],
 )
 def test_points_that_stan_rejects(statement, inside, outside):

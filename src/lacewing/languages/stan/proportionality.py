@@ -17,7 +17,7 @@ from lacewing.languages.stan.lowering.usage import functions_called, usage
 UNNORMALISED = ("_lupdf", "_lupmf")
 
 
-class Source(Flag):
+class Unknown(Flag):
     """The unknowns that a value, or the running of a statement, can depend on."""
 
     NONE = 0
@@ -39,7 +39,7 @@ Levels = Level | tuple["Levels", ...]
 class _Use:
     """The circumstances of a statement or an expression."""
 
-    control: Source = Source.NONE  # decides whether it runs
+    control: Unknown = Unknown.NONE  # decides whether it runs
     is_added: bool = False  # to the target, at most times a factor that is known
 
 
@@ -58,8 +58,8 @@ def with_roles(program: syntax.Program, gaps: Collection[str]) -> syntax.Program
     body = _Body({}, reads_target(program), Level.VAR)
     for declaration in program.parameters:
         body.levels[declaration.name] = Level.VAR
-        body.sources[declaration.name] = Source.INTEGER if declaration.declared.kind == "int" else Source.REAL
-    body.sources |= dict.fromkeys(gaps, Source.GAP)
+        body.sources[declaration.name] = Unknown.INTEGER if declaration.declared.kind == "int" else Unknown.REAL
+    body.sources |= dict.fromkeys(gaps, Unknown.GAP)
     block = body.rewrite([*program.transformed_parameters, *program.model], _Use())
     count = len(program.transformed_parameters)
     return replace(program, transformed_parameters=block[:count], model=block[count:])
@@ -79,22 +79,22 @@ class _Body:
     def __init__(self, copies: dict[Any, syntax.Function], reads_target: bool, local: Level) -> None:
         self.copies, self.reads_target, self.local = copies, reads_target, local
         self.levels: dict[str, Levels] = {}
-        self.sources: dict[str, Source] = defaultdict(lambda: Source.NONE)
+        self.sources: dict[str, Unknown] = defaultdict(lambda: Unknown.NONE)
         self.chosen: set[str] = set()  # variables whose part in the target an integer parameter can decide
-        self.jumps: dict[syntax.Node | None, Source] = defaultdict(lambda: Source.NONE)  # out of a loop, or the body
+        self.jumps: dict[syntax.Node | None, Unknown] = defaultdict(lambda: Unknown.NONE)  # out of a loop, or the body
 
     def rewrite(self, body: Sequence[syntax.Statement], use: _Use) -> list[syntax.Statement]:
         before = None
         while before != (before := (dict(self.sources), dict(self.jumps), set(self.chosen))):
             for statement in body:
-                self._trace(statement, Source.NONE, None)
+                self._trace(statement, Unknown.NONE, None)
         return [self._statement(statement, replace(use, control=use.control | self.jumps[None])) for statement in body]
 
-    def _trace(self, statement: syntax.Statement, control: Source, loop: syntax.Node | None) -> None:
+    def _trace(self, statement: syntax.Statement, control: Unknown, loop: syntax.Node | None) -> None:
         """Spread the sources to what the statement assigns, whatever the order in which statements run."""
         match statement:
             case syntax.Declaration(name=name, value=value):
-                self.sources[name] |= self._source(value) if value else Source.NONE
+                self.sources[name] |= self._source(value) if value else Unknown.NONE
             case syntax.Assignment():
                 for name in usage(statement).written:
                     self.sources[name] |= control | self._source(statement)
@@ -105,7 +105,7 @@ class _Body:
             case syntax.For() | syntax.ForEach():
                 self.sources[statement.variable] |= self._deciding(statement)
         if isinstance(statement, syntax.Declaration | syntax.Assignment | syntax.Increment | syntax.Return) and (
-            Source.INTEGER in control | self._source(statement) or self._is_chosen(statement)
+            Unknown.INTEGER in control | self._source(statement) or self._is_chosen(statement)
         ):
             self.chosen |= usage(statement).read
         is_loop = isinstance(statement, syntax.For | syntax.ForEach | syntax.While)
@@ -117,12 +117,12 @@ class _Body:
         is_assignment = isinstance(statement, syntax.Declaration | syntax.Assignment)
         return is_assignment and not self.chosen.isdisjoint(usage(statement).written | usage(statement).declared)
 
-    def _deciding(self, statement: syntax.Statement) -> Source:
+    def _deciding(self, statement: syntax.Statement) -> Unknown:
         header = (child for child in syntax.children(statement) if isinstance(child, syntax.Expression))
         return self.jumps[statement] | self._source(*header)
 
-    def _source(self, *nodes: syntax.Node) -> Source:
-        found = Source.NONE
+    def _source(self, *nodes: syntax.Node) -> Unknown:
+        found = Unknown.NONE
         for node in nodes:
             for name in usage(node).read:
                 found |= self.sources[name]
@@ -165,7 +165,7 @@ class _Body:
             case syntax.ForEach(variable=name, container=container):
                 self.levels[name] = self.local if self._may_be_parameter(container) else Level.DATA
         if self._is_chosen(statement):
-            use = replace(use, control=use.control | Source.INTEGER)
+            use = replace(use, control=use.control | Unknown.INTEGER)
         is_added = isinstance(statement, syntax.Tilde | syntax.Increment) or (
             isinstance(statement, syntax.Return) and use.is_added
         )
@@ -187,9 +187,9 @@ class _Body:
                 added = list(syntax.children(node))
             case syntax.Binary(operator="*", left=left, right=right):
                 added = [term for term, factor in ((left, right), (right, left)) if not self._source(factor)]
-                control |= self._source(node) & Source.INTEGER
+                control |= self._source(node) & Unknown.INTEGER
             case syntax.Index():
-                control |= self._source(node) & Source.INTEGER
+                control |= self._source(node) & Unknown.INTEGER
             case syntax.Conditional(condition=condition, then=then, otherwise=otherwise):
                 added, control = (then, otherwise), control | self._source(condition)
         new = _with_children(
@@ -206,21 +206,21 @@ class _Body:
         return replace(new, roles=self._roles(new, use)) if _is_unnormalised(new) else new
 
     def _roles(self, call: syntax.Call, use: _Use) -> tuple[syntax.Role, ...]:
-        if use.control & Source.INTEGER or (
-            Source.GAP in use.control and Source.REAL not in use.control and use.is_added
+        if use.control & Unknown.INTEGER or (
+            Unknown.GAP in use.control and Unknown.REAL not in use.control and use.is_added
         ):
             return ()  # then every term depends on an unknown that Stan does not have
         roles: list[syntax.Role] = []
-        can_vary = Source.REAL in use.control
+        can_vary = Unknown.REAL in use.control
         for position, argument in enumerate(call.arguments):
             source = self._source(argument)
-            if _highest(self._level(argument)) == Level.VAR or Source.INTEGER in source:
+            if _highest(self._level(argument)) == Level.VAR or Unknown.INTEGER in source:
                 roles.append("varying")
-            elif Source.GAP in source:
+            elif Unknown.GAP in source:
                 roles.append("varying" if position else "incomplete")
             else:
                 roles.append("fixed")
-                can_vary |= Source.REAL in source
+                can_vary |= Unknown.REAL in source
         return tuple(roles) if can_vary or self.reads_target or not use.is_added else ()
 
     def _copy(self, function: syntax.Function, arguments: Sequence[syntax.Expression], use: _Use) -> syntax.Function:

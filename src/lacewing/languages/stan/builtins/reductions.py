@@ -8,7 +8,7 @@ import numpy as np
 
 from lacewing.compiler.algebra import apply, convert
 from lacewing.compiler.arrays import Array, Computed, View
-from lacewing.compiler.intrinsics import floor, log, maximum, minimum, sqrt
+from lacewing.compiler.intrinsics import floor, log, maximum, minimum, select, sqrt
 from lacewing.compiler.ir import Node, Scalar
 from lacewing.languages.stan.builtins import scalar
 from lacewing.languages.stan.builtins.operators import elementwise
@@ -84,8 +84,11 @@ def _log_mix(site: Site, weights: Value, logs: Value, second: Scalar | None = No
         return scalar.log_mix(weights, logs, second)
     weights = stored(weights)
 
+    def weighted(weight: Scalar, term: Scalar) -> Scalar:
+        return log(weight) + term + select(weight > 1, math.nan, 0.0)
+
     def mixed(row: View) -> Scalar:
-        return log_sum_exp(elementwise(site, lambda weight, term: log(weight) + term, weights, row))
+        return log_sum_exp(elementwise(site, weighted, weights, row))
 
     return mixed(logs) if logs.ndim == 1 else total(logs.shape[:1], lambda n: mixed(item(logs, n)))
 
