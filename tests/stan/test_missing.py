@@ -159,6 +159,7 @@ def test_padding_is_told_from_gaps():
     fit = ragged.sample(seed=1)
     assert fit.converged and ragged.dimension == 2
     assert_follows(fit["y[1,2]"], stats.norm(1, np.sqrt(1 + 1 / 40)))
+    assert np.isfinite(fit.predict()["y"][0, 0]).sum() == 41
 
 
 def test_optimisation_refuses_what_sampling_does():

@@ -205,7 +205,9 @@ class StanJoint:
                 if name in forgotten and name in self.outcomes:
                     seen = np.where(np.isnan(self.outcomes[name]), seen, np.nan)
                 values[name] = np.where(np.isnan(seen), values[name], seen)
-        return Simulation(self.program, self._pieces, self.constants, values).run(wanted, rng)
+        unread = {name: np.isnan(self._data(name)).ravel() for name in self.outcomes}
+        unread |= {name: np.asarray(missing.unread) for name, missing in self.gaps.items()}
+        return Simulation(self.program, self._pieces, self.constants, values, unread).run(wanted, rng)
 
     def objective(self, recorded: list[Quantity], flattened: Collection[str]) -> Target:
         from lacewing.languages.stan.joint.objective import compile_objective

@@ -1,8 +1,9 @@
 """Running a Stan program forward, by reading its distribution statements as draws."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -47,13 +48,21 @@ class Simulation:
     A row holds the variables' values, and then the state of each element: given, wanted or drawn.
     """
 
-    def __init__(self, program: syntax.Program, pieces: Pieces, constants: Constants, values: Arrays) -> None:
-        """`values` has, for every parameter and outcome, a row for each run, with NaN for what is to be drawn."""
+    def __init__(
+        self, program: syntax.Program, pieces: Pieces, constants: Constants, values: Arrays, unread: Mapping[str, Any]
+    ) -> None:
+        """`values` has, for every parameter and outcome, a row for each run, with NaN for what is to be drawn.
+
+        `unread` marks the NaN in the data that is no unknown, and stays.
+        """
         self.program, self.pieces, self.constants = program, pieces, constants
         self.declarations = declared([*program.data, *program.transformed_data, *program.parameters])
         roots = dict.fromkeys(name.partition(".")[0] for name in values)
         self.row = Row([constants.with_fixed_sizes(self.declarations[name]) for name in roots])
         self.values = np.hstack([values[name].reshape(len(values[name]), -1) for name in self.row.shapes])
+        self.unread = np.hstack(
+            [np.broadcast_to(unread.get(n, False), math.prod(s)) for n, s in self.row.shapes.items()]
+        )
         self.open = {name.partition(".")[0] for name, array in values.items() if np.isnan(array).any()}
 
     def run(self, wanted: Sequence[str], rng: np.random.Generator) -> dict[str, Floats]:
@@ -80,7 +89,7 @@ class Simulation:
                     value = value[int(member) - 1]
                 copy_into(output.view(out, name), unwrapped(value))
         compiled = Compiled(module)
-        inputs = np.hstack([self.values, np.where(np.isnan(self.values), WANTED, GIVEN)])
+        inputs = np.hstack([self.values, np.where(np.isnan(self.values) & ~self.unread, WANTED, GIVEN)])
         rows = call_by_row(compiled, "simulate", compiled.workspace(rng), inputs, output.width)
         return {name: rows[:, output.spans[name]].reshape(len(rows), *output.shapes[name]) for name in wanted}
 
