@@ -101,6 +101,7 @@ class Sampling:
             acceptance=run.target.acceptance([chain.workspace for chain in run.chains]),
             warmup=run.warmup_draws,
             interrupted=run.interrupted,
+            doubts=run.doubts,
             state={"job": job.save(), "run": run.latest.state},
         )
         return Fit(run.draws, record, model, verdict=run.verdict)

@@ -14,6 +14,7 @@ Constants are plain Python numbers. Besides the pure operations of `operations.p
     fail(*details)         leaves the function with NaN and a record of why
     call(*arguments)       an outside function with effects
     swap(memory, index, value)  an atomic exchange, which orders all memory accesses between threads
+    set_rounding(mode)     the processor's rounding of floats; see `rounding.py`
     choose_share(number)   picks the stretch that each loop with `shares` runs; see `sharing.py`
     share_start()          the first iteration of that stretch
     backward(*memories)    a block that runs only in the reverse sweep; `adjoint(memory)` is valid there

@@ -338,6 +338,9 @@ class _Printer:
         pointer, index, value = node.args
         return self.emit(f"atomicrmw xchg ptr {self.address(pointer, self.name(index))}, {self.typed(value)} seq_cst")
 
+    def on_set_rounding(self, node: Node) -> None:
+        self.lines.append(f"call void @llvm.set.rounding(i32 {self.emit(f'trunc {self.typed(node.args[0])} to i32')})")
+
     def on_choose_share(self, node: Node) -> None:
         self.set_field(Field.SHARE, self.typed(node.args[0]))
 

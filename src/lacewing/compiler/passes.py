@@ -25,7 +25,7 @@ def remove_dead_code(root: Block, keep_derivatives: bool) -> None:
                 continue
             if node.op in WRITES and node.args[0].op == "alloc":
                 writers[node.args[0]].append(node)
-            elif node.op in (*WRITES, "target", "fail", "call", "swap", "choose_share"):
+            elif node.op in (*WRITES, "target", "fail", "call", "swap", "choose_share", "set_rounding"):
                 pending.append(node)
             for inner in node.blocks:
                 survey(inner)

@@ -17,7 +17,7 @@ from lacewing.model.target import Target
 
 STATS: dict[str, type] = {
     "lp": float, "energy": float, "tree_depth": int, "n_steps": int, "acceptance_rate": float,
-    "diverging": bool, "hit_wall": bool, "reached_max_treedepth": bool, "step_size": float,
+    "diverging": bool, "hit_wall": bool, "reached_max_treedepth": bool, "step_size": float, "overflowed": bool,
 }  # fmt: skip
 STEP_JITTER = 0.1  # so that no fixed trajectory length resonates with a nearly normal posterior
 
@@ -87,8 +87,8 @@ def _advance(
         stats = output.stats[controls.done]
         stats[:] = 0.0
         for _ in range(thin):
-            if model.update:
-                call_function(model.update, model.workspace, position, adapting)
+            if model.update and call_function(model.update, model.workspace, position, adapting) > 0:
+                stats[9] = 1.0
             if model.update or not is_finite(log_density):
                 log_density = leapfrog.measure_force(density, metric, position, force, tree.work)
             if model.dimension:
@@ -109,8 +109,9 @@ def _advance(
                     _adapt_step(controls, move.acceptance)
                 stats[1], stats[2], stats[4], stats[8] = move.energy, move.depth, move.acceptance, step
                 stats[3] += move.steps
-                for k, flag in ((5, move.diverged), (6, move.hit_wall), (7, move.at_max_depth)):
-                    stats[k] = max(stats[k], float(flag))
+                stats[7] = max(stats[7], float(move.at_max_depth))
+                for k, outcome in ((5, leapfrog.DIVERGED), (6, leapfrog.HIT_WALL), (9, leapfrog.OVERFLOWED)):
+                    stats[k] = max(stats[k], float(move.outcome == outcome))
         stats[0] = log_density
         if len(output.positions):
             output.positions[controls.done] = position[: model.dimension]

@@ -28,18 +28,22 @@ class Verdict:
     shortfall: float  # factor by which the draws must grow, at least 1; divergences do not enter it
     divergences: int = 0
     too_many_divergences: bool = False
+    too_many_overflows: bool = False
     wall_hits: int = 0
     stuck: list[str] = field(default_factory=list)  # continuous unknowns that never moved
     rare: list[str] = field(default_factory=list)  # passed by their probabilities, though not by R-hat and ESS
     undefined: list[str] = field(default_factory=list)  # derived, NaN or infinite in some draws, and not judged
 
 
-def judge(draws: Draws, min_ess: int) -> Verdict:
-    """Converged means R-hat ≤ 1.01 and bulk and tail ESS ≥ `min_ess` throughout, with hardly any divergences."""
+def judge(draws: Draws, min_ess: int, doubts: Sequence[str] = ()) -> Verdict:
+    """Converged means R-hat ≤ 1.01 and bulk and tail ESS ≥ `min_ess` throughout, with hardly any divergences.
+
+    `doubts` are reasons against it that the run found, and that the draws do not show.
+    """
     chains, length, _ = draws.values.shape
     if length < FEWEST_DRAWS:
         reason = f"There are too few draws to judge: {length} a chain."
-        return Verdict(False, [reason], np.nan, np.nan, [], max(2.0, min_ess / max(1, chains * length)))
+        return Verdict(False, [reason, *doubts], np.nan, np.nan, [], max(2.0, min_ess / max(1, chains * length)))
 
     columns = _Columns(draws)
     mixing = columns.measure()
@@ -61,7 +65,13 @@ def judge(draws: Draws, min_ess: int) -> Verdict:
     needs[stuck | broken] = np.inf
     failing = (missed & ~rare) | (error > tolerance) | stuck | broken
 
-    reasons = []
+    reasons = list(doubts)
+    overflows = int(np.sum(draws.stats.get("overflowed", 0)))
+    if too_many_overflows := overflows > MAX_DIVERGENCE_RATE * chains * length:
+        reasons.append(
+            f"In {overflows:,} of {chains * length:,} draws the sampler was stopped by overflow or underflow, and not "
+            "by the model. The posterior goes on beyond what can be computed, and may be improper."
+        )
     if stuck.any():
         reasons.append(f"{listing(columns.labels(stuck))} never moved.")
     if broken.any():
@@ -98,6 +108,7 @@ def judge(draws: Draws, min_ess: int) -> Verdict:
         shortfall=float(min(needs[failing].max(initial=1.0), MAX_SHORTFALL)),
         divergences=divergences,
         too_many_divergences=too_many_divergences,
+        too_many_overflows=too_many_overflows,
         wall_hits=int(np.sum(draws.stats.get("hit_wall", 0))),
         stuck=columns.labels(stuck),
         rare=columns.labels(rare & ~failing),
@@ -106,9 +117,8 @@ def judge(draws: Draws, min_ess: int) -> Verdict:
 
 
 def divergent(draws: Draws) -> NDArray[np.bool_]:
-    """Which draws diverged, by chain and draw. Leaving the support is no divergence."""
-    none = np.zeros(draws.values.shape[:2], bool)
-    return draws.stats.get("diverging", none).astype(bool) & ~draws.stats.get("hit_wall", none).astype(bool)
+    """Which draws diverged, by chain and draw."""
+    return draws.stats.get("diverging", np.zeros(draws.values.shape[:2])).astype(bool)
 
 
 def flags(draws: Draws, name: str) -> NDArray[np.bool_]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from lacewing.compiler.intrinsics import Vector, is_finite
 from lacewing.compiler.kernels import kernel
+from lacewing.compiler.rounding import best_under_any_rounding
 from lacewing.inference.metric import Floats, Metric, stretch
 
 Density = Callable[..., float]
@@ -23,7 +24,7 @@ DIVERGENT_ERROR = 1000.0
 FINEST_SPLIT = 32
 SPLIT_THAT_FINDS_WALL = 4  # a coarser step may leave the support only by overshooting
 
-MOVED, IRREVERSIBLE, HIT_WALL, DIVERGED = range(4)
+MOVED, IRREVERSIBLE, HIT_WALL, DIVERGED, OVERFLOWED = range(5)
 
 # Rows of `Tree.positions` and `Tree.forces`, after the trajectory's two ends.
 CANDIDATES, BEFORE_STEP, PROBE = 2, 4, 5
@@ -93,7 +94,10 @@ def leapfrog(
 def split_step(
     density: Density, metric: Metric, tree: Tree, end: int, source: int, row: int, step: float, energy: float
 ) -> Step:
-    """Take a step again from BEFORE_STEP, in the fewest parts that keep the energy calm. Then try the way back."""
+    """Take a step again from BEFORE_STEP, in the fewest parts that keep the energy calm. Then try the way back.
+
+    A calm path that ends in no density has met a wall of the support, unless it is only the arithmetic that ends there.
+    """
     parts, forward, outcome, gradients = 2, True, MOVED, 0
     log_density = 0.0
     while parts > 0 and outcome == MOVED:
@@ -111,11 +115,14 @@ def split_step(
             taken += 1
         gradients += taken
         is_calm = is_finite(reached) and high - low <= allowed
-        at_wall = not is_finite(reached) and high - low <= CALM_RANGE and parts >= SPLIT_THAT_FINDS_WALL
+        is_cut_off = not is_finite(reached) and high - low <= CALM_RANGE and parts >= SPLIT_THAT_FINDS_WALL
+        beyond = lambda: density(tree.positions[point], tree.work)  # noqa: B023, E731
+        at_wall = is_cut_off and not is_finite(best_under_any_rounding(beyond))
         if not forward:
             outcome, parts = IRREVERSIBLE if is_calm or at_wall else MOVED, parts // 2
         elif is_calm:
             log_density, energy, forward, parts = reached_density, reached, False, parts // 2
         else:
-            outcome, parts = HIT_WALL if at_wall else DIVERGED if parts == FINEST_SPLIT else MOVED, 2 * parts
+            failure = OVERFLOWED if is_cut_off else DIVERGED
+            outcome, parts = HIT_WALL if at_wall else failure if parts == FINEST_SPLIT else MOVED, 2 * parts
     return Step(outcome, log_density, energy, gradients)

@@ -20,6 +20,7 @@ from lacewing.inference.leapfrog import (
     HIT_WALL,
     IRREVERSIBLE,
     MOVED,
+    OVERFLOWED,
     SCRATCH,
     TOTAL,
     Density,
@@ -39,8 +40,7 @@ class Transition(NamedTuple):
     depth: int
     steps: int
     acceptance: float
-    diverged: bool
-    hit_wall: bool
+    outcome: int  # of the last leapfrog step
     at_max_depth: bool
 
 
@@ -170,7 +170,6 @@ def transition(
     if chosen:
         copy_point(tree, CANDIDATES + 1, CANDIDATES)
     # Any trajectory may run into a wall, so that speaks against the step size only if it happens at once.
-    acceptance = accepted / max(attempted - int(outcome == HIT_WALL), 1) if outcome != IRREVERSIBLE else 0.0
-    return Transition(
-        log_density, energy, depth, steps, acceptance, outcome == DIVERGED, outcome == HIT_WALL, not turned
-    )
+    is_blocked = outcome == HIT_WALL or outcome == OVERFLOWED  # noqa: SIM109
+    acceptance = accepted / max(attempted - int(is_blocked), 1) if outcome != IRREVERSIBLE else 0.0
+    return Transition(log_density, energy, depth, steps, acceptance, outcome, not turned)

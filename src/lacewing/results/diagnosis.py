@@ -19,11 +19,15 @@ MOST_COMPONENTS = 20  # of a mixture
 SATURATED_SHARE = 0.1  # of draws at the greatest tree depth
 SHOWN_FINDINGS = 4
 VAST = 1e300
+FAR_ORDERS = 30.0  # natural logs
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A likely cause: stuck, labels, warmup, funnel, modes, ridge, drift, discrete, divergences, depth or slow."""
+    """A likely cause of a failure to converge.
+
+    It is overflow, stuck, labels, warmup, funnel, modes, ridge, drift, discrete, divergences, depth or slow.
+    """
 
     cause: str
     quantities: list[str]
@@ -39,7 +43,7 @@ def diagnose(table: Table, verdict: Verdict) -> list[Finding]:
     if verdict.converged or table.draws.values.shape[1] < FEWEST_DRAWS:
         return []
     case = _Case(table, verdict)
-    tests = [_overflow, _stuck]
+    tests = [_overflow, _cut_off, _stuck]
     if table.draws.values.shape[1] >= FEWEST_FOR_PATTERNS:
         tests += [_switched_labels, _short_warmup, _funnel, _separate_modes, _ridge, _drift, _rare_jumps]
     with np.errstate(all="ignore"):
@@ -108,6 +112,26 @@ def _overflow(case: _Case) -> Iterator[Finding]:
             f"The draws of {listing(names)} grow until they overflow: the posterior may be improper.",
             "Check that the data bear on it, and give it a proper prior on a plausible scale.",
         )
+
+
+def _cut_off(case: _Case) -> Iterator[Finding]:
+    if not case.verdict.too_many_overflows:
+        return
+    stopped, values = case.table.draws.stats["overflowed"], case.table.draws.values
+    candidates = case.scale_candidates()
+    # The culprit spans the most orders of magnitude, or else the most of the real line.
+    sizes = np.abs(values[:, :, candidates]).clip(np.finfo(float).tiny).reshape(stopped.size, -1)
+    reach = np.fmax(np.ptp(np.log(sizes), axis=0), np.log(sizes).max(axis=0) + FAR_ORDERS / 2)
+    names, evidence = [], "The arithmetic gives out where the density is still high."
+    if candidates and np.nanmax(reach, initial=0) > FAR_ORDERS / 2:
+        column = candidates[int(np.nanargmax(reach))]
+        names, own = case.explain([column]), values[:, :, column]
+        evidence = f"The draws of {names[0]} range from {own.min():.3g} to {own.max():.3g}, and are cut off there."
+    advice = (
+        "If the posterior may be improper, use a proper prior on a plausible scale. Otherwise write ratios of "
+        "exponentials or of tiny numbers on the log scale, or with the built-in links."
+    )
+    yield Finding("overflow", names, evidence, advice)
 
 
 def _stuck(case: _Case) -> Iterator[Finding]:

@@ -93,7 +93,7 @@ class Fit:
     @property
     def verdict(self) -> Verdict:
         if self._verdict is None:
-            self._verdict = judge(self.draws, self.run.min_ess)
+            self._verdict = judge(self.draws, self.run.min_ess, self.run.doubts)
         return self._verdict
 
     @property

@@ -33,6 +33,7 @@ class RunRecord:
     warmup: Draws | None = None
     labels: Levels = field(default_factory=dict)
     interrupted: bool = False
+    doubts: list[str] = field(default_factory=list)  # reasons against convergence that the draws do not show
     featured: list[str] = field(default_factory=list)  # where given, the variables that a short display keeps
     dated: dict[str, str] = field(default_factory=dict)  # variables in years -> the unit to print dates to, "D" or "s"
     included: dict[str, list[str]] = field(default_factory=dict)  # as `Source.included`
