@@ -5,11 +5,14 @@ import numpy as np
 from lacewing.inference.mixing import effective_size, split
 
 STANDARD_ERRORS = 4.5
+LEAST_ESS = 100  # below it the tolerance would be so wide that a chain which barely moves could pass
 
 
 def assert_mean(draws, exact):
     draws = np.asarray(draws, float)
-    error = draws.std() / np.sqrt(effective_size(split(draws[None]))[0])
+    size = effective_size(split(draws[None]))[0]
+    assert size >= LEAST_ESS, f"only {size} effective draws"
+    error = draws.std() / np.sqrt(size)
     assert abs(draws.mean() - exact) <= STANDARD_ERRORS * error, f"{draws.mean()} ± {error}, not {exact}"
 
 

@@ -126,8 +126,10 @@ def test_divergences_fail_above_one_in_a_thousand_and_walls_never():
     assert verdict_of({"a": normal()}, stats={"diverging": first(4)}).converged
     verdict = verdict_of({"a": normal()}, stats={"diverging": first(5)})
     assert (verdict.converged, verdict.too_many_divergences, verdict.failing) == (False, True, [])
-    verdict = verdict_of({"a": normal()}, stats={"diverging": first(50), "hit_wall": first(48)})
+    verdict = verdict_of({"a": normal()}, stats={"diverging": first(2), "hit_wall": first(48)})
     assert (verdict.converged, verdict.divergences, verdict.wall_hits) == (True, 2, 48)
+    # A thinned draw can hold both, and the wall does not excuse the divergence.
+    assert not verdict_of({"a": normal()}, stats={"diverging": first(50), "hit_wall": first(48)}).converged
 
 
 def test_one_chain():

@@ -188,7 +188,7 @@ class Objective:
             return True
         self.chart = Chart(self.chart.target, self.chart.width)  # which forgets the draws at other positions
         self.chart.record(np.tile(position, (2000, 1)))
-        if (target := self.chart.target.outgrown([self.chart.chain.workspace])) is not None:
+        if (target := self.chart.target.outgrown([self.chart.chain.workspace], ())) is not None:
             self.chart = Chart(target, self.chart.width)
             self.surface = self.chart.surface()
         return target is not None

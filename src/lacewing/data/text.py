@@ -7,6 +7,8 @@ from pathlib import Path
 from lacewing import limits
 from lacewing.errors import LacewingError, Location, Source
 
+DOS_END = b"\x1a"
+
 
 def read_text(path: str | os.PathLike[str], most_bytes: int = -1) -> str:
     """UTF-16 by its byte order mark, UTF-8 where it is valid, and else a Western code page. Lines end in \\n."""
@@ -18,7 +20,7 @@ def read_text(path: str | os.PathLike[str], most_bytes: int = -1) -> str:
     )
     with open(path, "rb") as file:
         try:
-            text, _ = guess_bytes(file.read(most_bytes).removeprefix(BOM_UTF8))
+            text, _ = guess_bytes(file.read(most_bytes).removeprefix(BOM_UTF8).removesuffix(DOS_END))
         except UnicodeDecodeError:
             raise fault from None
     if "\0" in text:

@@ -115,8 +115,11 @@ def _advance(
         stats[0] = log_density
         if len(output.positions):
             output.positions[controls.done] = position[: model.dimension]
-        if len(output.values):
-            call_function(model.record, model.workspace, position, output.values[controls.done])
+        if (
+            len(output.values)
+            and call_function(model.record, model.workspace, position, output.values[controls.done]) > 0
+        ):
+            stats[9] = 1.0
         for k in range(model.dimension):
             _note(watch.sums, k, position[k])
         for k in range(len(watch.slots)):
@@ -137,8 +140,9 @@ class Chain:
         self.position = self.tree.positions[leapfrog.CANDIDATES, : target.dimension]
         self.controls = np.zeros(1, _CONTROLS).view(np.recarray)[0]
         self.controls.step, self.controls.max_depth, self.controls.may_split = 0.25, max_depth, 1
-        memory, slots = target.stepped or (None, np.zeros(0, np.int64))
-        state = self.workspace.arrays[memory] if memory else np.zeros(0)
+        state, slots = np.zeros(0), np.zeros(0, np.int64)
+        if target.stepped:
+            state, slots = self.workspace.arrays[target.stepped.memory], target.stepped.positions
         self.watch = _Watch(state, slots, np.zeros((4, target.dimension + len(slots))))
 
     @property
@@ -154,12 +158,19 @@ class Chain:
     def take_place_of(self, other: "Chain") -> None:
         self.position[:] = other.position
         self.metric, self.controls.step = other.metric, other.controls.step
+        self.watch.sums[:] = other.watch.sums
         for mine, theirs in zip(self.states, other.states, strict=True):
             mine[...] = theirs
 
     def forget_watch(self) -> None:
         self.watch.sums[:] = 0
         self.watch.sums[1] = np.append(self.position, self.watch.state[self.watch.slots])
+
+    @np.errstate(all="ignore")
+    def moments(self) -> tuple[Floats, Floats]:
+        """The mean and variance of each coordinate and stepped unknown, since the watch was forgotten."""
+        count, origin, total, squares = self.watch.sums
+        return origin + total / count, np.maximum(squares / count - (total / count) ** 2, 0)
 
     def advance(self, stats: Floats, values: Floats | None, positions: Floats | None, thin: int) -> int:
         """Fill a row of each array with each draw. Gives the number made, which is less if the chain was stopped."""

@@ -69,8 +69,8 @@ def judge(draws: Draws, min_ess: int, doubts: Sequence[str] = ()) -> Verdict:
     overflows = int(np.sum(draws.stats.get("overflowed", 0)))
     if too_many_overflows := overflows > MAX_DIVERGENCE_RATE * chains * length:
         reasons.append(
-            f"In {overflows:,} of {chains * length:,} draws the sampler was stopped by overflow or underflow, and not "
-            "by the model. The posterior goes on beyond what can be computed, and may be improper."
+            f"In {overflows:,} of {chains * length:,} draws a value was lost to overflow or underflow. "
+            "The posterior goes on beyond what can be computed, so the part that is left out cannot be bounded."
         )
     if stuck.any():
         reasons.append(f"{listing(columns.labels(stuck))} never moved.")

@@ -170,6 +170,6 @@ def transition(
     if chosen:
         copy_point(tree, CANDIDATES + 1, CANDIDATES)
     # Any trajectory may run into a wall, so that speaks against the step size only if it happens at once.
-    is_blocked = outcome == HIT_WALL or outcome == OVERFLOWED  # noqa: SIM109
-    acceptance = accepted / max(attempted - int(is_blocked), 1) if outcome != IRREVERSIBLE else 0.0
+    is_blocked = (outcome == HIT_WALL) + (outcome == OVERFLOWED)
+    acceptance = accepted / max(attempted - is_blocked, 1) if outcome != IRREVERSIBLE else 0.0
     return Transition(log_density, energy, depth, steps, acceptance, outcome, not turned)

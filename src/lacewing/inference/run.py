@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from lacewing.inference.draws import Draws
 from lacewing.inference.metric import Floats
 from lacewing.inference.pool import Pool, Rows, one_blas_thread
 from lacewing.inference.progress import Progress, show_progress
+from lacewing.inference.scouts import Scouting
 from lacewing.inference.settings import Settings
 from lacewing.inference.starts import find_start
 from lacewing.inference.state import State, chain_from, mismatch, save_chain
@@ -28,7 +29,7 @@ MOST_DRAWS_PER_ESS = 1000  # a chain stops at this many times `min_ess`
 PATIENT_DRAWS = 16_000  # before this many, a run is never given up
 ACCEPTANCE_TARGETS = (0.8, 0.9, 0.96, 0.99, 0.998)  # each is tried if the one before diverges
 SLOW_SHORTFALL = 8  # a first batch that falls this far short is worth a longer warm-up
-MOST_SCOUTS, SCOUTING_COST = 12, 1e6  # of one gradient for each scout, in the units of `Compiled.costs`
+LEAST_WARMUP_FOR_SCOUTS = 200
 DRAWS_AFTER_SLOW_START = 6000
 ROUND_SECONDS = 0.5
 UNMONITORED_R_HAT = 1.1
@@ -49,7 +50,7 @@ class Run:
     """Between two rounds, all that decides the draws to come is in `latest`."""
 
     def __init__(self, target: Target, recorded: list[Quantity], settings: Settings, inits: Sequence[Inits]) -> None:
-        self.targets = [target]  # each wider than the one before
+        self.target = self.first_target = target
         self.recorded = recorded
         self.settings = settings
         self.inits = inits
@@ -58,6 +59,7 @@ class Run:
         self.notices: list[str] = []
         self.verdict: Verdict | None = None
         self.interrupted = False
+        self._interruption_doubts: list[str] = []
         self.chains: list[Chain] = []
         self.warmup: Warmup | None = None
         self.target_accept = settings.target_accept or ACCEPTANCE_TARGETS[0]
@@ -74,8 +76,18 @@ class Run:
             )
 
     @property
-    def target(self) -> Target:
-        return self.targets[-1]
+    def doubts(self) -> list[str]:
+        """Reasons against convergence that the draws do not show."""
+        doubts, stepped = (
+            [*self._interruption_doubts, *(self.warmup.doubts if self.warmup else ())],
+            self.target.stepped,
+        )
+        if self.warmup and self.warmup.not_constant and stepped and stepped.blocked:
+            is_blocked = np.all([stepped.blocked(chain.workspace) for chain in self.chains], axis=0)
+            stuck = [self.target.label(self.target.dimension + k) for k in self.warmup.not_constant if is_blocked[k]]
+            if stuck:
+                doubts.append(f"No update can move {listing(stuck)}, though other values are possible.")
+        return doubts
 
     @property
     def expected_bytes(self) -> int:
@@ -98,18 +110,15 @@ class Run:
         return self._as_draws(*(np.concatenate(part, axis=1) for part in zip(*self.warmup.kept, strict=True)))
 
     def _as_draws(self, stats: Floats, values: Floats) -> Draws:
-        names = list(STATS) if self.target.dimension else ["lp"]
-        return Draws(self.recorded, values, {name: stats[..., k].astype(STATS[name]) for k, name in enumerate(names)})
+        kept = [(k, name) for k, name in enumerate(STATS) if self.target.dimension or name in ("lp", "overflowed")]
+        return Draws(self.recorded, values, {name: stats[..., k].astype(STATS[name]) for k, name in kept})
 
     def go_on_from(self, snapshot: Snapshot) -> None:
         """Take up an earlier run of the same model, which may have had other `draws` or `min_ess`."""
         state, length = snapshot.state, snapshot.stats.shape[1]
         if snapshot.values.shape != (self.settings.chains, length, self.columns):
             raise mismatch()
-        while len(self.targets) <= state["widenings"]:
-            if self.target.widened is None:
-                raise mismatch()
-            self.targets.append(self.target.widened())
+        self._widen_to(state["widenings"])
         if state["chains"]:
             warmup = state["warmup"]
             last = Rows(*warmup["drawn"]).stats if warmup["agenda"] else snapshot.stats
@@ -135,18 +144,41 @@ class Run:
             try:
                 self._restore(pool)
                 while (wider := self._attempt(pool)) is not None:
-                    self.targets.append(wider)
-                    self.warmup, self.lengthened = None, False
+                    self.target, self.warmup, self.lengthened = wider, None, False
                     self._drop_draws()
             except KeyboardInterrupt:
                 if not self.latest.stats.shape[1]:
                     raise
                 self._restore(pool)
                 self.interrupted, self.verdict = True, None
-                if self.target.outgrown([chain.workspace for chain in self.chains]) is not None:
-                    self.notices.append("These draws are cut short by a limit on a count, which going on would raise.")
+                self._interruption_doubts = list(self._unfinished_business())
         self.notices[:0] = self.warmup.notices if self.warmup else []
         self._notice_unmonitored()
+
+    def _unfinished_business(self) -> Iterator[str]:
+        """What a run that was not interrupted would have done before it accepted these draws."""
+        if self._outgrown() is not None:
+            yield "These draws are cut short by a limit on a count, which going on would raise."
+        if self.warmup and self.warmup.agenda:
+            yield "The run had begun to warm up again, and would have dropped these draws."
+        elif self.lengthened and self.settings.draws is None and self.length < self._first_batch:
+            yield "The chains mixed slowly at first, so this many draws may have missed a rare region."
+
+    def _outgrown(self) -> Target | None:
+        """The search far beyond the limits is made once, at the first check."""
+        positions = [] if self.checked else [chain.position for chain in self.chains]
+        return self.target.outgrown([chain.workspace for chain in self.chains], positions)
+
+    def _widen_to(self, widenings: int) -> None:
+        if widenings != self.target.widenings:
+            if self.first_target.widened is None:
+                raise mismatch()
+            self.target = self.first_target.widened(widenings)
+
+    @property
+    def _first_batch(self) -> int:
+        """Dropped draws may have shown a rare region, which a batch as short could miss and so seem to converge."""
+        return min(DRAWS_AFTER_SLOW_START, limits.DRAW_BYTES // self.row_bytes) if self.lengthened else FIRST_DRAWS
 
     @property
     def _until_ess(self) -> int | None:
@@ -155,7 +187,7 @@ class Run:
     def _save(self) -> None:
         state = {name: getattr(self, name) for name in _COUNTERS} | {
             "until_ess": self._until_ess,
-            "widenings": len(self.targets) - 1,
+            "widenings": self.target.widenings,
             "chains": [save_chain(chain) for chain in self.chains],
             "warmup": self.warmup and self.warmup.save(),
         }
@@ -167,7 +199,7 @@ class Run:
         self.length = self.stats.shape[1]
         for name in _COUNTERS:
             setattr(self, name, state[name])
-        del self.targets[state["widenings"] + 1 :]
+        self._widen_to(state["widenings"])
         self.chains = [chain_from(self.target, saved, self.settings.max_depth) for saved in state["chains"]]
         if state["warmup"]:
             self.warmup = self._new_warmup(pool)
@@ -179,9 +211,7 @@ class Run:
 
     def _drop_draws(self) -> None:
         self.length = self.checked = 0  # draws of a chain: now, and at the last check
-        # The dropped draws may have shown a rare region, which a batch as short could miss and so seem to converge.
-        least = min(DRAWS_AFTER_SLOW_START, limits.DRAW_BYTES // self.row_bytes) if self.lengthened else FIRST_DRAWS
-        self.goal = self.settings.draws or least
+        self.goal = self.settings.draws or self._first_batch
         self.epoch += 1
         self.stats = np.zeros((self.settings.chains, 0, len(STATS)))
         self.values = np.zeros((self.settings.chains, 0, self.columns))
@@ -197,8 +227,9 @@ class Run:
             pool.each(self.chains, lambda k: find_start(self.chains[k], self.inits[k]))
             self._aim_at(self.target_accept)
             self.warmup = self._new_warmup(pool)
-            self.warmup.plan(settings.warmup, with_scouts=settings.warmup is None and not any(self.inits))
-        with pool.working_on(self.chains, len(self.targets) - 1, settings.cores):
+            is_brief = settings.warmup is not None and settings.warmup < LEAST_WARMUP_FOR_SCOUTS
+            self.warmup.plan(settings.warmup, with_scouts=not is_brief and not any(self.inits))
+        with pool.working_on(self.chains, self.target.widenings, settings.cores):
             return self._sample(pool, self.warmup)
 
     def _sample(self, pool: Pool, warmup: Warmup) -> Target | None:
@@ -206,11 +237,13 @@ class Run:
         may_adapt = settings.warmup is None
         while True:
             if warmup.agenda:
-                warmup.run(self._scouts)
+                warmup.run(Scouting(warmup, np.random.SeedSequence((settings.seed, 1))).run)
+                if warmup.is_cramped and self.target.widened:
+                    return self.target.widened(self.target.widenings + 1)
                 self._drop_draws()
             regular_check = max(FIRST_DRAWS, 4 * self.checked)
             self._extend(pool, min(self.goal, regular_check))
-            wider = self.target.outgrown([chain.workspace for chain in self.chains])
+            wider = self._outgrown()
             if wider is not None or (may_adapt and self._diverges() and self._aim_higher()):
                 self.turned_at_end |= self.length < regular_check
                 if wider is not None:
@@ -227,20 +260,6 @@ class Run:
                 self.checked, self.goal = self.length, goal
             else:
                 return None
-
-    def _scouts(self) -> list[Chain]:
-        """Short extra chains from other starts, where they are cheap."""
-        settings, costs = self.settings, self.target.compiled.costs
-        count = min(MOST_SCOUTS, int(SCOUTING_COST / (1 + costs["density"] + costs.get("update", 0))))
-        seeds = np.random.SeedSequence((settings.seed, 1)).spawn(count)
-        scouts = [Chain(self.target, seed, settings.max_depth) for seed in seeds]
-        for found, scout in enumerate(scouts):
-            try:
-                find_start(scout, {})
-            except LacewingError:  # starts are scarce, but the chains have theirs
-                return scouts[:found]
-            scout.controls.target_accept = self.target_accept
-        return scouts
 
     def _aim_at(self, acceptance: float) -> None:
         self.target_accept = acceptance
@@ -260,12 +279,12 @@ class Run:
         return bool(self.stats[:, : self.length, DIVERGING].mean() > allowed)
 
     def _judge(self) -> Verdict:
-        self.verdict = judge(self.draws, self.settings.min_ess)
+        self.verdict = judge(self.draws, self.settings.min_ess, self.doubts)
         return self.verdict
 
     def _next_goal(self, verdict: Verdict) -> int:
         """How many draws a chain should have at the next check, or 0 to stop."""
-        if not verdict.failing:
+        if not verdict.failing or verdict.too_many_overflows:
             return 0
         most = min(MOST_DRAWS_PER_ESS * max(self.settings.min_ess, 400), limits.DRAW_BYTES // self.row_bytes)
         if self.length >= most:
@@ -291,10 +310,9 @@ class Run:
     def _notice_unmonitored(self) -> None:
         if len(self.chains) < 2 or self.length < 100 or (self.warmup and self.warmup.agenda):
             return
-        count, origin, total, squares = np.stack([chain.watch.sums for chain in self.chains], axis=1)
+        means, variances = np.stack([chain.moments() for chain in self.chains], axis=1)
         with np.errstate(all="ignore"):
-            between = (origin + total / count).var(axis=0, ddof=1)
-            r_hat = np.sqrt(1 + between / (squares / count - (total / count) ** 2).mean(axis=0))
+            r_hat = np.sqrt(1 + means.var(axis=0, ddof=1) / variances.mean(axis=0))
         worst = [k for k in np.argsort(-r_hat)[:1000].tolist() if r_hat[k] > UNMONITORED_R_HAT]
         shown = {label for quantity in self.recorded for label in quantity.labels()} if worst else set()
         if hidden := [label for label in dict.fromkeys(map(self.target.label, worst)) if label not in shown]:

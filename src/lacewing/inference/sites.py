@@ -49,6 +49,14 @@ class _Effects:
         return np.array([count, *means, *(np.einsum("ij,ij->j", a, b) for a, b in ((x, x), (g, g), (x, g)))])
 
 
+def position_for(chain: Chain, other: Chain) -> Floats:
+    """The other chain's point, in this one's centring."""
+    position = other.position.copy()
+    if len(chain.target.effects):
+        position[chain.target.effects] = _Effects.measure(other, position[None]).scores(*chain.sites)[0]
+    return position
+
+
 def refit_sites(chains: list[Chain], windows: list[Floats], for_each: Callable[..., Iterable[Any]] = map) -> None:
     """Give the chains common sites, by regressing each effect's pull on its value.
 

@@ -4,26 +4,26 @@ import numpy as np
 
 from lacewing.errors import LacewingError
 from lacewing.inference.chain import Chain
-from lacewing.inference.metric import Metric
-from lacewing.model.target import Inits
+from lacewing.inference.metric import Floats, Metric
+from lacewing.model.target import Inits, Target
 
 MOST_ATTEMPTS = 400
 CANDIDATES = 4  # the best of a few random points avoids the absurd ones, and is still dispersed
 RADII = (2.0, 1.0, 0.5, 2.0, 0.1, 1.0, 4.0, 0.01, 2.0, 8.0, 1e-4, 1e-8, 1e-14)  # the least suit huge covariates
+SCATTER_ATTEMPTS = 12
+UNSTATED_EXTENT = 12.0
+EXTENT_IN_SDS = 6.0
 
 
 def find_start(chain: Chain, inits: Inits) -> None:
     target, workspace = chain.target, chain.workspace
-    found: list[tuple[float, np.ndarray, np.ndarray, list[np.ndarray]]] = []
+    found: list[tuple[float, Floats, list[np.ndarray]]] = []
     for attempt in range(MOST_ATTEMPTS):
         failures = attempt - len(found)
         position = chain.generator.uniform(-1, 1, target.dimension) * RADII[failures % len(RADII)]
         target.start(workspace, position, inits, failures)
-        gradient = np.zeros(target.dimension)
-        log_density = target.compiled.call("density", workspace, position, gradient)
-        workspace.raise_failure(fatal_only=True)
-        if np.isfinite(log_density) and np.isfinite(gradient).all() and np.isfinite(position).all():
-            found.append((log_density, position, gradient, [state.copy() for state in chain.states]))
+        if measured := _measure(chain, position):
+            found.append((measured[0], position, [state.copy() for state in chain.states]))
         if len(found) == CANDIDATES or (found and failures > MOST_ATTEMPTS // 10):
             break
     if not found:
@@ -32,7 +32,42 @@ def find_start(chain: Chain, inits: Inits) -> None:
         error = target.explain(workspace, position)
         advice = f"No starting values with a positive density were found in {MOST_ATTEMPTS} attempts."
         raise LacewingError(error.cause, error.location, " ".join(filter(None, [advice, error.mend])))
-    _, chain.position[:], gradient, states = max(found, key=lambda candidate: candidate[0])
+    _, position, states = max(found, key=lambda candidate: candidate[0])
     for state, saved in zip(chain.states, states, strict=True):
         state[...] = saved
-    chain.metric = Metric.padded(1 / np.sqrt(np.maximum(np.abs(gradient), 1.0)))
+    start_at(chain, position)
+
+
+def extent_of(target: Target) -> Floats:
+    return np.outer([0, UNSTATED_EXTENT], np.ones(target.dimension)) if target.extent is None else target.extent
+
+
+def scatter(chain: Chain, reach: float) -> bool:
+    """Start anywhere within reach of the priors' centres, however poor the fit is there. False if that fails."""
+    target, (centre, extent) = chain.target, extent_of(chain.target)
+    spread = np.minimum(reach, 2 * extent / EXTENT_IN_SDS)
+    for failures in range(SCATTER_ATTEMPTS):
+        position = centre + spread * 0.7**failures * chain.generator.uniform(-1, 1, target.dimension)
+        if target.scatter:
+            target.scatter(chain.workspace, position, failures)
+        else:
+            target.start(chain.workspace, position, {}, failures)
+        if start_at(chain, position):
+            return True
+    return False
+
+
+def start_at(chain: Chain, position: Floats) -> bool:
+    """False, with the chain left where it was, if the density or its gradient is not finite there."""
+    if measured := _measure(chain, position):
+        chain.position[:] = position
+        chain.metric = Metric.padded(1 / np.sqrt(np.maximum(np.abs(measured[1]), 1.0)))
+    return measured is not None
+
+
+def _measure(chain: Chain, position: Floats) -> tuple[float, Floats] | None:
+    gradient = np.zeros(len(position))
+    log_density = chain.target.compiled.call("density", chain.workspace, position, gradient)
+    chain.workspace.raise_failure(fatal_only=True)
+    is_usable = np.isfinite(log_density) and np.isfinite(gradient).all() and np.isfinite(position).all()
+    return (log_density, gradient) if is_usable else None

@@ -12,9 +12,9 @@ import numpy as np
 
 from lacewing.inference.chain import STATS, Chain
 from lacewing.inference.metric import Floats, Metric, fit_metric, fit_scales
+from lacewing.inference.modes import centred, log_mass
 from lacewing.inference.nuts import DEEPEST
 from lacewing.inference.pool import Pool, Rows
-from lacewing.inference.progress import Progress
 from lacewing.inference.sites import refit_sites
 from lacewing.inference.state import State
 
@@ -26,7 +26,7 @@ STEP_WINDOW = 240
 LEAST_WINDOW = 20
 MOST_STORED = 20_000_000  # numbers of a window that go into the metric
 LEAST_FOR_THREADS = 1000  # coordinates
-NEGLIGIBLE_LOG_MASS = 20.0
+NEGLIGIBLE_LOG_MASS = 10.0
 SLOWER_WITH_UPDATES = 3  # one-at-a-time updates need longer to forget their start
 ROUND_SECONDS = 15.0  # a longer window is drawn in parts, so that it can be saved on the way
 
@@ -47,11 +47,14 @@ class Warmup:
     columns: int | None  # of a row of values, where the warm-up's draws are kept
     after_round: Callable[[], None] = lambda: None  # called whenever the warm-up could be saved
     notices: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # for the verdict
+    not_constant: list[int] = field(default_factory=list)  # stepped unknowns that can have more than one value
     length: int = 0
     kept: list[tuple[Floats, Floats]] = field(default_factory=list)  # stats and values, by window
     agenda: list[Window] = field(default_factory=list)  # the present window, and those that may follow
     heights: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # log densities of the latest solo window
     settled: bool = True
+    is_cramped: bool = False  # a scout has settled against the limit on a count, so a mode may lie beyond it
     drawn: Rows | None = None  # of the present window
 
     def plan(self, length: int | None, with_scouts: bool) -> None:
@@ -72,14 +75,14 @@ class Warmup:
     def plan_again(self, pooled_draws: int) -> None:
         self.agenda = [Window("pooled", self.share(pooled_draws)), Window("step", self.share(2 * STEP_WINDOW))]
 
-    def run(self, find_scouts: Callable[[], list[Chain]]) -> None:
+    def run(self, scout: Callable[[], None]) -> None:
         """Work through the agenda."""
-        while self.agenda:
+        while self.agenda and not self.is_cramped:
             kind, size, depth = self.agenda[0]
-            if kind == "solo" or (kind == "climbing" and _is_climbing(self.heights)):
+            if kind == "solo" or (kind == "climbing" and is_climbing(self.heights)):
                 self.heights = self.solo_window(size, depth)
-            elif kind == "scouts" and (scouts := find_scouts()):
-                self.hear_scouts(scouts, self.heights)
+            elif kind == "scouts":
+                scout()
             elif kind == "pooled" or (kind == "further" and not self.settled):
                 self.settled = self.pooled_window(size, depth)
             elif kind == "step":
@@ -87,11 +90,12 @@ class Warmup:
             del self.agenda[0]
 
     def save(self) -> State:
-        lists = {name: list(getattr(self, name)) for name in ("notices", "kept", "agenda")}
+        lists = {name: list(getattr(self, name)) for name in ("notices", "doubts", "not_constant", "kept", "agenda")}
         return lists | {name: getattr(self, name) for name in ("length", "heights", "settled", "drawn")}
 
     def restore(self, state: State) -> None:
-        self.notices, self.kept = list(state["notices"]), list(state["kept"])
+        for name in ("notices", "doubts", "not_constant", "kept"):
+            setattr(self, name, list(state[name]))
         self.agenda = [Window(*window) for window in state["agenda"]]
         self.length, self.heights, self.settled = state["length"], state["heights"], state["settled"]
         self.drawn = state["drawn"] and Rows(*state["drawn"])
@@ -99,16 +103,6 @@ class Warmup:
     @property
     def factor(self) -> int:
         return SLOWER_WITH_UPDATES if self.chains[0].target.has_updates else 1
-
-    def hear_scouts(self, scouts: list[Chain], log_densities: Floats) -> None:
-        """A few chains may all fall into one lesser mode. A scout that ends above them all replaces the lowest."""
-        scouting = Warmup(scouts, Pool(self.pool.threads, Progress(len(scouts))), self.max_depth, None)
-        for size, depth in SOLO_WINDOWS:
-            found = scouting.solo_window(size * self.factor, depth)
-        theirs, ours = (window[:, window.shape[1] // 2 :] for window in (found, log_densities))
-        best = int(np.argmax(theirs.mean(axis=1)))
-        if theirs[best].mean() > ours.mean(axis=1).max() + 2 * theirs[best].std() + 1:
-            self.chains[int(np.argmin(ours.mean(axis=1)))].take_place_of(scouts[best])
 
     def share(self, pooled_draws: int) -> int:
         return max(LEAST_WINDOW, pooled_draws // min(len(self.chains), 4))
@@ -124,6 +118,7 @@ class Warmup:
             for chain in chains:
                 chain.controls.adapted, chain.controls.max_depth = head_start, min(depth, self.max_depth)
                 chain.controls.may_split = head_start > 0
+                chain.forget_watch()
         certain = sum(window.size for window in self.agenda[1:] if window.kind not in ("climbing", "further"))
         self.pool.progress.begin("warm-up", self.length + size + certain, self.length + done)
         for length in self.pool.rounds(chains, rows, done, size, 1, ROUND_SECONDS):
@@ -162,7 +157,7 @@ class Warmup:
         if target.dimension:
             if len(target.effects):
                 refit_sites(chains, windows, self.for_each)
-            draws, gradients = map(np.concatenate, zip(*self.for_each(_centred, chains, windows), strict=True))
+            draws, gradients = map(np.concatenate, zip(*self.for_each(centred, chains, windows), strict=True))
             before = chains[0].metric
             metric = fit_metric(draws, gradients, before.scales[: target.dimension], target.compiled.costs["density"])
             with np.errstate(all="ignore"):
@@ -179,15 +174,11 @@ class Warmup:
         """Chains in a mode of negligible mass. That is density times volume, so a low but wide mode is spared."""
         heights = log_densities.mean(axis=1)
         margin = NEGLIGIBLE_LOG_MASS + 3 * log_densities[np.argmax(heights)].std()
-        if not heights.min() < heights.max() - margin:
+        if not np.ptp(heights) > margin / 2:
             return []
-        with np.errstate(all="ignore"):
-            volumes = [
-                fit_metric(*_centred(chain, window), chain.metric.scales[: window.shape[1]], 1e12).log_volume()
-                for chain, window in zip(self.chains, windows, strict=True)
-            ]
-        masses = heights + volumes
-        behind = np.flatnonzero((masses < masses.max() - margin) & (heights < heights.max() - margin)).tolist()
+        masses = np.array([log_mass(*each) for each in zip(self.chains, log_densities, windows, strict=True)])
+        is_elsewhere = np.abs(heights - heights[np.argmax(masses)]) > margin / 2
+        behind = np.flatnonzero((masses < masses.max() - margin) & is_elsewhere).tolist()
         for k in behind:
             self.notices.append(
                 f"Chain {k + 1} was restarted in warm-up from another chain's position. It was in a region with "
@@ -210,21 +201,12 @@ def _adapt_alone(chain: Chain, window: Floats) -> None:
     if len(window) >= 4 and chain.target.dimension:
         if len(chain.target.effects):
             refit_sites([chain], [window])
-        chain.metric = Metric.padded(fit_scales(*_centred(chain, window), chain.metric.scales[: window.shape[1]]))
+        chain.metric = Metric.padded(fit_scales(*centred(chain, window), chain.metric.scales[: window.shape[1]]))
         chain.controls.step = np.sqrt(chain.controls.step * 0.25)
 
 
-def _is_climbing(log_densities: Floats) -> bool:
+def is_climbing(log_densities: Floats) -> bool:
     """Whether some chain has risen over the window by more than its own late wandering explains."""
     early, late = log_densities[:, :4], log_densities[:, log_densities.shape[1] // 2 :]
     jitter = np.median(np.abs(np.diff(late, axis=1)), axis=1)
     return bool((late.mean(axis=1) - early.mean(axis=1) > 10 + 5 * jitter).any())
-
-
-def _centred(chain: Chain, window: Floats) -> tuple[Floats, Floats]:
-    """Draws and gradients about their means. Gradients are taken under the chain's present centring and state."""
-    log_densities, gradients = chain.evaluate("density", window, window.shape[1])
-    usable = np.isfinite(log_densities) & (np.abs(gradients) < 1e150).all(axis=1)
-    if not usable.any():
-        return np.zeros((2, *window.shape))  # type: ignore[return-value]
-    return window[usable] - window[usable].mean(axis=0), gradients[usable] - gradients[usable].mean(axis=0)

@@ -1,6 +1,6 @@
 """What a model, in any language, gives to the samplers."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -20,6 +20,17 @@ Inits = Mapping[str, NDArray[np.float64]]  # NaN where the engine chooses
 
 
 @dataclass
+class Stepped:
+    """The unknowns that `update` moves. They are labelled from the target's `dimension` on."""
+
+    memory: Memory
+    positions: NDArray[np.int64]  # in that memory
+    discrete: NDArray[np.bool_]
+    # Which of them no update has ever found another possible value for.
+    blocked: Callable[[Workspace], NDArray[np.bool_]] | None = None
+
+
+@dataclass
 class Target:
     """Compiled functions of a position. Whatever else a chain holds is in its workspace's state memories.
 
@@ -27,6 +38,7 @@ class Target:
     record(position, row)        Writes the recorded quantities. May draw from the workspace's generator.
     update(position, adapting)   Optional: moves the unknowns that NUTS does not, and may rewrite the position.
                                  It tunes itself while `adapting[0]` is not 0.
+                                 Both give more than 0 where overflow or underflow spoiled their work.
     effects(position, table)     With `effects`: writes three rows, each effect's value, prior mean and prior sd.
     """
 
@@ -39,12 +51,16 @@ class Target:
     explain: Callable[[Workspace, Position], LacewingError]  # why the density at a position is not finite
     effects: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # the centred coordinates
     sites: Memory | None = None  # state, with two rows: precision and slope; see `library/centring.py`
-    stepped: tuple[Memory, NDArray[np.int64]] | None = (
-        None  # where `update` keeps its unknowns; labelled from `dimension` on
-    )
-    # A wider target, where the draws so far have come near the end of a truncated sum; else None.
-    outgrown: Callable[[list[Workspace]], "Target | None"] = lambda workspaces: None
-    widened: Callable[[], "Target"] | None = None  # the target that `outgrown` would give
+    stepped: Stepped | None = None
+    # Rows: for each coordinate, its prior's centre, and how far from there the prior and the arithmetic let it lie.
+    extent: NDArray[np.float64] | None = None
+    # As `start`, for a position that is dispersed already. What is discrete or stepped is dispersed to match.
+    scatter: Callable[[Workspace, Position, int], None] | None = None
+    widenings: int = 0  # how many times the limits on summed counts have been raised
+    widened: Callable[[int], "Target"] | None = None  # the same target, after so many
+    is_at_limit: Callable[[Workspace, Position], bool] = lambda workspace, position: False  # of a summed count
+    # A wider target, where the limits leave out part of the posterior; else None. The positions are the workspaces'.
+    outgrown: Callable[[list[Workspace], Sequence[Position]], "Target | None"] = lambda workspaces, positions: None
     acceptance: Callable[[list[Workspace]], dict[str, float]] = lambda workspaces: {}  # of Metropolis updates
 
     @property

@@ -7,7 +7,8 @@ from lacewing.compiler.kernels import kernel
 from lacewing.model import moves
 
 METROPOLIS_ACCEPTANCE = 0.44
-WIDTH, ADAPTED, TRIED, ACCEPTED, IS_PINNED = COLUMNS = range(5)  # ADAPTED is -1 where a step is fixed
+# ADAPTED is -1 where a step is fixed. IS_FREE: another value has been possible. HAS_OVERFLOWED: one was lost.
+WIDTH, ADAPTED, TRIED, ACCEPTED, IS_PINNED, IS_FREE, HAS_OVERFLOWED = COLUMNS = range(7)
 
 
 @kernel(checked=False)

@@ -55,9 +55,7 @@ class Order:
                     return None
                 model, recorded, choice = pickle.loads(self.recipe)
                 target = model._target(recorded, choice)
-                for _ in range(self.widenings):
-                    target = target.widened()
-                _targets[key] = target
+                _targets[key] = target.widened(self.widenings) if self.widenings else target
                 if len(_targets) > MOST_KEPT_TARGETS:
                     _targets.popitem(last=False)
             _targets.move_to_end(key)

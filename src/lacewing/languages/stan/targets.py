@@ -23,13 +23,14 @@ from lacewing.languages.stan.lowering.declarations import parts_of
 from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.usage import calls_builtin
 from lacewing.languages.stan.lowering.values import Value, copy_into, each, unwrapped
+from lacewing.languages.stan.types import BASE_RANKS
 from lacewing.languages.stan.unknowns.continuous import Coordinates
 from lacewing.languages.stan.unknowns.layout import Layout
 from lacewing.languages.stan.unknowns.posterior import Posterior, one_state, validate_block
 from lacewing.languages.stan.unknowns.walks import IntegerUpdates, Walks, walkers
 from lacewing.model.plan import SamplerChoice
 from lacewing.model.quantities import DEVIANCE, Quantity
-from lacewing.model.target import Inits, Position, Target
+from lacewing.model.target import Inits, Position, Stepped, Target
 
 
 @contextmanager
@@ -182,9 +183,15 @@ def compile_target(
         lambda workspace, position: _explain(functions, workspace, position),
         effects=np.array([unknown.start + k for unknown in centred for k in range(unknown.size)], np.int64),
         sites=functions.sites,
-        stepped=None if functions.state is None else (functions.state, np.arange(functions.integers, dtype=np.int64)),
         acceptance=functions.updates.acceptance,
     )
+    target.extent = np.outer([0.0, 12.0], np.ones(layout.dimension))
+    for unknown in layout.continuous:
+        declared = unknown.part.declared
+        if declared.kind in BASE_RANKS and not (declared.lower or declared.upper or unknown.prior):
+            target.extent[1, unknown.start : unknown.start + unknown.size] = 1e9
+    if functions.state is not None:
+        target.stepped = Stepped(functions.state, np.arange(functions.integers), np.ones(functions.integers, bool))
     return _without_walked(target, functions.walks) if functions.walks else target
 
 
@@ -202,6 +209,7 @@ def _without_walked(whole: Target, walks: Walks) -> Target:
     return replace(
         whole,
         dimension=len(free),
+        extent=None,
         label=lambda k: whole.label(int(free[k]) if k < len(free) else whole.dimension + k - len(free)),
         start=start,
         explain=lambda workspace, position: whole.explain(workspace, walks.joined(workspace, position)),

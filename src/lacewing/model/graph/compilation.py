@@ -4,7 +4,8 @@ import numpy as np
 
 from lacewing.compiler.arrays import Array
 from lacewing.compiler.builder import Module, current
-from lacewing.compiler.intrinsics import call_sibling
+from lacewing.compiler.control import add_to_target, require
+from lacewing.compiler.intrinsics import call_sibling, equal
 from lacewing.compiler.jit import Compiled
 from lacewing.model.graph.coordinates import Layout, Position, without_prior
 from lacewing.model.graph.density import Density
@@ -13,19 +14,24 @@ from lacewing.model.graph.emission import Cursor, each_row
 from lacewing.model.graph.expressions import Ints
 from lacewing.model.graph.frames import Frame, Storage
 from lacewing.model.graph.fusion import fuse
-from lacewing.model.graph.links import needed_for
+from lacewing.model.graph.links import defined_from, needed_for
 from lacewing.model.graph.simplifier import Simplifier
 from lacewing.model.graph.simulation import run_forward
 from lacewing.model.graph.statements import Coordinate, Definition, Statement, only
 from lacewing.model.graph.stepping.sweeps import Sweeps
 from lacewing.model.graph.summing.evaluation import Evaluation
+from lacewing.model.graph.unconstraining import may_underflow
+from lacewing.model.graph.underflow import emit_perturbation
 
 
 class Compilation:
     """Besides those that `Target` names, the functions are:
 
     effects(position, table)  Also stores every value that the position stands for, so the others begin with it.
+    draw_summed(position)     Stores an exact draw of the summed unknowns.
     blanket(request)          See `Blankets.emit`.
+    prior(request)            See `JointMoves.emit_prior`.
+    perturb(row)              See `emit_perturbation`.
     repair(position, flags)   See `Sweeps.emit_repair`.
     """
 
@@ -40,12 +46,22 @@ class Compilation:
         with self.module.function("density") as builder:
             density.emit(builder, self.storage, self.site_array(), self.evaluation)
         self._emit_effects()
+        if self.evaluation:
+            with self.module.function("draw_summed"):
+                call_sibling("density", self._point(), Array.allocate((self.layout.dimension,)))
+                self.evaluation.draw(Frame(self.storage))
         self.sweeps = Sweeps(design, self.storage) if design.by(*STEPS).any() else None
         if self.sweeps:
             self._emit_steps(self.sweeps)
         self._emit_record(recorded)
         self.storage.finish()
         self.compiled = Compiled(self.module)
+
+    @property
+    def apart_from_nuts(self) -> Ints:
+        """The stepped unknowns, and then the summed ones."""
+        summed = self.design.summed
+        return self.sweeps.unknowns if self.sweeps else summed.slots if summed else np.zeros(0, np.int32)
 
     def site_array(self) -> Array | None:
         return Array(current().pointer(self.sites), (2, self.effect_count)) if self.sites else None
@@ -76,13 +92,15 @@ class Compilation:
     def _store_values(self, draws_summed: bool) -> None:
         point = self._point()
         if self.evaluation and draws_summed:
-            call_sibling("density", point, Array.allocate(point.shape))
-            self.evaluation.draw(Frame(self.storage))
+            call_sibling("draw_summed", point)
         call_sibling("effects", point, Array.allocate((3 * self.effect_count,), zeroed=False))
 
     def _emit_steps(self, sweeps: Sweeps) -> None:
         with self.module.function("blanket") as builder:
             sweeps.blankets.emit(builder, self.storage)
+        if sweeps.joint.has_children:
+            with self.module.function("prior") as builder:
+                sweeps.joint.emit_prior(builder, self.storage)
         with self.module.function("refresh"):
             run_forward(Frame(self.storage), list(sweeps.blankets.definitions))
         for name in ("update", "repair"):
@@ -96,23 +114,33 @@ class Compilation:
         design, slots = self.design, self.design.slots
         simplifier = Simplifier(slots)
         simplifier.note(*design.draws(SUMMED, *STEPS))
-        statements = needed_for(
-            [*only(Definition, design.statements), *design.draws(SIMULATED, INTEGRATED)], slots.marking(recorded)
+        drawn, flags = design.draws(SIMULATED, INTEGRATED), [guard.flags for guard in design.guards]
+        statements = needed_for([*only(Definition, design.statements), *drawn], slots.marking(recorded, *flags))
+        is_fragile = slots.marking(
+            *(d.slots for d in drawn if may_underflow(d)), *(u.slots for u in design.unconstrained)
         )
+        fragile = np.flatnonzero(is_fragile & slots.written_by(statements))
         statements = simplifier.run(statements)
-        recorded = simplifier.names[recorded]
-        statements = fuse(statements, slots, recorded)
+        recorded, fragile, *flags = (simplifier.names[own] for own in (recorded, fragile, *flags))
+        wanted = np.concatenate([recorded, *flags])
+        statements = fuse(statements, slots, np.append(wanted, fragile))
+        is_following = defined_from(statements, slots.marking(fragile)) & ~slots.marking(fragile)
+        following: list[Statement] = [p for s in only(Definition, statements) for p in s.where(s.writing(is_following))]
+        if following:
+            with self.module.function("perturb") as builder:
+                emit_perturbation(builder, self.storage, fragile, following, recorded)
         is_cut = bool(design.summed and design.summed.is_cut.any())
         summed = slots.marking(*([design.summed.slots] if design.summed else []))
         with self.module.function("record") as builder:
-            self._store_values(
-                is_cut or bool(summed[recorded].any()) or any(s.reading(summed).any() for s in statements)
-            )
-            frame, row = (
-                Frame(self.storage),
-                Array(builder.parameter(1, len(recorded), writable=True), (len(recorded),)),
-            )
+            self._store_values(is_cut or bool(summed[wanted].any()) or any(s.reading(summed).any() for s in statements))
+            frame = Frame(self.storage)
+            row = Array(builder.parameter(1, len(recorded), writable=True), (len(recorded),))
             run_forward(frame, statements)
+            for guard, own in zip(design.guards, flags, strict=True):
+                with each_row(len(own)) as cursor:
+                    require(equal(frame.load(own, cursor), 1.0), guard.error)
             if len(recorded):
                 with each_row(len(recorded)) as cursor:
                     row.write([cursor.row], frame.load(recorded, cursor))
+            if following:
+                add_to_target(call_sibling("perturb", row))

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lacewing.model.graph.expressions import Ints, Mask
+from lacewing.model.graph.index_guards import Guard
 from lacewing.model.graph.links import defined_from
 from lacewing.model.graph.slots import Slots
 from lacewing.model.graph.statements import Definition, Draw, Statement, only
 from lacewing.model.graph.summing.selection import Summed
+from lacewing.model.graph.unconstraining import Unconstrained
 from lacewing.model.plan import Assignment, Plan, SamplerChoice
 
 NUTS, SIMULATED, SUMMED, INTEGRATED = "NUTS", "simulated", "summed out", "integrated out"
@@ -26,6 +28,8 @@ class Design:
     summed: Summed | None = None
     centred: Ints = field(default_factory=lambda: np.zeros(0, int))
     claims: list[tuple[str, str, Ints]] = field(default_factory=list)  # a method, its reason, and slots
+    guards: list[Guard] = field(default_factory=list)
+    unconstrained: list[Unconstrained] = field(default_factory=list)
     scores_coordinates: bool = True  # else they add no Jacobian, and `core` has their priors as factors
 
     def by(self, *methods: str) -> Mask:
@@ -34,6 +38,12 @@ class Design:
     def draws(self, *methods: str) -> list[Draw]:
         marked = self.by(*methods)
         return [part for draw in only(Draw, self.statements) for part in draw.where(draw.writing(marked))]
+
+    def label(self, slot: int) -> str:
+        for part in self.unconstrained:
+            for place in np.flatnonzero(part.free == slot):
+                slot = int(part.slots[place])
+        return self.slots.label(slot)
 
     def _implied(self, modelled: Ints) -> list[tuple[str, str, Ints]]:
         """Unknowns that are defined from others, as a spatial effect is from its standard score."""

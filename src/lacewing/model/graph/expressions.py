@@ -168,6 +168,20 @@ def is_constant(expr: Expr) -> bool:
     return isinstance(expr.body if isinstance(expr, Block) else expr, Const | Column)
 
 
+def are_same(a: Expr, b: Expr) -> bool:
+    match a, b:
+        case Const(x), Const(y):
+            return x == y
+        case (Column(xs), Column(ys)) | (Read(xs), Read(ys)):
+            return bool(np.array_equal(xs, ys))
+        case Call(f, first), Call(g, second):
+            return f is g and len(first) == len(second) and all(map(are_same, first, second))
+        case Block(), Block():
+            places = zip((a.starts, *a.shape), (b.starts, *b.shape), strict=False)
+            return len(a.shape) == len(b.shape) and all(np.array_equal(*p) for p in places) and are_same(a.body, b.body)
+    return False
+
+
 def row_slots(expr: Expr) -> Iterator[tuple[Ints, Ints]]:
     """Pairs of arrays: a row, and a slot that it reads."""
     match expr:

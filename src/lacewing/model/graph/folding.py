@@ -22,6 +22,7 @@ from lacewing.model.graph.expressions import (
     Ints,
     Mask,
     Read,
+    are_same,
     is_constant,
     reads,
     with_body,
@@ -49,6 +50,14 @@ def _is_all(expr: Expr, number: float) -> bool:
     return isinstance(expr, Const) and expr.value == number
 
 
+def _in_one_plus_exp(expr: Expr) -> Expr | None:
+    """The x of 1 + exp(x)."""
+    for one, other in (expr.args, expr.args[::-1]) if isinstance(expr, Call) and expr.function is functions.ADD else ():
+        if _is_all(one, 1) and isinstance(other, Call) and other.function is functions.EXP:
+            return other.args[0]
+    return None
+
+
 def _simplified(function: Function, args: tuple[Expr, ...], count: int) -> Expr | None:
     if function in (functions.MULTIPLY, functions.MULTIPLY_INFINITE):
         for factor, other in (args, args[::-1]):
@@ -60,6 +69,14 @@ def _simplified(function: Function, args: tuple[Expr, ...], count: int) -> Expr 
         return args[1]
     elif function is functions.DIVIDE and _is_all(args[1], 1):
         return args[0]
+    elif function is functions.DIVIDE and (power := _in_one_plus_exp(args[1])):
+        # Links that are written by hand overflow, where the library's do not.
+        if _is_all(args[0], 1):
+            return call(functions.INVERSE_LOGIT, (call(functions.NEGATE, (power,), count),), count)
+        if are_same(args[0], Call(functions.EXP, (power,))):
+            return call(functions.INVERSE_LOGIT, (power,), count)
+    elif function is functions.LOG and (power := _in_one_plus_exp(args[0])):
+        return call(functions.SOFTPLUS, (power,), count)
     elif function is functions.IF_ELSE and (_is_all(args[0], 0) or _is_all(args[0], 1)):
         return args[1 if _is_all(args[0], 1) else 2]
     elif function is functions.CHOOSE and all(map(is_constant, args[1:])):

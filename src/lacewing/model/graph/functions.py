@@ -9,7 +9,7 @@ import numpy as np
 from lacewing.compiler.algebra import apply, convert
 from lacewing.compiler.intrinsics import equal, is_nan, select
 from lacewing.compiler.ir import Scalar
-from lacewing.library import matrices, vectors
+from lacewing.library import links, matrices, vectors
 from lacewing.library.distribution import Distribution
 from lacewing.model.graph.expressions import Function
 
@@ -42,6 +42,8 @@ DIVIDE = Function("/", lambda a, b: apply("div", a, b), may_be_infinite=True)
 NEGATE = Function("-", lambda a: apply("neg", a))
 LOG = Function("log", lambda x: apply("log", x), may_be_infinite=True, takes_log=True)
 EXP = Function("exp", lambda x: apply("exp", x), is_link=True)
+INVERSE_LOGIT = Function("ilogit", links.logistic, is_link=True)
+SOFTPLUS = Function("log", links.softplus)
 FLOOR = Function("floor", lambda x: apply("floor", x), steps_in=slice(None))
 RECIPROCAL = Function("/", lambda x: apply("div", 1.0, x), may_be_infinite=True)
 STEP = Function("step", lambda x: apply("le", 0.0, x), steps_in=slice(None), is_test=True)

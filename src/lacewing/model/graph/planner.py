@@ -25,6 +25,7 @@ from lacewing.model.graph.design import (
 from lacewing.model.graph.expressions import Block, Mask, Read, reads, rows_reading
 from lacewing.model.graph.graph import Graph
 from lacewing.model.graph.heavy_tails import as_scale_mixture, is_heavy_tailed_effect
+from lacewing.model.graph.index_guards import guard_indices
 from lacewing.model.graph.jumps import behind_jumps, bounding_inputs
 from lacewing.model.graph.links import Links, defined_from, needed_for
 from lacewing.model.graph.multivariate import as_conditionals, free_elements, is_small_random_effect
@@ -33,6 +34,7 @@ from lacewing.model.graph.statements import Draw, Factor, Statement, Writer, onl
 from lacewing.model.graph.summing.selection import choose_summed
 from lacewing.model.graph.summing.tallies import as_chain
 from lacewing.model.graph.supports import fixed_bounds
+from lacewing.model.graph.unconstraining import Unconstrained, may_underflow
 from lacewing.model.plan import SamplerChoice
 
 CONJUGATE = "conjugate to the data that depend on it; then drawn exactly"
@@ -47,7 +49,9 @@ class Planner:
         self.slots, self.choice, self.widening, self.as_written = graph.slots.copy(), choice, widening, as_written
         self.design = Design(self.slots, choice, censoring.confine(graph.statements, self.slots))
 
-    def run(self) -> Design:
+    def run(self, guards_indices: bool = False) -> Design:
+        if guards_indices:
+            self.design.statements, self.design.guards = guard_indices(self.design.statements, self.slots)
         self._simulate(self._reverse())
         if not self.as_written:
             self._integrate()
@@ -56,6 +60,7 @@ class Planner:
         if not self.as_written:
             self._step_switches()
             self._step_jumps()
+            self._unconstrain()
             self._thin_tails()
         self._sum_out()
         self._use_gradients()
@@ -204,6 +209,18 @@ class Planner:
                     dragged[draw.slots[rows_reading(end, moved, draw.count)[draw.outputs()[0]]]] = True
             reason = "its bounds depend on an unknown that moves in steps"
             has_changed |= self._claim(dragged & self._scalars(left_to_us=False), SLICE, reason)
+
+    def _unconstrain(self) -> None:
+        sliced, core, design = self.design.by(SLICE), list[Statement](), self.design
+        for draw in design.core:
+            is_fit = isinstance(draw, Draw) and isinstance(draw.target, Read) and may_underflow(draw)
+            rows = draw.writing(sliced) if isinstance(draw, Draw) and is_fit else np.zeros(draw.count, bool)
+            parts = [Unconstrained.of(part, self.slots) for part in only(Draw, draw.where(rows))]
+            core += [*draw.where(~rows), *(statement for part in parts for statement in part.statements)]
+            design.unconstrained += parts
+            design.claims += [(SLICE, "", part.free) for part in parts]
+        if design.unconstrained:
+            self._replace_core(core)
 
     def _following(self, sources: Mask) -> Mask:
         return defined_from(self.design.core, sources)

@@ -1,12 +1,14 @@
 """A graph as a `Program`: what can be recorded, the plan, and the compiled target."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
 from lacewing.compiler.workspace import Workspace
 from lacewing.errors import LacewingError
 from lacewing.model.graph.compilation import Compilation
+from lacewing.model.graph.count_limits import WIDENING, CountLimits
 from lacewing.model.graph.design import NUTS, STEPS, SUMMED, Design
 from lacewing.model.graph.deviance import with_deviance
 from lacewing.model.graph.explanation import explain_point
@@ -18,16 +20,14 @@ from lacewing.model.graph.statements import Draw, only
 from lacewing.model.joint import Joint
 from lacewing.model.plan import Plan, SamplerChoice
 from lacewing.model.quantities import DEVIANCE, Quantity
-from lacewing.model.target import Target
-
-WIDENING = 3  # each time that draws come near the limit on a count
-MOST_NEAR_THE_CUT = 1e-3  # the share of draws that may
+from lacewing.model.target import Stepped, Target
 
 
 class GraphProgram:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.observed, self.notices = graph, graph.observed, graph.notices
         self._designs: dict[tuple[SamplerChoice, int], Design] = {}
+        self._compilations: dict[tuple[bytes, SamplerChoice, int], Compilation] = {}
         self._widenings: dict[SamplerChoice, int] = {}  # of the latest target, for the plan
 
     @cached_property
@@ -55,38 +55,49 @@ class GraphProgram:
 
     def _design(self, sampler: SamplerChoice, widening: int) -> Design:
         if (sampler, widening) not in self._designs:
-            self._designs[sampler, widening] = Planner(self.graph, sampler, widening).run()
+            self._designs[sampler, widening] = Planner(self.graph, sampler, widening).run(guards_indices=True)
         return self._designs[sampler, widening]
 
     def plan(self, sampler: SamplerChoice) -> Plan:
-        return self._design(sampler, self._widenings.get(sampler, 1)).plan(self.graph.modelled)
+        return self._design(sampler, WIDENING ** self._widenings.get(sampler, 0)).plan(self.graph.modelled)
 
     def _slots_of(self, recorded: list[Quantity]) -> Ints:
         starts = [self.graph.slots.variables[quantity.name].start + quantity.elements for quantity in recorded]
         return np.concatenate([np.zeros(0, np.int32), *starts], dtype=np.int32)
 
-    def target(self, recorded: list[Quantity], sampler: SamplerChoice, widening: int = 1) -> Target:
+    def target(self, recorded: list[Quantity], sampler: SamplerChoice, widenings: int = 0) -> Target:
         if DEVIANCE.name in {quantity.name for quantity in recorded} - self.graph.slots.variables.keys():
             extended = GraphProgram(with_deviance(self.graph))
             extended._widenings = self._widenings
-            return extended.target(recorded, sampler, widening)
-        self._widenings[sampler] = widening
-        compilation = Compilation(self._design(sampler, widening), self._slots_of(recorded))
+            return extended.target(recorded, sampler, widenings)
+        self._widenings[sampler] = widenings
+        compilation = self._compilation(recorded, sampler, widenings)
         target, evaluation = self._target(compilation), compilation.evaluation
+        target.widenings = widenings
         if evaluation and evaluation.summed.is_cut.any():
-
-            def widened() -> Target:
-                return self.target(recorded, sampler, WIDENING * widening)
-
             if evaluation.circuit.total_constant == -np.inf:
-                return widened()
+                return self.target(recorded, sampler, widenings + 1)
+            assert isinstance(target.start, Starter)
+            limits = CountLimits(
+                compilation,
+                evaluation,
+                target.start,
+                lambda more: self._compilation(recorded, sampler, widenings + more),
+            )
 
-            def outgrown(workspaces: list[Workspace]) -> Target | None:
-                near, draws = np.sum([workspace.arrays[evaluation.near_cut] for workspace in workspaces], axis=0)
-                return widened() if near > MOST_NEAR_THE_CUT * draws else None
+            def outgrown(workspaces: list[Workspace], positions: Sequence[Floats]) -> Target | None:
+                more = limits.widenings_needed(workspaces, positions)
+                return self.target(recorded, sampler, widenings + more) if more else None
 
-            target.outgrown, target.widened = outgrown, widened
+            target.outgrown, target.is_at_limit = outgrown, limits.is_at_limit
+            target.widened = partial(self.target, recorded, sampler)
         return target
+
+    def _compilation(self, recorded: list[Quantity], sampler: SamplerChoice, widenings: int) -> Compilation:
+        slots = self._slots_of(recorded)
+        if (key := (slots.tobytes(), sampler, widenings)) not in self._compilations:
+            self._compilations[key] = Compilation(self._design(sampler, WIDENING**widenings), slots)
+        return self._compilations[key]
 
     def as_written(self, recorded: list[Quantity]) -> Target:
         design = Planner(self.graph, SamplerChoice(), as_written=True).run()
@@ -98,17 +109,21 @@ class GraphProgram:
     def _target(self, compilation: Compilation) -> Target:
         layout, sweeps, storage = compilation.layout, compilation.sweeps, compilation.storage
         subjects = np.append(layout.subjects, sweeps.stepped) if sweeps else layout.subjects
+        starter = Starter(compilation)
         target = Target(
             compilation.compiled,
             layout.dimension,
-            lambda k: compilation.design.slots.label(int(subjects[k])),
-            Starter(compilation),
+            lambda k: compilation.design.label(int(subjects[k])),
+            starter,
             lambda workspace, position: self._explain(compilation, workspace, position),
             effects=layout.effects,
             sites=compilation.sites,
+            extent=starter.extent,
+            scatter=starter.scatter,
         )
         if sweeps:
-            target.stepped = storage.memory, storage.positions(sweeps.stepped).astype(np.int64)
+            positions = storage.positions(sweeps.stepped).astype(np.int64)
+            target.stepped = Stepped(storage.memory, positions, sweeps.discrete[: len(positions)], sweeps.blocked)
             target.acceptance = sweeps.acceptance
         return target
 
@@ -125,7 +140,7 @@ class GraphProgram:
             )
             Starter(compilation)(workspace, position, {}, 0)
         compilation.compiled.call("effects", workspace, position, np.zeros(3 * compilation.effect_count))
-        is_set = design.by(NUTS, *STEPS, SUMMED)
+        is_set = design.slots.written_by(design.draws(NUTS, *STEPS, SUMMED))
         values = design.slots.values.copy()
         values[is_set] = workspace.arrays[compilation.storage.memory][
             compilation.storage.positions(np.flatnonzero(is_set))

@@ -15,11 +15,14 @@ from lacewing.errors import LacewingError
 from lacewing.library import continuous
 from lacewing.library.restriction import Confined
 from lacewing.model.graph.compilation import Compilation
-from lacewing.model.graph.coordinates import Position, free_size
+from lacewing.model.graph.coordinates import Position, free_size, is_plain
+from lacewing.model.graph.design import NUTS, SLICE, STEPS, SUMMED
+from lacewing.model.graph.dispersal import Dispersal
 from lacewing.model.graph.emission import Cursor, emit
 from lacewing.model.graph.expressions import Floats, Ints, is_constant
 from lacewing.model.graph.folding import constant_values
 from lacewing.model.graph.frames import Frame, Storage
+from lacewing.model.graph.links import defined_from
 from lacewing.model.graph.statements import Coordinate, Definition, Statement, first_slots
 from lacewing.model.graph.supports import fixed_bounds
 from lacewing.model.target import Inits
@@ -28,6 +31,7 @@ MOST_REPAIR_SWEEPS = 40
 WIDE = 20.0  # a range wider than this is taken as vague
 WIDE_TRIALS = 4
 ATTEMPTS_WITH_INITS = 100
+EXTENT_IN_SDS, EXTENT_OF_LOGS, EXTENT_OF_FLAT = 6.0, 12.0, 1e9
 
 
 def _centre_and_spread(coordinate: Coordinate) -> tuple[Floats | float, Floats | float]:
@@ -55,6 +59,18 @@ def _centre_and_spread(coordinate: Coordinate) -> tuple[Floats | float, Floats |
     return 0.0, 1.0
 
 
+def _extent(coordinate: Coordinate) -> Floats | float:
+    """How far from the centre of the starts a mode might lie, on the unconstrained scale."""
+    law, args = coordinate.distribution, coordinate.args
+    if coordinate.effect is not None:
+        return EXTENT_IN_SDS
+    is_scaled = (law.location_scale or law is continuous.lognormal) and all(map(is_constant, args))
+    if is_scaled and law in (continuous.normal, continuous.lognormal):
+        extent = EXTENT_IN_SDS * constant_values(args[-1], coordinate.count)
+        return extent if law is continuous.normal else np.minimum(extent, EXTENT_OF_LOGS)
+    return EXTENT_OF_FLAT if is_plain(coordinate) else EXTENT_OF_LOGS
+
+
 def _is_wide(coordinate: Coordinate) -> bool:
     if coordinate.distribution.rank:
         return False
@@ -66,11 +82,43 @@ class Starter:
     def __init__(self, compilation: Compilation) -> None:
         self.compilation, self.slots, layout = compilation, compilation.design.slots, compilation.layout
         self.centre, self.spread = np.zeros(layout.dimension), np.ones(layout.dimension)
+        extent = np.zeros(layout.dimension)
         with np.errstate(all="ignore"):
             for coordinate in layout.coordinates:
-                if free_size(coordinate):
+                if size := free_size(coordinate):
                     self.centre[coordinate.first], self.spread[coordinate.first] = _centre_and_spread(coordinate)
+                    extent[coordinate.first + np.arange(size)[:, None]] = _extent(coordinate)
             self.wide = [coordinate.first for coordinate in layout.coordinates if _is_wide(coordinate)]
+        self.extent = np.array([self.centre, extent])
+
+    @cached_property
+    def dispersal(self) -> Dispersal:
+        return Dispersal(self.compilation, self.compilation.apart_from_nuts, self.extent)
+
+    @cached_property
+    def _needs_dispersal(self) -> bool:
+        """Whether an unknown is stepped over a wide range, or has a prior that a discrete or stepped one decides."""
+        design = self.compilation.design
+        following = defined_from(design.core, design.by(SUMMED, *STEPS))
+        return bool(design.draws(SLICE)) or any(draw.reading(following).any() for draw in design.draws(NUTS))
+
+    def scatter(self, workspace: Workspace, position: Floats, failures: int) -> None:
+        """Unlike a start, it mends only what is impossible, and at first leaves the discrete unknowns as they fell."""
+        sweeps, dimension = self.compilation.sweeps, len(position)
+        values = (
+            sweeps.guess(workspace.generator, failures) if sweeps else np.zeros(len(self.compilation.apart_from_nuts))
+        )
+        if self._needs_dispersal and failures % 2 == 0:
+            (row,) = self.dispersal.draw(workspace, np.append(position, values)[None], holds_position=False)
+            position[:], values = row[:dimension], row[dimension:]
+        if sweeps and (extreme := workspace.generator.integers(6)) < 2:  # a constraint may allow only all or none
+            ends = (sweeps.lower, sweeps.upper)[extreme]
+            values = np.where(sweeps.discrete & np.isfinite(ends), ends, values)
+        if sweeps:
+            for is_pinned in (sweeps.discrete, False):
+                sweeps.place(workspace, values, is_pinned)
+                self._repair(workspace, position, 2 if is_pinned is not False else MOST_REPAIR_SWEEPS, greedy_sweeps=0)
+                values = sweeps.values(workspace)
 
     def _search_wide_ranges(self, workspace: Workspace, position: Floats) -> None:
         """A wide range may be meant, as for a date. Starts that all lay near 0 could then agree on a false mode."""
@@ -94,6 +142,8 @@ class Starter:
         given = np.full(self.slots.count if inits else 0, np.nan)
         for name, values in inits.items():
             given[self.slots.variables[name].span] = values.ravel()
+        for part in self.compilation.design.unconstrained if inits else ():
+            given[part.free] = part.free_values(given[part.slots])
         sweeps = self.compilation.sweeps
         if sweeps:
             own = np.full(len(sweeps.unknowns), np.nan)
@@ -103,15 +153,21 @@ class Starter:
                     sweeps.unknowns[(own < sweeps.lower) | (own > sweeps.upper) | (sweeps.discrete & (own % 1 > 0))],
                     given,
                 )
-            sweeps.guess(workspace, own, failures)
+            sweeps.place(
+                workspace, np.where(np.isnan(own), sweeps.guess(workspace.generator, failures), own), ~np.isnan(own)
+            )
         self._search_wide_ranges(workspace, position)
         if inits and not np.isnan(given[self.compilation.layout.subjects]).all():
             self._apply(given, workspace, position)
             # A bound may depend on an unknown that was left to chance, so another attempt may do.
             if failures >= ATTEMPTS_WITH_INITS:
                 self._refuse(self.compilation.layout.subjects[~np.isfinite(position)], given)
-        for sweep in range(MOST_REPAIR_SWEEPS if sweeps else 0):
-            if not self.compilation.compiled.call("repair", workspace, position, np.array([sweep < 2], float)) > 0:
+        self._repair(workspace, position, MOST_REPAIR_SWEEPS if sweeps else 0, greedy_sweeps=2)
+
+    def _repair(self, workspace: Workspace, position: Floats, most: int, greedy_sweeps: int) -> None:
+        for sweep in range(most):
+            moves_all = np.array([sweep < greedy_sweeps], float)
+            if not self.compilation.compiled.call("repair", workspace, position, moves_all) > 0:
                 break
 
     def _refuse(self, slots: Ints, given: Floats) -> None:

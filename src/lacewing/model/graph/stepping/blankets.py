@@ -1,5 +1,6 @@
 """The density as a function of one unknown: the rows that it reaches, as runs that are held as data."""
 
+from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -45,10 +46,17 @@ class Blankets:
         is_used[reached.indices] = True
         is_used &= ~links.nodes(lambda statement: isinstance(statement, Draw))
         self.unknowns, self.statements = unknowns, links.select(is_used)
+        self.links, self._core = Links(self.statements, slots.count), Links(core, slots.count)
+        self.reached = reached[:, np.flatnonzero(is_used)]  # by unknown, and node of `links`
         # What the blankets read must be up to date before a sweep.
         self.definitions = only(Definition, links.select(links.ancestors(is_used, links.is_definition)))
         owners = spread(np.diff(reached.indptr))[0][is_used[reached.indices]]
         self._arrange(owners, (np.cumsum(is_used) - 1)[reached.indices[is_used[reached.indices]]], slots)
+
+    @cached_property
+    def depths(self) -> Ints:
+        """For each unknown, a number that is greater than those of its ancestors."""
+        return self._core.levels()[self._core.writer[self.unknowns]]
 
     def _arrange(self, owners: Ints, nodes: Ints, slots: Slots) -> None:
         counts = np.array([statement.count for statement in self.statements], int)
@@ -57,7 +65,7 @@ class Blankets:
         stages = {s: k for k, (group, _) in enumerate(groups) for s in group}
         stage = np.array([stages[statement] for statement in self.statements], int)[which]
         is_recursive = any(recursive for _, recursive in groups)
-        links = Links(self.statements, slots.count)
+        links = self.links
         levels = np.where(links.is_definition, links.levels(), 0) if is_recursive else np.zeros(len(which), int)
         order = np.lexsort((nodes, levels[nodes], stage[nodes], owners))
         owners, nodes = owners[order], nodes[order]
@@ -71,7 +79,7 @@ class Blankets:
         """A function of (unknown, value, penalty) that sets the unknown and gives the log density, less a constant.
 
         What is impossible costs the penalty, and more the further it is outside its support. With an infinite
-        penalty that is the true density.
+        penalty that is the true density, and with none it is the sum of the terms that are possible.
         """
         request, frame = Array(builder.parameter(0, 3), (3,)), Frame(storage)
         unknown, penalty = request.element([0]), request.element([2])
@@ -93,7 +101,8 @@ class Blankets:
             else:
                 assert isinstance(statement, Term)
                 value = frame.value(Column(statement.weights), cursor) * frame.value(statement.value, cursor)
-            add_to_target(select(abs(value) < inf, maximum(value, -0.5 * penalty), -penalty * (1.0 + excess)))
+            least, cost = select(penalty > 0, -0.5 * penalty, -inf), select(penalty > 0, penalty * (1.0 + excess), 0.0)
+            add_to_target(select(abs(value) < inf, maximum(value, least), -cost))
 
         with loop(cursor.pick(self.edges[:-1]), cursor.pick(self.edges[1:])) as index:
             run = Cursor((len(self.which),), (index,))

@@ -10,20 +10,24 @@ import numpy as np
 from lacewing.compiler.arrays import Array
 from lacewing.compiler.builder import current
 from lacewing.compiler.control import Variable, add_to_target, loop, when
-from lacewing.compiler.intrinsics import RandomSource, call_sibling, negation, select
+from lacewing.compiler.intrinsics import RandomSource, call_sibling, equal, negation, select
 from lacewing.compiler.ir import Scalar
+from lacewing.compiler.rounding import best_under_any_rounding
 from lacewing.compiler.workspace import Workspace
-from lacewing.model import moves
+from lacewing.model import joint_moves, moves
 from lacewing.model.graph.design import ENUMERATION, GIBBS, METROPOLIS, SLICE, STEPS, Design
 from lacewing.model.graph.emission import Cursor, emit
-from lacewing.model.graph.expressions import Column, Floats, Ints
+from lacewing.model.graph.expressions import Column, Floats, Ints, Mask
 from lacewing.model.graph.frames import Storage
 from lacewing.model.graph.stepping.blankets import Blankets
+from lacewing.model.graph.stepping.joint import JointMoves
 from lacewing.model.graph.supports import fixed_bounds
 from lacewing.model.tuning import (
     ACCEPTED,
     ADAPTED,
     COLUMNS,
+    HAS_OVERFLOWED,
+    IS_FREE,
     IS_PINNED,
     TRIED,
     WIDTH,
@@ -33,6 +37,9 @@ from lacewing.model.tuning import (
 )
 
 PENALTY = 1e10
+MOST_VALUES_TO_LEAD = 32
+PROBED_SHARE = 0.05  # of the updates, in which a value with no density is tested for overflow
+NEGLIGIBLE_FALL = 3.0
 
 _MOVES: dict[str, Callable[..., Any]] = {
     ENUMERATION: lambda rng, density, x, support, *_: moves.enumerate_values(rng, density, x, support),
@@ -61,6 +68,17 @@ class Sweeps:
             discrete.append(np.ones(len(summed.slots), bool))
         (self.lower, self.upper), self.discrete = np.concatenate(ends, axis=1), np.concatenate(discrete)
         self.blankets = Blankets(design.core, slots, self.unknowns)
+        # A sampler that was asked for by name is given as it is.
+        is_ours = ~slots.marking(
+            *(draw.slots for draw in draws if design.choice.method(slots.name(draw.slots[0])) != "auto")
+        )
+        is_ours, is_stepped = is_ours[self.unknowns], np.arange(len(self.unknowns)) < len(self.stepped)
+        is_short = self.discrete & (self.upper - self.lower < MOST_VALUES_TO_LEAD)
+        is_count = np.isin(self.unknowns, summed.slots[summed.is_cut]) if summed else np.zeros(len(self.unknowns), bool)
+        may_lead = is_ours & is_short & ~is_count & (self.upper > self.lower)
+        self.joint = JointMoves(
+            self.blankets, is_ours & is_stepped & self.discrete, may_lead, is_ours & (~is_short | is_count)
+        )
         names = {slots.name(draw.slots[0]) for draw in groups[METROPOLIS]}
         self.spans = {name: slots.variables[name].span for name in sorted(names)}
         tuning = np.zeros((len(self.unknowns), len(COLUMNS)))
@@ -108,7 +126,32 @@ class Sweeps:
         for method, among in self.ranges.items():
             if among:
                 with self._each(among, inf) as (density, x, support, tuning):
-                    _MOVES[method](RandomSource(), density, x, support, tuning, adapts)
+                    watched = _noting_freedom(density, x, tuning) if self.discrete[among].any() else density
+                    if not self.discrete[among].all():
+                        watched = _noting_overflow(watched, x, negation(support.discrete), tuning)
+                    _MOVES[method](RandomSource(), watched, x, support, tuning, adapts)
+        self.joint.emit(self._as_unknowns())
+
+    def _as_unknowns(self) -> joint_moves.Unknowns:
+        request, positions = Array.allocate((3,), zeroed=False), Array.constant(self.storage.positions(self.unknowns))
+        tuning = Array(current().pointer(self.tuning), (len(self.unknowns), len(COLUMNS)))
+
+        def value(k: Scalar) -> Scalar:
+            return self.storage.array().element([positions.element([k])])
+
+        def density(k: Scalar, x: Scalar, penalty: float = 0.0) -> Scalar:
+            for place, part in enumerate((k, x, penalty)):
+                request.write([place], part)
+            return call_sibling("blanket", request)
+
+        return joint_moves.Unknowns(
+            value,
+            density,
+            lambda k: density(k, value(k), inf) > -inf,
+            lambda k: tuning.write([k, IS_FREE], 1.0),
+            Array.constant(self.lower),
+            Array.constant(self.upper),
+        )
 
     def emit_repair(self, moves_all: Scalar) -> None:
         """One greedy sweep. It gives the number of unknowns that still have something impossible in their blankets."""
@@ -119,9 +162,9 @@ class Sweeps:
                 score.set(moves.improve(RandomSource(), density, x, support, noise))
             add_to_target(select(score.get() <= -PENALTY, 1.0, 0.0))
 
-    def guess(self, workspace: Workspace, inits: Floats, failures: int) -> None:
-        """Put each unknown at its init, or else somewhere in its support that is not far from 0."""
-        chance = workspace.generator.random(len(self.unknowns))
+    def guess(self, generator: np.random.Generator, failures: int) -> Floats:
+        """For each unknown, a value in its support that is not far from 0."""
+        chance = generator.random(len(self.unknowns))
         nearest = np.clip(0.0, self.lower, self.upper)
         with np.errstate(invalid="ignore"):
             is_narrow = self.upper - self.lower < 1000
@@ -132,7 +175,44 @@ class Sweeps:
         is_lifted = (
             self.discrete & (self.upper > 0) & (np.isinf(self.upper) if failures % 2 == 0 else failures % 4 == 1)
         )
-        values, is_given = np.where(is_lifted, np.maximum(values, 1.0), values), ~np.isnan(inits)
-        values = np.where(is_given, inits, np.where(self.discrete, np.floor(values), values))
-        workspace.arrays[self.storage.memory][self.storage.positions(self.unknowns)] = values
-        workspace.arrays[self.tuning][:, IS_PINNED] = is_given
+        values = np.where(is_lifted, np.maximum(values, 1.0), values)
+        return np.where(self.discrete, np.floor(values), values)
+
+    def values(self, workspace: Workspace) -> Floats:
+        return workspace.arrays[self.storage.memory][self.storage.positions(self.unknowns)]
+
+    def place(self, workspace: Workspace, values: Floats, is_pinned: Mask | bool) -> None:
+        """A repair leaves alone what is pinned."""
+        workspace.arrays[self.storage.memory][self.storage.positions(self.unknowns)] = values.clip(
+            self.lower, self.upper
+        )
+        workspace.arrays[self.tuning][:, IS_PINNED] = is_pinned
+
+    def blocked(self, workspace: Workspace) -> Mask:
+        return (self.discrete & (workspace.arrays[self.tuning][:, IS_FREE] == 0))[: len(self.stepped)]
+
+
+def _noting_freedom(density: moves.Density, present: Scalar, tuning: Array) -> moves.Density:
+    def noting(x: Scalar) -> Scalar:
+        value = density(x)
+        tuning.write([IS_FREE], select((value > -inf) & negation(equal(x, present)), 1.0, tuning.element([IS_FREE])))
+        return value
+
+    return noting
+
+
+def _noting_overflow(density: moves.Density, present: Scalar, is_real: Scalar, tuning: Array) -> moves.Density:
+    """The update's function gives more than 0 if a value that it tried would have been likely, but for rounding."""
+    is_probed = is_real & ((RandomSource().random() < PROBED_SHARE) | (tuning.element([HAS_OVERFLOWED]) > 0))
+    level = Variable(inf)
+    with when(is_probed):
+        level.set(density(present) - NEGLIGIBLE_FALL)
+
+    def noting(x: Scalar) -> Scalar:
+        value = density(x)
+        with when(is_probed & negation(value > -inf)), when(best_under_any_rounding(lambda: density(x)) > level.get()):
+            tuning.write([HAS_OVERFLOWED], 1.0)
+            add_to_target(1.0)
+        return value
+
+    return noting

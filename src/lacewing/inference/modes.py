@@ -1,0 +1,56 @@
+"""Weighing the mode that a chain is in, and telling whether two chains are in the same one."""
+
+import math
+
+import numpy as np
+
+from lacewing.inference.chain import Chain
+from lacewing.inference.metric import Floats, fit_metric
+from lacewing.inference.sites import position_for
+
+POINTS_BETWEEN = 15
+DEEPEST_DIP = 3.0  # in log density, that a chain crosses with ease
+MOST_SDS_APART = 6.0
+VARIANCE_OF_A_POINT = 1 / (2 * math.pi * math.e)  # of the normal that has the entropy of a single whole number
+
+
+def log_mass(chain: Chain, log_densities: Floats, window: Floats) -> float:
+    """Mean log density plus entropy, less a constant, from a window of draws that the chain has just made."""
+    with np.errstate(all="ignore"):
+        volume = 0.0
+        if dimension := chain.target.dimension:
+            volume = fit_metric(*centred(chain, window), chain.metric.scales[:dimension], 1e12).log_volume()
+        return float(log_densities.mean() + volume + stepped_volume(chain))
+
+
+def stepped_volume(chain: Chain) -> float:
+    if (stepped := chain.target.stepped) is None:
+        return 0.0
+    variances = chain.moments()[1][chain.target.dimension :] + np.where(stepped.discrete, VARIANCE_OF_A_POINT, 1e-300)
+    return 0.5 * float(np.log(variances).sum())
+
+
+def centred(chain: Chain, window: Floats) -> tuple[Floats, Floats]:
+    """Draws and gradients about their means. Gradients are taken under the chain's present centring and state."""
+    log_densities, gradients = chain.evaluate("density", window, window.shape[1])
+    usable = np.isfinite(log_densities) & (np.abs(gradients) < 1e150).all(axis=1)
+    if not usable.any():
+        return np.zeros((2, *window.shape))  # type: ignore[return-value]
+    return window[usable] - window[usable].mean(axis=0), gradients[usable] - gradients[usable].mean(axis=0)
+
+
+def are_apart(chain: Chain, other: Chain, spread: float) -> bool:
+    """Whether a valley lies between them, or a gap in height or in a stepped unknown.
+
+    `spread` is the sd of the log density in the first chain's mode.
+    """
+    dimension = chain.target.dimension
+    (ours, our_variance), (theirs, their_variance) = (np.array(c.moments())[:, dimension:] for c in (chain, other))
+    variance = np.minimum(our_variance + their_variance, np.minimum(our_variance, their_variance) + VARIANCE_OF_A_POINT)
+    if (np.abs(ours - theirs) > MOST_SDS_APART * np.sqrt(variance)).any():
+        return True
+    path = np.linspace(chain.position, position_for(chain, other), POINTS_BETWEEN + 2)
+    heights = np.nan_to_num(chain.evaluate("density", path, dimension)[0], nan=-np.inf, neginf=-np.inf)
+    if heights.min() < min(heights[0], heights[-1]) - DEEPEST_DIP:
+        return True
+    return not abs(heights[0] - heights[-1]) <= DEEPEST_DIP + MOST_SDS_APART * spread
