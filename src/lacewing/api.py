@@ -63,7 +63,7 @@ class Model:
         self.origin = source
         self.language = choose_language(source, language)
         self._extensions = dict(extensions or {})
-        self._data_seed = 0  # of the generators in Stan's transformed data
+        self._data_seed = 0  # of the data that the program draws
         self.labels: Levels = {}  # names for the levels along variables' axes, which fits keep
         self.featured: list[str] = []  # the variables that a fit shows where it cannot show all
         self.dated: dict[str, str] = {}  # the variables that a fit prints as dates
@@ -126,7 +126,7 @@ class Model:
 
     def _seeded(self, seed: int) -> Self:
         """The model whose transformed data are drawn with this seed. It is this one where none are drawn."""
-        if seed == self._data_seed or self.language != "stan" or not self.program.draws_data:  # type: ignore[attr-defined]
+        if seed == self._data_seed or not self.program.draws_data:
             return self
         model = copy.copy(self)
         model._data_seed = seed

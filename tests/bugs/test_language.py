@@ -126,6 +126,12 @@ def test_a_data_block_can_simulate_data():
     assert fit(text)["m"].mean() == pytest.approx(5, abs=0.2)
 
 
+def test_the_draws_of_a_data_block_follow_the_seed():
+    model = lw.Model("data { y ~ dnorm(0, 1) }\n model { m ~ dnorm(y, 1); shown <- y }")
+    first, again, other = (model.sample(seed=seed, draws=4, monitor="shown")["shown"].max() for seed in (1, 1, 2))
+    assert first == again != other
+
+
 def test_a_node_with_a_definition_and_a_distribution_is_transformed_data():
     result = fit(
         "model { m ~ dflat(); for (i in 1:3) { z[i] <- log(y[i]); z[i] ~ dnorm(m, 1) } }", {"y": [1, None, np.e]}

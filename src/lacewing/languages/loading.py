@@ -40,7 +40,7 @@ def choose_language(source: Source, language: str | None) -> str:
 
 
 def load_program(source: Source, data: Dataset, language: str, extensions: "dict[str, object]", seed: int) -> Program:
-    """`seed` is for the generators in Stan's transformed data."""
+    """`seed` is for the data that a program draws, in a data block or in transformed data."""
     if language == "stan":
         if extensions:
             cause = f"extensions are for BUGS models, so a Stan program cannot use {', '.join(extensions)}"
@@ -50,4 +50,4 @@ def load_program(source: Source, data: Dataset, language: str, extensions: "dict
         return load_stan(source, data, seed)
     from lacewing.languages.bugs.program import load as load_bugs
 
-    return load_bugs(source, data, language, extensions)
+    return load_bugs(source, data, language, extensions, seed)

@@ -78,6 +78,10 @@ class Program(Protocol):
         """The data that the model gives a distribution."""
 
     @property
+    def draws_data(self) -> bool:
+        """Whether some of its data are drawn at random, and so follow the seed."""
+
+    @property
     def joint(self) -> Joint:
         """For prediction, comparison and optimisation."""
 

@@ -39,7 +39,7 @@ class RunRecord:
     included: dict[str, list[str]] = field(default_factory=dict)  # as `Source.included`
     inputs: list[str] = field(default_factory=list)  # of the model, includes, data and inits: paths, or their digests
     loaded_from: str | None = None  # not saved
-    data_seed: int = 0  # of the generators in Stan's transformed data
+    data_seed: int = 0  # of the data that the program draws
     recipe: dict[str, Any] | None = field(default=None, repr=False)  # the call that made a ready-made model
     state: dict[str, Any] | None = field(default=None, repr=False)  # from which the run can go on
 

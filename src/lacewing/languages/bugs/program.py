@@ -20,10 +20,8 @@ from lacewing.model.graph.simulation import simulate_once
 from lacewing.model.graph.statements import Draw, only
 from lacewing.model.summaries import replaced
 
-DATA_BLOCK_SEED = 0
 
-
-def load(source: Source, data: Dataset, language: str, extensions: Mapping[str, object]) -> GraphProgram:
+def load(source: Source, data: Dataset, language: str, extensions: Mapping[str, object], seed: int) -> GraphProgram:
     tree = parse_tree(source)
 
     def attempt(reading: Reading) -> Graph | LacewingError:
@@ -33,7 +31,7 @@ def load(source: Source, data: Dataset, language: str, extensions: Mapping[str, 
             cause = "this range can be read in two ways: 1:n-1 is 1:(n-1) in OpenBUGS, but (1:n)-1 in JAGS"
             reading.doubt(cause, model.ambiguous_range, "Add parentheses")
         try:
-            return _lower(model, data, extensions, reading)
+            return _lower(model, data, extensions, reading, seed)
         except LacewingError as error:
             return error
 
@@ -65,11 +63,15 @@ def _chosen(results: dict[str, Graph | LacewingError], reading: Reading) -> Grap
     return result
 
 
-def _lower(model: Model, data: Dataset, extensions: Mapping[str, object], reading: Reading) -> Graph:
+def _lower(model: Model, data: Dataset, extensions: Mapping[str, object], reading: Reading, seed: int) -> Graph:
     tables, values, notices = (*tables_with(extensions, reading), reading), dict(data), list[str]()
+    drawn: list[str] = []
     if model.data:
         prepared = Relations(model.data, model.declarations, values, data.unreadable, *tables).lower()
-        values |= _run_data_block(prepared, {*data, *(relation.target.name for relation in model.relations)}, notices)
+        values |= _run_data_block(prepared, {*data, *(relation.target.name for relation in model.relations)}, seed)
+        drawn = sorted({prepared.slots.name(draw.slots[0]) for draw in only(Draw, prepared.statements)})
+    if drawn:
+        notices.append(f"The data block draws {', '.join(drawn)} at random, once for each seed.")
 
     def with_values(changed: Mapping[str, Floats]) -> Graph:
         lowered = Relations(
@@ -80,7 +82,7 @@ def _lower(model: Model, data: Dataset, extensions: Mapping[str, object], readin
 
     def for_new_data(new: Dataset) -> tuple[Graph, Mapping[str, str]]:
         kept = NewData(model, graph, values, new, replaced(data, new))
-        return _lower(kept.model, load_data([new, kept.values]), extensions, reading), kept.stand_ins
+        return _lower(kept.model, load_data([new, kept.values]), extensions, reading, seed), kept.stand_ins
 
     graph = with_values({})
     graph.with_values, graph.for_new_data, graph.outline = with_values, for_new_data, lambda: outline(model)
@@ -89,13 +91,11 @@ def _lower(model: Model, data: Dataset, extensions: Mapping[str, object], readin
     used |= {name.name for declaration in model.declarations for name in names_in(declaration)}
     if unused := [name for name in data if name not in used]:
         notices.append(f"The model does not use these data: {', '.join(unused)}.")
-    graph.notices[:0] = notices
+    graph.notices[:0], graph.draws_data = notices, bool(drawn)
     return graph
 
 
-def _run_data_block(graph: Graph, may_be_missing: set[str], notices: list[str]) -> dict[str, Floats]:
+def _run_data_block(graph: Graph, may_be_missing: set[str], seed: int) -> dict[str, Floats]:
     check(graph, graph.slots.variables.keys() & may_be_missing)
-    if drawn := sorted({graph.slots.name(draw.slots[0]) for draw in only(Draw, graph.statements)}):
-        notices.append(f"The data block draws {', '.join(drawn)} at random, once, and the same in every run.")
-    values = simulate_once(graph, np.random.default_rng(DATA_BLOCK_SEED)) if graph.statements else graph.slots.values
+    values = simulate_once(graph, np.random.default_rng(seed)) if graph.statements else graph.slots.values
     return {name: values[variable.span].reshape(variable.shape) for name, variable in graph.slots.variables.items()}

@@ -24,6 +24,7 @@ class Graph:
     observed: list[str]  # the names that have a distribution and some data
     notices: list[str] = field(default_factory=list)
     modelled: Ints = field(default_factory=lambda: np.zeros(0, int))  # the slots that have a distribution
+    draws_data: bool = False
     with_values: "Callable[[Mapping[str, Floats]], Graph] | None" = None  # the same model, with some data replaced
     outline: "Callable[[], Outline] | None" = None
     for_new_data: "Callable[[Dataset], tuple[Graph, Mapping[str, str]]] | None" = None  # see `Joint.for_new_data`

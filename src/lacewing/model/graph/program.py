@@ -26,6 +26,7 @@ from lacewing.model.target import Stepped, Target
 class GraphProgram:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.observed, self.notices = graph, graph.observed, graph.notices
+        self.draws_data = graph.draws_data
         self._designs: dict[tuple[SamplerChoice, int], Design] = {}
         self._compilations: dict[tuple[bytes, SamplerChoice, int], Compilation] = {}
         self._widenings: dict[SamplerChoice, int] = {}  # of the latest target, for the plan
