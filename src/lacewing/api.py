@@ -16,7 +16,7 @@ from lacewing.analysis.pilot import with_walks_started
 from lacewing.compiler.ir import KernelError
 from lacewing.data import load_data
 from lacewing.data.completion import complete, snapshot
-from lacewing.errors import LacewingError, Source, suggestion
+from lacewing.errors import LacewingError, Source, TwoMeanings, suggestion
 from lacewing.inference.settings import Settings
 from lacewing.languages.loading import choose_language, load_program, read_model
 from lacewing.model.monitoring import choose_recorded
@@ -88,6 +88,8 @@ class Model:
         model._data_seed = run.data_seed
         try:
             _ = model.program
+        except TwoMeanings as error:
+            model.language = error.earlier
         except LacewingError as error:
             mend = "If it needs extensions, make an lw.Model that has them, and set fit.model or give it to lw.resume."
             raise LacewingError(f"the saved model cannot be made again: {error.cause}", error.location, mend) from None

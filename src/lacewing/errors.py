@@ -64,6 +64,12 @@ class LacewingError(Exception):
         return "\n".join([*lines, self.mend] if self.mend else lines)
 
 
+class TwoMeanings(LacewingError):
+    """A text that dialects read differently. `earlier` is the reading of fits that were saved before this was asked."""
+
+    earlier: str
+
+
 class NotSaved(LacewingError):
     """A run has finished, but its output could not be written. `fit` has its draws."""
 

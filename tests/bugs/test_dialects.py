@@ -1,5 +1,7 @@
 """Text to which JAGS and OpenBUGS give different meanings."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from bugs.posteriors import assert_moments, fit, moments
@@ -66,3 +68,12 @@ def test_equals_allows_the_margin_of_the_language():
     assert values == [0, 1]
     with pytest.raises(lw.LacewingError, match="equal in OpenBUGS, but not in JAGS"):
         lw.Model(text, data)
+
+
+@pytest.mark.parametrize(
+    ("body", "language"),
+    [("b ~ dnorm(0, 1) I(a, )", "openbugs"), ("x ~ dhyper(6, 7, 10, exp(a))", "jags")],
+)
+def test_a_fit_saved_with_no_dialect_keeps_the_reading_that_it_had(body, language):
+    run = lw.fit(f"model {{ a ~ dnorm(0, 1); {body} }}", language=language, draws=4, seed=1).run
+    assert lw.Model.of_record(replace(run, language="bugs")).language == language

@@ -25,6 +25,7 @@ class Doubt(NamedTuple):
     cause: str
     location: Location
     mend: str
+    earlier: str
 
 
 @dataclass
@@ -40,9 +41,9 @@ class Reading:
     def is_jags(self) -> bool:
         return self.dialect == JAGS
 
-    def doubt(self, cause: str, location: Location, other_mend: str = "") -> None:
+    def doubt(self, cause: str, location: Location, other_mend: str = "", earlier: str = JAGS) -> None:
         mend = f"{other_mend}, or set" if other_mend else "Set"
-        self.doubts.append(Doubt(cause, location, f"{mend} language to jags or openbugs."))
+        self.doubts.append(Doubt(cause, location, f"{mend} language to jags or openbugs.", earlier))
 
 
 def _calls(node: Node) -> Iterator[str]:

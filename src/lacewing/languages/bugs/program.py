@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from lacewing.data import Dataset, load_data
-from lacewing.errors import LacewingError, Source
+from lacewing.errors import LacewingError, Source, TwoMeanings
 from lacewing.languages.bugs.dialects import JAGS, OPENBUGS, TITLES, Reading, signs_in
 from lacewing.languages.bugs.extensions import tables_with
 from lacewing.languages.bugs.new_data import NewData, outline
@@ -52,7 +52,9 @@ def _chosen(results: dict[str, Graph | LacewingError], reading: Reading) -> Grap
     if len(reading.signs) != 1:
         first, second = results[OPENBUGS], results[JAGS]
         if isinstance(first, Graph) or isinstance(second, Graph):
-            return LacewingError(*reading.doubts[0])
+            question = TwoMeanings(*reading.doubts[0][:3])
+            question.earlier = reading.doubts[0].earlier
+            return question
         other = f"That is so in OpenBUGS's reading. In JAGS's, {second.cause}."
         return first if first.cause == second.cause else LacewingError(first.cause, first.location, other)
     (dialect,) = reading.signs

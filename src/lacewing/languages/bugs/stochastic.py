@@ -137,7 +137,7 @@ class Stochastic:
         if not differs.any() or not draw.distribution.log_cdf:
             return np.zeros(draw.count, bool)
         cause = "I(,) with an unknown bound can be read in two ways: it is T(,) in JAGS, but C(,) in OpenBUGS"
-        self.reading.doubt(cause, draw.location, "Write T(,) or C(,)")
+        self.reading.doubt(cause, draw.location, "Write T(,) or C(,)", earlier=OPENBUGS)
         return differs & self.reading.is_jags
 
     def _observe(self, draw: Draw, rows: Mask) -> None:
