@@ -48,16 +48,17 @@ class RunRecord:
         """What no report or export may replace."""
         return [*self.inputs, *filter(None, [self.loaded_from])]
 
-    def without_paths(self) -> "RunRecord":
-        """For saving: it still knows its inputs, but names none of the user's folders."""
-        included = {}
-        for directive, (path, name, text) in self.included.items():
-            including, _, file = directive.rpartition("\n")
-            included[f"{including and digest(including)}\n{file}"] = [digest(path), without_folders(name), text]
-        inputs = sorted(fingerprints(self.inputs))
-        return replace(self, model_name=without_folders(self.model_name), included=included, inputs=inputs)
-
     @property
     def min_ess(self) -> int:
         wanted = self.options.get("min_ess")
         return DEFAULT_MIN_ESS if wanted is None else wanted
+
+
+def without_paths(run: RunRecord) -> RunRecord:
+    """The record to save, which still knows its inputs, but names none of the user's folders."""
+    included = {}
+    for directive, (path, name, text) in run.included.items():
+        including, _, file = directive.rpartition("\n")
+        included[f"{including and digest(including)}\n{file}"] = [digest(path), without_folders(name), text]
+    inputs = sorted(fingerprints(run.inputs))
+    return replace(run, model_name=without_folders(run.model_name), included=included, inputs=inputs)

@@ -23,7 +23,7 @@ from lacewing.inference.state import pack, unpack
 from lacewing.model.quantities import Quantity
 from lacewing.results.arrays import Grid, to_tree, tree_names
 from lacewing.results.files import atomically, has_checkpoint
-from lacewing.results.record import RunRecord
+from lacewing.results.record import RunRecord, without_paths
 from lacewing.results.table import Table
 
 FORMAT = 1
@@ -38,7 +38,7 @@ DAMAGE = (OSError, RuntimeError, ValueError, LookupError, TypeError, AttributeEr
 
 
 def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: Verdict, force: bool) -> None:
-    run = run.without_paths()
+    run = without_paths(run)
     # The file that a fit was loaded from may be replaced, since the new one holds all that it did.
     with atomically(path, force, run.inputs) as scratch:
         tree = to_tree(Table(draws, run.labels), run)
