@@ -87,7 +87,7 @@ def load(engine: str, program: str, data: dict[str, Any]) -> Callable[[], object
         origin = np.full(peer.n_unconstrained, 0.1)
         return lambda: peer.log_prob_grad(origin)
     import lacewing
-    from lacewing.model.plan import SamplerChoice
+    from lacewing.target.plan import SamplerChoice
 
     target = lacewing.Model(program, data).program.target([], SamplerChoice.parse("auto"))
     workspace, point, gradient = target.compiled.workspace(), np.full(target.dimension, 0.1), np.zeros(target.dimension)

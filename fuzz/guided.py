@@ -16,9 +16,10 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["lacewing"]):
-    from lacewing import LacewingError, limits
+    from lacewing import LacewingError
+    from lacewing.common import limits
+    from lacewing.common.errors import Source
     from lacewing.data import load_data
-    from lacewing.errors import Source
     from lacewing.languages.bugs import program as bugs
     from lacewing.languages.stan import checker, parser
 

@@ -72,7 +72,7 @@ def test_commands(name, command):
 
 
 def test_the_stated_limits_are_those_in_force():
-    from lacewing import limits
+    from lacewing.common import limits
     from lacewing.compiler.cache import MOST_BYTES
 
     page = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")

@@ -3,19 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from lacewing.errors import LacewingError
+from lacewing.common.errors import LacewingError
 
 if TYPE_CHECKING:
     from lacewing import models
-    from lacewing.analysis.calibration import calibrate
     from lacewing.analysis.criteria import compare
     from lacewing.analysis.simulation import Simulation
-    from lacewing.api import Model, fit
+    from lacewing.api.calibration import calibrate
+    from lacewing.api.executors.fits import fit_many
+    from lacewing.api.fit import Fit, load
+    from lacewing.api.model import Model, fit
+    from lacewing.api.resuming import resume
     from lacewing.compiler.kernels import kernel
     from lacewing.library.distribution import Distribution
-    from lacewing.results import Fit, load
-    from lacewing.resuming import resume
-    from lacewing.spreading.fits import fit_many
 
 __all__ = [
     "Distribution",
@@ -36,16 +36,16 @@ __all__ = [
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
     "Distribution": "library.distribution",
-    "Fit": "results",
-    "Model": "api",
+    "Fit": "api.fit",
+    "Model": "api.model",
     "Simulation": "analysis.simulation",
-    "calibrate": "analysis.calibration",
+    "calibrate": "api.calibration",
     "compare": "analysis.criteria",
-    "fit": "api",
-    "fit_many": "spreading.fits",
+    "fit": "api.model",
+    "fit_many": "api.executors.fits",
     "kernel": "compiler.kernels",
-    "load": "results",
-    "resume": "resuming",
+    "load": "api.fit",
+    "resume": "api.resuming",
 }
 
 

@@ -6,7 +6,8 @@ import re
 import pytest
 from typer.testing import CliRunner
 
-from lacewing.cli import NOT_CONVERGED, app
+from lacewing.cli import app
+from lacewing.cli.commands import NOT_CONVERGED
 
 DATA = {"x": [-2, -1, -0.5, 0.5, 1, 2], "y": [0, 0, 0, 1, 1, 1]}
 STAN_DATA = "data { vector[6] x; array[6] int y; }"

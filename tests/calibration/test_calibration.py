@@ -7,8 +7,8 @@ from scipy import stats
 import lacewing as lw
 from lacewing.analysis.uniformity import Calibration
 from lacewing.compiler.intrinsics import Rng
-from lacewing.model import moves
-from lacewing.model.moves import Density, Support
+from lacewing.library import moves
+from lacewing.library.moves import Density, Support
 
 QUICK = {"chains": 1, "cores": 1, "warmup": 150, "draws": 600}
 MEAN = "model { m ~ dnorm(0, 1)  for (i in 1:6) { y[i] ~ dnorm(m, 1) } }"

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
+from lacewing.common.errors import LacewingError
 from lacewing.compiler.intrinsics import copy, external, fortran, zeros
 from lacewing.compiler.ir import KernelError
 from lacewing.compiler.kernels import kernel
 from lacewing.compiler.native import native
-from lacewing.errors import LacewingError
 
 
 @kernel

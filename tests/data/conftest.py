@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from lacewing.common.errors import LacewingError
 from lacewing.data import load_data
-from lacewing.errors import LacewingError
 
 
 @pytest.fixture

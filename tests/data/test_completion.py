@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lacewing.common.errors import LacewingError
 from lacewing.data import complete
-from lacewing.errors import LacewingError
 
 
 def test_frame_keeps_its_index_types_and_observations():

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import pytest
 
-from lacewing import limits
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError
 from lacewing.data import load_data
-from lacewing.errors import LacewingError
 
 SAMPLES = {
     "a.json": '{"N": 2, "m": [[1, null], [3]], "t": [{"1": 1, "2": ["Inf"]}], "s": "x"}',

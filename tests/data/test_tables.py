@@ -2,8 +2,8 @@ from math import nan
 
 import pytest
 
+from lacewing.common.errors import LacewingError
 from lacewing.data import load_data, read_table
-from lacewing.errors import LacewingError
 
 
 @pytest.mark.parametrize(

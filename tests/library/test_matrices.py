@@ -3,12 +3,12 @@ import pytest
 from library.compiled_arrays import check_compiled, random_covariance, symmetrised
 from scipy import linalg
 
+from lacewing.common.errors import LacewingError
 from lacewing.compiler.arrays import Array
 from lacewing.compiler.builder import Module
 from lacewing.compiler.intrinsics import computed, copy
 from lacewing.compiler.kernels import kernel
 from lacewing.compiler.native import native
-from lacewing.errors import LacewingError
 from lacewing.library import matrices
 
 # Unrolled, looped, and by LAPACK.

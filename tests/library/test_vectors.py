@@ -3,8 +3,8 @@ import pytest
 from library.compiled_arrays import check_compiled
 from scipy import special, stats
 
+from lacewing.common.errors import LacewingError
 from lacewing.compiler.native import native
-from lacewing.errors import LacewingError
 from lacewing.library import vectors
 
 REFERENCES = {

@@ -8,9 +8,9 @@ import pytest
 from long_runs.runs import MEAN, Crash, assert_same, breaking
 
 import lacewing as lw
-from lacewing.errors import NotSaved
+from lacewing.api import checkpoint
+from lacewing.common.errors import NotSaved
 from lacewing.inference.run import Run
-from lacewing.results import checkpoint
 
 
 @pytest.fixture(scope="module")

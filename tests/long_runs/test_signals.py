@@ -21,9 +21,9 @@ FILES = [str(ROOT / "examples" / name) for name in ("plants.bug", "plants.csv")]
 OPTIONS = {"seed": 1, "draws": 1500, "thin": 5, "monitor": "a,s"}
 # Checkpoints follow one another without a pause, so that a kill often meets one half written.
 HASTY = """
-from lacewing import cli
+from lacewing.cli import commands as cli
 from lacewing.inference import run
-from lacewing.results import checkpoint
+from lacewing.api import checkpoint
 run.ROUND_SECONDS, checkpoint.Checkpoint.is_due = 0.005, True
 cli.app()
 """

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.signal import lfilter
 
+from lacewing.api.fit import Fit
 from lacewing.inference.draws import Draws
-from lacewing.model.quantities import Quantity
-from lacewing.results import Fit, RunRecord
+from lacewing.results.record import RunRecord
+from lacewing.target.quantities import Quantity
 
 
 def normal(*shape, seed=0, chains=4, length=1000):

@@ -8,8 +8,8 @@ import pytest
 import xarray as xr
 from results.synthetic import draws_of, fit_of, normal
 
-from lacewing.errors import LacewingError
-from lacewing.results import load
+from lacewing.api.fit import load
+from lacewing.common.errors import LacewingError
 from lacewing.results.files import atomically
 
 SHORT = {"chains": 2, "length": 20}

@@ -5,7 +5,7 @@ import pytest
 from matplotlib import pyplot
 from results.synthetic import draws_of, fit_of, normal
 
-from lacewing.errors import LacewingError
+from lacewing.common.errors import LacewingError
 
 SIZE = {"chains": 2, "length": 200}
 TIME = np.array([3.0, 1, 2, 5, 4])

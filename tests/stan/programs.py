@@ -2,7 +2,7 @@
 
 import pytest
 
-from lacewing.errors import LacewingError, Source
+from lacewing.common.errors import LacewingError, Source
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.checker import check
 from lacewing.languages.stan.parser import parse

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from stan.programs import checked, expression, refusal, shown
 
-from lacewing.errors import LacewingError
+from lacewing.common.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.types import UNCHECKED
 

@@ -1,8 +1,8 @@
 import pytest
 from stan.programs import checked, expression, refusal, shown
 
-from lacewing import limits
-from lacewing.errors import LacewingError, Source
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError, Source
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.checker import check
 from lacewing.languages.stan.parser import parse

@@ -2,9 +2,9 @@ import pickle
 
 import pytest
 
-from lacewing import limits
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError, Source
 from lacewing.compiler.cache import cache_folder
-from lacewing.errors import LacewingError, Source
 from lacewing.languages import parsing
 
 load_afresh = parsing.load_parser.__wrapped__

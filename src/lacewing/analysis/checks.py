@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lacewing.analysis import roles
-from lacewing.analysis.options import names_among
-from lacewing.errors import LacewingError
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
+from lacewing.common.options import names_among
 from lacewing.inference.convergence import listing
-from lacewing.model.joint import Floats, Joint
+from lacewing.target.joint import Joint
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,16 +12,16 @@ from scipy.sparse import csgraph
 from scipy.special import logsumexp
 
 from lacewing.analysis.factored import indicator
-from lacewing.analysis.options import Chosen
 from lacewing.analysis.pointwise import Pointwise
-from lacewing.errors import LacewingError
+from lacewing.common.arrays import Floats, Mask
+from lacewing.common.errors import LacewingError
+from lacewing.common.options import Chosen
 from lacewing.inference.convergence import listing
 from lacewing.inference.mixing import effective_size, split
-from lacewing.model.joint import Floats, Mask
-from lacewing.model.scales import log_jacobian
+from lacewing.target.scales import log_jacobian
 
 if TYPE_CHECKING:
-    from lacewing.results.fit import Fit
+    from lacewing.api.fit import Fit
 
 FEWEST_DRAWS = 100
 SAME_DATA = "Compare fits of the same data. Where a model has several outcomes, choose one with names."

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from lacewing.analysis.factored import Blocks, indicator
-from lacewing.model.joint import Floats, Mask
+from lacewing.common.arrays import Floats, Mask
 
 STEP = 4e-3  # in standard deviations, where the errors of rounding and of truncation are both small
 LEAST_CURVATURE = 1e-3  # in units of the scales, which thus grow some thirty times at most in an iteration

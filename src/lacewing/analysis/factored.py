@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from lacewing.model.joint import Floats, Ints, Mask
+from lacewing.common.arrays import Floats, Ints, Mask
 
 BATCH_VALUES = 2**21  # terms that are evaluated at once
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lacewing.analysis import points
-from lacewing.analysis.options import whole
-from lacewing.errors import LacewingError
-from lacewing.model.joint import Elements
+from lacewing.common.errors import LacewingError
+from lacewing.common.options import whole
+from lacewing.target.joint import Elements
 
 if TYPE_CHECKING:
-    from lacewing.results.fit import Fit
+    from lacewing.api.fit import Fit
 
 
 def impute(fit: "Fit", count: int) -> list[Any]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from lacewing.analysis.factored import Blocks, Factored, in_batches
 from lacewing.analysis.quadrature import Integral
-from lacewing.model.joint import Floats, Ints, Mask, Unknowns
+from lacewing.common.arrays import Floats, Ints, Mask
+from lacewing.target.joint import Unknowns
 
 MOST_JUMPS = 2  # the ends of an interval
 MOST_EFFECTS = 3  # in a block, whose pieces multiply

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
 
-from lacewing.model.joint import Floats, Mask
+from lacewing.common.arrays import Floats, Mask
 
 MOST_ROUNDS = 20
 MOST_FOR_HESSIAN = 1500

@@ -9,30 +9,31 @@ import numpy as np
 from lacewing.analysis import points
 from lacewing.analysis.factored import Factored, in_batches
 from lacewing.analysis.maximising import Surface
-from lacewing.analysis.options import Chosen, names_among
 from lacewing.analysis.pilot import pilot_draws
 from lacewing.analysis.quadrature import Integral
 from lacewing.analysis.structure import Structure
 from lacewing.analysis.summing import summed
-from lacewing.errors import LacewingError
+from lacewing.common.arrays import Floats, Ints
+from lacewing.common.errors import LacewingError
+from lacewing.common.options import Chosen, names_among
 from lacewing.inference.chain import Chain
 from lacewing.inference.convergence import flags, listing
 from lacewing.inference.draws import Draws
 from lacewing.inference.starts import find_start
-from lacewing.model.joint import Floats, Ints, call_by_row
-from lacewing.model.monitoring import choose_recorded
-from lacewing.model.target import Inits, Target
 from lacewing.results.table import Table
+from lacewing.target.joint import call_by_row
+from lacewing.target.monitoring import choose_recorded
+from lacewing.target.target import Inits, Target
 
 if TYPE_CHECKING:
-    from lacewing.api import Model
+    from lacewing.api.model import Model
 
 STARTS = 3
 EXACT = 1e-5  # a difference in the log likelihood
 MOST_EXAMINED = 2000  # unknowns, in looking for a hierarchy under map
 
 
-class Chart:
+class CompiledObjective:
     """A compiled density, and the quantities that its positions stand for."""
 
     def __init__(self, target: Target, width: int) -> None:
@@ -51,7 +52,7 @@ class Chart:
 
 
 class Objective:
-    """`surface` is a function of the `free` coordinates of the chart. The others are those of the random effects."""
+    """`surface` is a function of the `free` coordinates. The others are those of the random effects."""
 
     def __init__(self, model: "Model", method: str, effects: Chosen, nodes: int, inits: Inits) -> None:
         self.model, self.inits = model, inits
@@ -69,7 +70,7 @@ class Objective:
         )
         self.columns = points.columns_of(self.table, unknowns.elements)
         self.continuous = unknowns.elements.take(~unknowns.discrete).variables
-        self.chart = self._chart([])
+        self.compiled = self._compile([])
         self.starts = np.array([self._start(inits, seed) for seed in range(STARTS)])
         self.effects: list[str] = []
         if method != "map":
@@ -83,15 +84,15 @@ class Objective:
             raise LacewingError("map integrates nothing out, so it takes no effects", mend="Use marginal.")
         else:
             self._notice_hierarchy()
-        owners = [self.chart.target.label(k).partition("[")[0] for k in range(self.chart.target.dimension)]
+        owners = [self.compiled.target.label(k).partition("[")[0] for k in range(self.compiled.target.dimension)]
         self.free = ~np.isin(np.array(owners, str), self.effects)
         if names := unknowns.elements.take(unknowns.discrete).variables:
             self.notices.append(f"Summed out, being discrete: {listing(names, 8)}.")
         self.nodes, self.reach, self.is_exact = nodes, 1, False
         self.integral: Integral | None = None
         if method != "map" and not self.effects:
-            self.chart = self._chart(self.continuous)
-        self.surface = self._marginal(1) if self.effects else self.chart.surface()
+            self.compiled = self._compile(self.continuous)
+        self.surface = self._marginal(1) if self.effects else self.compiled.surface()
 
     def _notice_hierarchy(self) -> None:
         with suppress(LacewingError):  # the likelihood may be hidden
@@ -102,11 +103,11 @@ class Objective:
                 advice = "A joint mode understates their spread, often to nothing; marginal does not."
                 self.notices.append(f"There are random effects: {listing(names)}. {advice}")
 
-    def _chart(self, flattened: list[str]) -> Chart:
-        return Chart(self.joint.objective(self.recorded, flattened), self.table.width)
+    def _compile(self, flattened: list[str]) -> CompiledObjective:
+        return CompiledObjective(self.joint.objective(self.recorded, flattened), self.table.width)
 
     def _start(self, inits: Inits, seed: int) -> Floats:
-        chain = Chain(self.chart.target, np.random.SeedSequence(seed), 1)
+        chain = Chain(self.compiled.target, np.random.SeedSequence(seed), 1)
         find_start(chain, inits)
         return chain.position.copy()
 
@@ -119,10 +120,10 @@ class Objective:
 
     @cached_property
     def _structure(self) -> Structure:
-        return Structure(self.joint, self.chart.record(self.starts)[:, self.columns])
+        return Structure(self.joint, self.compiled.record(self.starts)[:, self.columns])
 
     def whole(self, rows: Floats) -> Floats:
-        """Positions in the chart, from values of the free coordinates."""
+        """Whole positions, from values of the free coordinates."""
         positions = np.tile(self.starts[0], (len(rows), 1))
         positions[:, self.free] = rows
         return positions
@@ -143,7 +144,7 @@ class Objective:
         modes, best = [points.inside(unknowns)[latent]], [-np.inf]
 
         def log_likelihood(rows: Floats) -> Floats:
-            at = self.chart.record(self.whole(rows))[:, self.columns]
+            at = self.compiled.record(self.whole(rows))[:, self.columns]
             at[:, latent] = modes[0]  # the search for the modes starts from the best so far
             values = np.nan_to_num(integral(at).sum(axis=1), nan=-np.inf, neginf=-np.inf, posinf=-np.inf)
             if values.max() > best[0]:
@@ -186,26 +187,28 @@ class Objective:
                 return False
             self.surface = wider
             return True
-        self.chart = Chart(self.chart.target, self.chart.width)  # which forgets the draws at other positions
-        self.chart.record(np.tile(position, (2000, 1)))
-        if (target := self.chart.target.outgrown([self.chart.chain.workspace], ())) is not None:
-            self.chart = Chart(target, self.chart.width)
-            self.surface = self.chart.surface()
+        self.compiled = CompiledObjective(
+            self.compiled.target, self.compiled.width
+        )  # which forgets the draws at other positions
+        self.compiled.record(np.tile(position, (2000, 1)))
+        if (target := self.compiled.target.outgrown([self.compiled.chain.workspace], ())) is not None:
+            self.compiled = CompiledObjective(target, self.compiled.width)
+            self.surface = self.compiled.surface()
         return target is not None
 
     def log_likelihood_at_mode(self, position: Floats) -> float:
         """For a posterior mode. NaN where the model hides its likelihood."""
         try:
-            chart = self._chart(self.continuous)
+            compiled = self._compile(self.continuous)
         except LacewingError:
             return np.nan
-        return float(chart.surface().values(position[None])[0])
+        return float(compiled.surface().values(position[None])[0])
 
     def settled_columns(self, position: Floats) -> Ints:
         """The recorded columns that follow from the free coordinates alone, with no random effect or draw in them."""
         positions = self.whole(np.repeat([position, self.starts[0, self.free]], 20, axis=0))
         positions[:, ~self.free] += np.random.default_rng(0).normal(0, 0.1, (len(positions), int((~self.free).sum())))
-        values = self.chart.record(positions).reshape(2, 20, -1)
+        values = self.compiled.record(positions).reshape(2, 20, -1)
         is_settled = (values[0] == values[0, 0]).all(axis=0) & ~(np.ptp(values[1], axis=0) > 0)
         is_settled[self.columns[self.unknowns.discrete]] = False
         # A value that rarely changes could pass for settled, so a derived array goes or stays whole.

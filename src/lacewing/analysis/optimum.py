@@ -11,17 +11,17 @@ from scipy.optimize import brentq
 
 from lacewing.analysis.maximising import MOST_FOR_HESSIAN, Peak, maximise
 from lacewing.analysis.objective import Objective
-from lacewing.analysis.options import Chosen, whole
-from lacewing.errors import LacewingError, suggestion
+from lacewing.common.arrays import Floats, Mask
+from lacewing.common.errors import LacewingError, suggestion
+from lacewing.common.options import Chosen, whole
 from lacewing.inference.convergence import flags, listing
-from lacewing.model.joint import Floats, Mask
-from lacewing.model.target import Inits
 from lacewing.results.display import SHOWN_ROWS, counted
+from lacewing.target.target import Inits
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lacewing.api import Model
+    from lacewing.api.model import Model
 
 METHODS = {"mle": "Maximum likelihood", "map": "Posterior mode", "marginal": "Maximum marginal likelihood"}
 MOST_POINTS = 100
@@ -84,7 +84,7 @@ class Optimum:
         return not self.reasons
 
     def _record(self, positions: Floats) -> Floats:
-        return self._objective.chart.record(self._objective.whole(positions))[:, self._columns]
+        return self._objective.compiled.record(self._objective.whole(positions))[:, self._columns]
 
     def _changes(self, moves: Floats) -> Floats:
         """Of each quantity along each move, to first order."""

@@ -7,9 +7,9 @@ import numpy as np
 from lacewing.analysis.points import whole_array
 from lacewing.inference.run import Run
 from lacewing.inference.settings import Settings
-from lacewing.model.plan import SamplerChoice
-from lacewing.model.target import Inits, Program
 from lacewing.results.table import Table
+from lacewing.target.plan import SamplerChoice
+from lacewing.target.target import Inits, Program
 
 WARMUP, DEPTH = 200, 8
 SUMMED = "summed out"

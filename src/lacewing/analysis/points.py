@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from lacewing.errors import LacewingError
-from lacewing.model.joint import Elements, Floats, Ints, Mask, Unknowns
+from lacewing.common.arrays import Floats, Ints, Mask
+from lacewing.common.errors import LacewingError
 from lacewing.results.table import Table
+from lacewing.target.joint import Elements, Unknowns
 
 
 def spaced(total: int, count: int) -> Ints:

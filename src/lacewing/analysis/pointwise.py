@@ -13,10 +13,11 @@ from lacewing.analysis.jumps import find_jumps, in_pieces
 from lacewing.analysis.quadrature import DEFAULT_POINTS, Integral
 from lacewing.analysis.structure import Structure
 from lacewing.analysis.summing import held_out, summed
-from lacewing.errors import LacewingError
+from lacewing.common.arrays import Floats, Ints, Mask
+from lacewing.common.errors import LacewingError
 from lacewing.inference.convergence import listing
-from lacewing.model.joint import Elements, Floats, Ints, Joint, Mask
 from lacewing.results.table import Table
+from lacewing.target.joint import Elements, Joint
 
 PROBES = 3
 TOLERANCE, LARGEST_ERROR = 0.01, 0.25  # in the log likelihood of one observation

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lacewing.analysis import points, roles
-from lacewing.analysis.options import Chosen, generator, names_among
 from lacewing.analysis.simulation import shapes_of, verify_room
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError, suggestion
+from lacewing.common.options import Chosen, generator, names_among
 from lacewing.data import Dataset, load_data
-from lacewing.errors import LacewingError, suggestion
 from lacewing.inference.convergence import listing
-from lacewing.model.joint import Floats
-from lacewing.model.summaries import replaced
+from lacewing.target.summaries import replaced
 
 if TYPE_CHECKING:
-    from lacewing.api import Model
-    from lacewing.results.fit import Fit
+    from lacewing.api.fit import Fit
+    from lacewing.api.model import Model
 
 NO_TABLE = "To give a table, fit the ready-made model again: this fit holds only the program and its data."
 

@@ -11,8 +11,9 @@ from scipy.special import expit, log_expit, logit
 
 from lacewing.analysis.curvature import LARGEST_DENSE, LEAST_CURVATURE, DenseBlocks, Differences, SparseBlocks
 from lacewing.analysis.factored import BATCH_VALUES, Blocks, Factored, in_batches, indicator
-from lacewing.errors import LacewingError
-from lacewing.model.joint import Floats, Mask, Unknowns
+from lacewing.common.arrays import Floats, Mask
+from lacewing.common.errors import LacewingError
+from lacewing.target.joint import Unknowns
 
 DEFAULT_POINTS = 25
 MOST_DIFFERENCES = 5e7  # terms that one Hessian takes

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from lacewing.model.joint import Floats, Joint
+from lacewing.common.arrays import Floats
+from lacewing.target.joint import Joint
 
 
 def explanatory(joint: Joint) -> list[str]:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lacewing import limits
-from lacewing.analysis.options import Chosen, generator, names_among, whole
+from lacewing.common import limits
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
+from lacewing.common.options import Chosen, generator, names_among, whole
 from lacewing.data import load_data
-from lacewing.errors import LacewingError
-from lacewing.model.joint import Floats
 
 if TYPE_CHECKING:
-    from lacewing.api import Model
+    from lacewing.api.model import Model
 
 
 @dataclass(frozen=True)

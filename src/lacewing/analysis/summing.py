@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from lacewing.analysis.factored import Blocks, Factored, in_batches
-from lacewing.model.joint import Floats, Ints, Mask, Unknowns
+from lacewing.common.arrays import Floats, Ints, Mask
+from lacewing.target.joint import Unknowns
 
 MOST_STATES = 5000  # of one table, and of the colours together
 LEAST_REACH = 25

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from lacewing.analysis.options import Chosen
-from lacewing.errors import LacewingError, suggestion
+from lacewing.common.errors import LacewingError, suggestion
+from lacewing.common.options import Chosen
 from lacewing.inference.convergence import listing
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from lacewing import limits
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError
 from lacewing.compiler.algebra import apply, convert
 from lacewing.compiler.builder import current, is_read_only
 from lacewing.compiler.control import loop, require
 from lacewing.compiler.ir import KernelError, Node, Scalar, Type, is_scalar, type_of
-from lacewing.errors import LacewingError
 
 Shape = tuple[Scalar, ...]
 

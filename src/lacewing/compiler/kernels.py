@@ -17,6 +17,7 @@ from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 
+from lacewing.common.errors import LacewingError
 from lacewing.compiler import intrinsics
 from lacewing.compiler.algebra import apply, convert
 from lacewing.compiler.arrays import Array, View
@@ -24,7 +25,6 @@ from lacewing.compiler.builder import current, is_building
 from lacewing.compiler.control import fail, require
 from lacewing.compiler.flow import Ambiguous, Flow
 from lacewing.compiler.ir import KernelError, Node, is_scalar
-from lacewing.errors import LacewingError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -6,10 +6,10 @@ from enum import IntEnum
 
 import numpy as np
 
+from lacewing.common.errors import LacewingError
 from lacewing.compiler.builder import Module
 from lacewing.compiler.control import MOST_DETAILS
 from lacewing.compiler.ir import Memory
-from lacewing.errors import LacewingError
 
 
 class Field(IntEnum):

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from lacewing.common.errors import LacewingError, without_folders
 from lacewing.data.dataset import Collector, Dataset
 from lacewing.data.grid import Column, Grid, find_columns, reach
 from lacewing.data.measures import are_quantities, measure
 from lacewing.data.numerals import EXACT_BELOW, MISSING_MARKS, is_missing, is_numeral, local_number, plain_numbers
 from lacewing.data.text import quoted
-from lacewing.errors import LacewingError, without_folders
 
 _MISSING_TEXT = {"", "NA", "#N/A", "<NA>", "NaN"}  # fewer than among numbers: "null" or "-" may be a category
 _PADDED = re.compile(r"\n0\d++\n")

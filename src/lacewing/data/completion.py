@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from lacewing.common.errors import LacewingError
 from lacewing.data.loading import load_data, table_in
 from lacewing.data.objects import is_categorical, is_pandas
-from lacewing.errors import LacewingError
 
 
 def complete(original: Any, filled: Mapping[str, np.ndarray]) -> Any:

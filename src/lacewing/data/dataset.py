@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lacewing import limits
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError, Location, element_label, without_folders
 from lacewing.data.numerals import EXACT_BELOW, without_rounding_error
-from lacewing.errors import LacewingError, Location, element_label, without_folders
 
 
 @dataclass(eq=False, repr=False)

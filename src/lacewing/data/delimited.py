@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from lacewing.common.errors import LacewingError, Location, Source
 from lacewing.data.grid import SAMPLE_ROWS, Grid, find_header, reach
 from lacewing.data.numerals import is_numeral
-from lacewing.errors import LacewingError, Location, Source
 
 _SEPARATORS = "\t;|,"  # in order of preference, as a comma may also be a decimal mark
 _NO_SEPARATOR = "\0"

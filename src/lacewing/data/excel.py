@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from lacewing import limits
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError
 from lacewing.data.grid import Grid, reach
 from lacewing.data.numerals import is_numeral
-from lacewing.errors import LacewingError
 
 
 def read_workbook(path: Path) -> Grid:

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from lacewing import limits
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError
 from lacewing.data.numerals import MISSING_MARKS, is_missing, is_numeral
 from lacewing.data.text import quoted
-from lacewing.errors import LacewingError
 
 SAMPLE_ROWS = 200
 SUMMARY_ROWS = 4  # at the foot, among which a total or a mean is sought

@@ -5,12 +5,12 @@ import re
 from functools import partial
 from typing import Any
 
-from lacewing import limits
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError, Location, Source
 from lacewing.data.dataset import Collector, Dataset
 from lacewing.data.numerals import EXACT_BELOW
 from lacewing.data.objects import add_values
 from lacewing.data.text import location_at, quoted
-from lacewing.errors import LacewingError, Location, Source
 
 _NEXT_RECORD = re.compile(r"\}[ \t]*+\n(?=\s*+\{)")
 

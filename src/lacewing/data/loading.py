@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from lacewing.common.errors import LacewingError, Source, suggestion
 from lacewing.data.columns import Table
 from lacewing.data.dataset import Collector, Dataset
 from lacewing.data.delimited import read_delimited
@@ -16,7 +17,6 @@ from lacewing.data.objects import add_values, is_pandas
 from lacewing.data.r_binary import read_r_binary, read_r_frame
 from lacewing.data.r_text import read_r_text
 from lacewing.data.text import read_source
-from lacewing.errors import LacewingError, Source, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd

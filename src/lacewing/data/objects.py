@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from lacewing import limits
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError, Location, element_label
 from lacewing.data.dataset import Collector, check_shape
 from lacewing.data.numerals import plain_number
 from lacewing.data.text import quoted
-from lacewing.errors import LacewingError, Location, element_label
 
 _PLAIN_TYPES = {float, int, bool, type(None)}
 _SEQUENCES = (list, tuple, range)

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from lacewing.common.errors import LacewingError
 from lacewing.data.dataset import Collector, Dataset, check_shape
 from lacewing.data.objects import add_values, is_pandas
-from lacewing.errors import LacewingError
 
 _DATA = ("NILVALUE", "LGL", "INT", "REAL", "CPLX", "STR", "VEC")
 _NOT_DATA = {"CLO": "a function", "BUILTIN": "a function", "SPECIAL": "a function", "LANG": "a formula or call"}

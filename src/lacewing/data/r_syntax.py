@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lacewing import limits
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError, Source
 from lacewing.data.numerals import UNSIGNED
 from lacewing.data.text import location_at, quoted
-from lacewing.errors import LacewingError, Source
 
 _CONSTANTS = {
     **dict.fromkeys(["NA", "NaN", "NA_real_", "NA_integer_", "NA_character_"], math.nan),

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lacewing.common.errors import LacewingError, Source
 from lacewing.data import rectangular
 from lacewing.data.dataset import Collector, Dataset
 from lacewing.data.objects import add_values
 from lacewing.data.r_syntax import Call, Expression, Parser
 from lacewing.data.r_values import Evaluator, Factor, Fields, Opaque, Order, Value
 from lacewing.data.text import location_at
-from lacewing.errors import LacewingError, Source
 
 
 @dataclass(frozen=True)

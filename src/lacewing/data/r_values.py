@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lacewing import limits
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError, Source
 from lacewing.data.dataset import check_shape
 from lacewing.data.r_syntax import Call, Expression
 from lacewing.data.text import location_at
-from lacewing.errors import LacewingError, Source
 
 Order = Literal["C", "F"]
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 
 import numpy as np
 
+from lacewing.common.errors import LacewingError, Source
 from lacewing.data.dataset import Collector, check_shape
 from lacewing.data.numerals import plain_number, plain_numbers
 from lacewing.data.text import location_at, quoted
-from lacewing.errors import LacewingError, Source
 
 HEADING = re.compile(r"\s*+([A-Za-z][\w.]*+)[ \t]*+\[ *+((?:, *+[1-9][0-9]{0,17} *+)*+)\]")
 END = re.compile(r"END\b(?![\w.]|\s*+(?:<-|=))")

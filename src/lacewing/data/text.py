@@ -4,8 +4,8 @@ import os
 from codecs import BOM_UTF8
 from pathlib import Path
 
-from lacewing import limits
-from lacewing.errors import LacewingError, Location, Source
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError, Location, Source
 
 DOS_END = b"\x1a"
 

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lacewing.common.arrays import Floats
 from lacewing.compiler.batches import call_rows
 from lacewing.compiler.intrinsics import Matrix, Rng, Vector, call_function, exp, is_finite, sqrt
 from lacewing.compiler.kernels import kernel
 from lacewing.compiler.native import native
 from lacewing.compiler.workspace import Field
 from lacewing.inference import leapfrog, nuts
-from lacewing.inference.metric import Floats, Metric
-from lacewing.model.target import Target
+from lacewing.inference.metric import Metric
+from lacewing.target.target import Target
 
 STATS: dict[str, type] = {
     "lp": float, "energy": float, "tree_depth": int, "n_steps": int, "acceptance_rate": float,

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from lacewing.common.arrays import Floats
 from lacewing.inference.draws import Draws
-from lacewing.inference.mixing import FEWEST_DRAWS, Floats, Mixing, effective_size, measure, split
+from lacewing.inference.mixing import FEWEST_DRAWS, Mixing, effective_size, measure, split
 
 MAX_R_HAT = 1.01
 MAX_DIVERGENCE_RATE = 0.001

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from lacewing.model.quantities import Quantity
+from lacewing.target.quantities import Quantity
 
 
 @dataclass

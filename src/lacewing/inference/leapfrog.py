@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lacewing.common.arrays import Floats
 from lacewing.compiler.intrinsics import Vector, is_finite
 from lacewing.compiler.kernels import kernel
 from lacewing.compiler.rounding import best_under_any_rounding
-from lacewing.inference.metric import Floats, Metric, stretch
+from lacewing.inference.metric import Metric, stretch
 
 Density = Callable[..., float]
 

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lacewing.common.arrays import Floats
 from lacewing.compiler.intrinsics import Vector
 from lacewing.compiler.kernels import kernel
-
-Floats = NDArray[np.float64]
 
 LANES = 4  # vectors are padded to a multiple of this, which spares loops their remainders
 MOST_DIRECTIONS = 128

@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from lacewing.common.arrays import Floats
 
 FEWEST_DRAWS = 4  # a chain; each half needs a variance
 TAILS = (0.05, 0.95)

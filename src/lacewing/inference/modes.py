@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from lacewing.common.arrays import Floats
 from lacewing.inference.chain import Chain
-from lacewing.inference.metric import Floats, fit_metric
+from lacewing.inference.metric import fit_metric
 from lacewing.inference.sites import position_for
 
 POINTS_BETWEEN = 15

@@ -10,10 +10,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from lacewing.common.arrays import Floats
 from lacewing.compiler.ir import HELPER
 from lacewing.compiler.sharing import SHARE_COUNTS
 from lacewing.inference.chain import STATS, Chain
-from lacewing.inference.metric import Floats
 from lacewing.inference.progress import Progress
 
 POLL_SECONDS = 0.1

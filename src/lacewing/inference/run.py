@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lacewing import limits
-from lacewing.errors import LacewingError
+from lacewing.common import limits
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.inference.chain import STATS, Chain
 from lacewing.inference.convergence import MAX_DIVERGENCE_RATE, Verdict, judge, listing
 from lacewing.inference.draws import Draws
-from lacewing.inference.metric import Floats
 from lacewing.inference.pool import Pool, Rows, one_blas_thread
 from lacewing.inference.progress import Progress, show_progress
 from lacewing.inference.scouts import Scouting
@@ -21,8 +21,8 @@ from lacewing.inference.settings import Settings
 from lacewing.inference.starts import find_start
 from lacewing.inference.state import State, chain_from, mismatch, save_chain
 from lacewing.inference.warmup import Warmup
-from lacewing.model.quantities import Quantity
-from lacewing.model.target import Inits, Target
+from lacewing.target.quantities import Quantity
+from lacewing.target.target import Inits, Target
 
 FIRST_DRAWS = 1000
 MOST_DRAWS_PER_ESS = 1000  # a chain stops at this many times `min_ess`

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lacewing.errors import LacewingError
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.inference.chain import Chain
-from lacewing.inference.metric import Floats
 from lacewing.inference.modes import are_apart, log_mass, stepped_volume
 from lacewing.inference.pool import Pool
 from lacewing.inference.progress import Progress

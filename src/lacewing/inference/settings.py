@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 
-from lacewing.errors import LacewingError
+from lacewing.common.errors import LacewingError
 from lacewing.inference.nuts import DEEPEST
 
 MOST_CHAINS = 1024

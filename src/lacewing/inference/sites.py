@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from lacewing.common.arrays import Floats
 from lacewing.inference.chain import Chain
-from lacewing.inference.metric import Floats
 
 # An effect that others can stand in for, as in a model with an intercept, wanders with little change in its pull.
 # The regression then misses how sharply the data fix the contrasts, so the correlation is taken to be at least this.

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from lacewing.errors import LacewingError
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.inference.chain import Chain
-from lacewing.inference.metric import Floats, Metric
-from lacewing.model.target import Inits, Target
+from lacewing.inference.metric import Metric
+from lacewing.target.target import Inits, Target
 
 MOST_ATTEMPTS = 400
 CANDIDATES = 4  # the best of a few random points avoids the absurd ones, and is still dispersed

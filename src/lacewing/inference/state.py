@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lacewing.errors import LacewingError
+from lacewing.common.errors import LacewingError
 from lacewing.inference.chain import Chain
 from lacewing.inference.metric import Metric
-from lacewing.model.target import Target
+from lacewing.target.target import Target
 
 State = dict[str, Any]  # what JSON can hold, and arrays of numbers
 

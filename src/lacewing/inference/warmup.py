@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lacewing.common.arrays import Floats
 from lacewing.inference.chain import STATS, Chain
-from lacewing.inference.metric import Floats, Metric, fit_metric, fit_scales
+from lacewing.inference.metric import Metric, fit_metric, fit_scales
 from lacewing.inference.modes import centred, log_mass
 from lacewing.inference.nuts import DEEPEST
 from lacewing.inference.pool import Pool, Rows

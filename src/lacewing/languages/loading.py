@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
+from lacewing.common.errors import LacewingError, Source
 from lacewing.data import Dataset
 from lacewing.data.text import read_model_text
-from lacewing.errors import LacewingError, Source
-from lacewing.model.target import Program
+from lacewing.target.target import Program
 
 LANGUAGES = ("stan", "bugs", "jags", "openbugs")
 _BY_SUFFIX = {".stan": "stan", ".bug": "bugs", ".bugs": "bugs", ".jags": "bugs"}

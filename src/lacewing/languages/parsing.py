@@ -12,9 +12,9 @@ from lark.exceptions import UnexpectedCharacters, UnexpectedToken
 from lark.grammar import Rule
 from lark.lexer import TerminalDef
 
-from lacewing import limits
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError, Location, Source, suggestion
 from lacewing.compiler.cache import cached
-from lacewing.errors import LacewingError, Location, Source, suggestion
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 END = "$END"

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from lacewing.errors import LacewingError
+from lacewing.api.fit import Fit
+from lacewing.common.errors import LacewingError
 from lacewing.models.columns import Columns, verify_count
 from lacewing.models.families import family_called, give_response, spread_of
 from lacewing.models.figures import Canvas
@@ -17,7 +18,6 @@ from lacewing.models.ready import ReadyModel
 from lacewing.models.recipes import remembered
 from lacewing.models.script import Script, comment, loop
 from lacewing.models.timeline import Timeline
-from lacewing.results import Fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

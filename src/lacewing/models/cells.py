@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lacewing.common.errors import LacewingError
 from lacewing.data.measures import measure
 from lacewing.data.numerals import is_missing, local_number, plain_number
 from lacewing.data.text import quoted
-from lacewing.errors import LacewingError
 
 LAST_SHORT_YEAR = 2049  # a year of two digits that would fall later may belong to either century
 

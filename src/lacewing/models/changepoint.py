@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from lacewing.errors import LacewingError
+from lacewing.api.fit import Fit
+from lacewing.common.errors import LacewingError
 from lacewing.models.columns import Columns, verify_count
 from lacewing.models.families import IDENTITY, LOGIT, family_called, spread_of
 from lacewing.models.figures import Canvas, new_panels
@@ -16,7 +17,6 @@ from lacewing.models.ready import ReadyModel
 from lacewing.models.recipes import remembered
 from lacewing.models.script import Script, comment, loop
 from lacewing.models.series import Series
-from lacewing.results import Fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

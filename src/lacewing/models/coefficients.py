@@ -6,9 +6,9 @@ from numbers import Real
 
 import numpy as np
 
-from lacewing.errors import LacewingError
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.inference.convergence import listing
-from lacewing.models.columns import Floats
 from lacewing.models.matrix import Column, standardise
 from lacewing.models.priors import FLAT, REAL, Form, Stated, normal
 from lacewing.models.script import Script, comment, loop

@@ -9,17 +9,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from lacewing.common.arrays import Floats, Mask
+from lacewing.common.errors import LacewingError, suggestion
 from lacewing.data import read_table
 from lacewing.data.measures import are_quantities
 from lacewing.data.numerals import EXACT_BELOW, is_missing, without_rounding_error
-from lacewing.errors import LacewingError, suggestion
 from lacewing.inference.convergence import listing
 from lacewing.models.cells import are_dates, in_years, read_amounts, read_dates, written
-
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 _SPACES = re.compile(r"[^\S\n]+")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")

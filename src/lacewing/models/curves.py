@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from lacewing.errors import LacewingError
+from lacewing.common.errors import LacewingError
 from lacewing.models.priors import number
 from lacewing.models.syntax import (
     Binary,

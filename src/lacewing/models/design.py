@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lacewing.errors import LacewingError
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.inference.convergence import listing
-from lacewing.models.columns import Columns, Factor, Floats, refuse_rows
+from lacewing.models.columns import Columns, Factor, refuse_rows
 from lacewing.models.matrix import Column, Covariate, Part
 from lacewing.models.syntax import (
     Brackets,

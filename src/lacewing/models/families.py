@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lacewing.errors import LacewingError
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.models.coefficients import Scale
-from lacewing.models.columns import Floats, refuse_rows, verify_choice
+from lacewing.models.columns import refuse_rows, verify_choice
 from lacewing.models.priors import POSITIVE, SHARE, Form, Prior, forms_of_sd, half_t, rounded
 from lacewing.models.script import Script
 

@@ -5,14 +5,14 @@ from itertools import combinations
 
 import numpy as np
 
-from lacewing.models.columns import Floats
+from lacewing.api.fit import Fit
+from lacewing.common.arrays import Floats
 from lacewing.models.correlations import lkj_covariance
 from lacewing.models.covariates import Covariates
 from lacewing.models.design import Grouping
 from lacewing.models.matrix import Column, standardise
 from lacewing.models.priors import forms_of_sd
 from lacewing.models.script import Script, comment, loop
-from lacewing.results import Fit
 
 
 class GroupEffects:

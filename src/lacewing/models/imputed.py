@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lacewing.models.columns import Floats, level_name
+from lacewing.common.arrays import Floats
+from lacewing.models.columns import level_name
 
 
 @dataclass(frozen=True)

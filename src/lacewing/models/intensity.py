@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lacewing.api.fit import Fit
+from lacewing.common.arrays import Floats
 from lacewing.models.coefficients import write_coefficients
-from lacewing.models.columns import Columns, Floats, refuse_rows, verify_choice, verify_count
+from lacewing.models.columns import Columns, refuse_rows, verify_choice, verify_count
 from lacewing.models.families import family_called
 from lacewing.models.figures import Canvas
 from lacewing.models.matrix import Column, Covariate
@@ -16,7 +18,6 @@ from lacewing.models.ready import ReadyModel
 from lacewing.models.recipes import remembered
 from lacewing.models.script import Script, comment, loop
 from lacewing.models.series import Series
-from lacewing.results import Fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

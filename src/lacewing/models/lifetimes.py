@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lacewing.errors import LacewingError
-from lacewing.models.columns import Floats, Mask, refuse_rows
+from lacewing.common.arrays import Floats, Mask
+from lacewing.common.errors import LacewingError
+from lacewing.models.columns import refuse_rows
 from lacewing.models.syntax import Node, split_call, text_of
 from lacewing.models.transforms import Evaluator
 

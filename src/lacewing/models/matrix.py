@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lacewing.errors import LacewingError
-from lacewing.models.columns import Factor, Floats
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
+from lacewing.models.columns import Factor
 
 INTERCEPT = "Intercept"
 ROUNDING = 1e-13  # of a column's size: a smaller spread is no spread

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lacewing.errors import LacewingError
+from lacewing.api.fit import Fit
+from lacewing.common.errors import LacewingError
 from lacewing.models.coefficients import BREADTH, Scale, write_coefficients
 from lacewing.models.columns import Columns, verify_choice
 from lacewing.models.correlations import lkj_covariance
@@ -20,7 +21,6 @@ from lacewing.models.ready import ReadyModel
 from lacewing.models.recipes import remembered
 from lacewing.models.responses import Responses
 from lacewing.models.script import Script, comment, loop
-from lacewing.results import Fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,11 +7,11 @@ import numpy as np
 import xarray as xr
 
 from lacewing.analysis import points
-from lacewing.api import Model
-from lacewing.errors import LacewingError
-from lacewing.models.columns import Floats
+from lacewing.api.fit import Fit
+from lacewing.api.model import Model
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.models.script import loop
-from lacewing.results import Fit
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lacewing.errors import LacewingError
+from lacewing.api.fit import Fit
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.models.coefficients import Ridge, Scale, write_coefficients
-from lacewing.models.columns import Columns, Floats
+from lacewing.models.columns import Columns
 from lacewing.models.covariates import Covariates
 from lacewing.models.design import Design, Grouping
 from lacewing.models.groups import GroupEffects, covariance_root
 from lacewing.models.new_rows import by_row, draws_of
 from lacewing.models.script import Script
-from lacewing.results import Fit
 
 
 def write_predictor(script: Script, design: Design, scale: Scale, ridge: Ridge | None = None) -> str:

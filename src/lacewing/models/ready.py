@@ -10,18 +10,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lacewing.analysis.options import Chosen, names_among
 from lacewing.analysis.prediction import generator_for
-from lacewing.api import Model
+from lacewing.api.fit import Fit
+from lacewing.api.model import Model
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
+from lacewing.common.options import Chosen, names_among
 from lacewing.data import load_data
-from lacewing.errors import LacewingError
-from lacewing.model.monitoring import choose_recorded
-from lacewing.model.quantities import Quantity
-from lacewing.models.columns import Columns, Floats
+from lacewing.models.columns import Columns
 from lacewing.models.imputed import fill
 from lacewing.models.new_rows import Response, by_row
 from lacewing.models.script import Script
-from lacewing.results import Fit
+from lacewing.target.monitoring import choose_recorded
+from lacewing.target.quantities import Quantity
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 import pandas as pd
 
-from lacewing.errors import LacewingError
+from lacewing.common.errors import LacewingError
 from lacewing.models.columns import level_name
 from lacewing.models.ready import ReadyModel
 from lacewing.models.syntax import parse

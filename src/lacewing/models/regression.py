@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lacewing.errors import LacewingError
+from lacewing.api.fit import Fit
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.models.coefficients import Ridge
-from lacewing.models.columns import Columns, Factor, Floats, refuse_rows
+from lacewing.models.columns import Columns, Factor, refuse_rows
 from lacewing.models.design import Design, split_formula
 from lacewing.models.families import FAMILIES, IDENTITY, family_called, give_response
 from lacewing.models.figures import MOST_CURVES, Canvas
@@ -25,7 +27,6 @@ from lacewing.models.script import Script, loop
 from lacewing.models.selection import write_selection
 from lacewing.models.syntax import Node, split_call, text_of
 from lacewing.models.transforms import Evaluator
-from lacewing.results import Fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

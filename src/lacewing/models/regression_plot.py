@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lacewing.errors import LacewingError
+from lacewing.api.fit import Fit
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.inference.convergence import listing
-from lacewing.models.columns import Floats
 from lacewing.models.design import Design
 from lacewing.models.figures import MOST_CURVES, Canvas
 from lacewing.models.predictor import common_predictor_at
-from lacewing.results import Fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lacewing.errors import LacewingError
-from lacewing.models.columns import Columns, Floats, refuse_rows
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
+from lacewing.models.columns import Columns, refuse_rows
 from lacewing.models.imputed import Origin
 from lacewing.models.timeline import Timeline
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from lacewing.errors import LacewingError
-from lacewing.models.columns import Columns, Floats, refuse_rows
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
+from lacewing.models.columns import Columns, refuse_rows
 from lacewing.models.design import Design
 from lacewing.models.families import spread_of
 from lacewing.models.matrix import Column

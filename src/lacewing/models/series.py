@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from lacewing.errors import LacewingError
-from lacewing.models.columns import Columns, Floats, refuse_rows
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
+from lacewing.models.columns import Columns, refuse_rows
 from lacewing.models.families import IDENTITY, Family, give_response
 from lacewing.models.imputed import Origin
 from lacewing.models.new_rows import Response

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from lacewing.api.fit import Fit
 from lacewing.models.coefficients import Scale
 from lacewing.models.columns import Columns, level_name, refuse_rows, verify_choice
 from lacewing.models.design import Design, split_formula
@@ -21,7 +22,6 @@ from lacewing.models.ready import ReadyModel
 from lacewing.models.recipes import remembered
 from lacewing.models.script import Script, comment, loop
 from lacewing.models.syntax import text_of
-from lacewing.results import Fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

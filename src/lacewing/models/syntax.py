@@ -8,7 +8,7 @@ from lark import Token, v_args
 from lark.exceptions import UnexpectedCharacters, UnexpectedToken
 from lark.visitors import Transformer_NonRecursive
 
-from lacewing.errors import LacewingError, Location, Source
+from lacewing.common.errors import LacewingError, Location, Source
 from lacewing.languages.parsing import END, load_parser
 
 Node = Any

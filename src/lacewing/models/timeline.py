@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lacewing.errors import LacewingError
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.models.cells import in_years
-from lacewing.models.columns import Columns, Floats, level_name, refuse_rows
+from lacewing.models.columns import Columns, level_name, refuse_rows
 
 MOST_STEPS = 1_000_000
 OFF_STEP = 0.12  # of a step: allows for months written as 1990.08

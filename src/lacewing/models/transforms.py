@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lacewing.errors import LacewingError
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.inference.convergence import listing
-from lacewing.models.columns import Columns, Factor, Floats, level_name, refuse_rows
+from lacewing.models.columns import Columns, Factor, level_name, refuse_rows
 from lacewing.models.syntax import (
     Binary,
     Brackets,

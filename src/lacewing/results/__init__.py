@@ -1,6 +1,1 @@
-"""From draws to conclusions: summaries, diagnosis, plots, the report and storage."""
-
-from lacewing.results.fit import Fit, load
-from lacewing.results.record import RunRecord
-
-__all__ = ["Fit", "RunRecord", "load"]
+"""From draws to conclusions: tables, summaries, diagnosis and plots."""

@@ -10,9 +10,9 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from lacewing.inference.convergence import divergent
-from lacewing.model.quantities import Quantity
 from lacewing.results.record import Levels, RunRecord
 from lacewing.results.table import Pick, Positions, Table, indices
+from lacewing.target.quantities import Quantity
 
 SAMPLE_DIMS = ("chain", "draw")
 MOST_GAPS = 10_000  # an array with more, and mostly gaps, is laid out as a list of its elements

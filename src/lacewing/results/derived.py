@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
-from lacewing.errors import LacewingError
+from lacewing.common.errors import LacewingError
 from lacewing.inference.draws import Draws
-from lacewing.model.quantities import Quantity
 from lacewing.results.arrays import SAMPLE_DIMS, to_array
 from lacewing.results.table import NotRecorded, Table
+from lacewing.target.quantities import Quantity
 
 LARGEST_INDEX = 10**6  # larger whole coordinates are identifiers, and become level names
 

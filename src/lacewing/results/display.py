@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lacewing.common.arrays import Floats
 from lacewing.inference.convergence import format_r_hat, listing
-from lacewing.inference.mixing import Floats
 from lacewing.results.summary import summarise
 from lacewing.results.table import Table
 
 if TYPE_CHECKING:
-    from lacewing.results.fit import Fit
+    from lacewing.api.fit import Fit
 
 SHOWN_ROWS = 30
 FAILING, RARE = "!", "~"

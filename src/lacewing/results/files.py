@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from lacewing.errors import LacewingError
+from lacewing.common.errors import LacewingError
 
 _DIGEST = "sha256:"
 

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from lacewing.inference.mixing import Floats
+from lacewing.common.arrays import Floats
 from lacewing.results.arrays import is_whole
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Red is kept for divergences.

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lacewing.inference.mixing import Floats, effective_size, gelman_rubin, split
+from lacewing.common.arrays import Floats
+from lacewing.inference.mixing import effective_size, gelman_rubin, split
 
 AGREEING_R_HAT, DISAGREEING_R_HAT = 1.05, 1.2
 STEADY_ESS = 20  # of one chain alone

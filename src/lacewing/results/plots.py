@@ -17,9 +17,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 
-from lacewing.errors import LacewingError, suggestion
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError, suggestion
 from lacewing.inference.convergence import divergent, flags
-from lacewing.inference.mixing import Floats
 from lacewing.results import panels
 from lacewing.results.arrays import is_whole
 from lacewing.results.panels import MAIN, literal, plottable
@@ -27,7 +27,7 @@ from lacewing.results.summary import interval_names, summarise
 from lacewing.results.table import Table, indices
 
 if TYPE_CHECKING:
-    from lacewing.results.fit import Fit, Names
+    from lacewing.api.fit import Fit, Names
 
 WIDTH = 9.0  # inches
 SKEWED = 5  # ratio of the largest draw to the median

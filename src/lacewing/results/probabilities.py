@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from lacewing.errors import LacewingError
-from lacewing.inference.mixing import FEWEST_DRAWS, Floats, effective_size, split
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
+from lacewing.inference.mixing import FEWEST_DRAWS, effective_size, split
 from lacewing.results.arrays import is_whole
 from lacewing.results.table import Table
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lacewing.errors import without_folders
+from lacewing.common.errors import without_folders
 from lacewing.inference.draws import Draws
 from lacewing.results.files import digest, fingerprints
 

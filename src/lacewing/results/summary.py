@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from lacewing.errors import LacewingError
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.inference.convergence import flags
 from lacewing.inference.draws import Draws
-from lacewing.inference.mixing import Floats, blocks, effective_size, gelman_rubin, measure, sorted_quantile, split
+from lacewing.inference.mixing import blocks, effective_size, gelman_rubin, measure, sorted_quantile, split
 
 INTERVALS = ("eti", "hdi")
 

@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from lacewing.errors import LacewingError, suggestion
+from lacewing.common.errors import LacewingError, suggestion
 from lacewing.inference.convergence import listing
 from lacewing.inference.draws import Draws
-from lacewing.model.quantities import Quantity
 from lacewing.results.record import Levels
+from lacewing.target.quantities import Quantity
 
 Positions = NDArray[np.int64]
 

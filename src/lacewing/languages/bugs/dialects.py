@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lacewing.errors import Location
+from lacewing.common.errors import Location
 from lacewing.languages.bugs.syntax import Apply, Model, Node, parts_of
 
 JAGS, OPENBUGS = "jags", "openbugs"

@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from lacewing.common.errors import LacewingError
 from lacewing.compiler.intrinsics import computed, minimum, sqrt
-from lacewing.errors import LacewingError
+from lacewing.graph.expression_builder import ExpressionBuilder
+from lacewing.graph.expressions import Block, Expr, Function, Length, is_constant
+from lacewing.graph.functions import CHOLESKY, MULTIPLY, RECIPROCAL, SUBTRACT
 from lacewing.languages.bugs.dialects import Reading
 from lacewing.languages.bugs.shapes import conform, require_same, shape_of
 from lacewing.library import continuous, discrete, multivariate
 from lacewing.library.distribution import Distribution
 from lacewing.library.restriction import stated_likelihood
-from lacewing.model.graph.drafting import Draft
-from lacewing.model.graph.expressions import Block, Expr, Function, Length, is_constant
-from lacewing.model.graph.functions import CHOLESKY, MULTIPLY, RECIPROCAL, SUBTRACT
 
 _SD = Function("sd", lambda precision: 1.0 / sqrt(precision), may_be_infinite=True)
 _SDS = Function("sd", lambda precisions: computed(precisions.shape, lambda k: 1.0 / sqrt(precisions[k])))
@@ -27,7 +27,7 @@ class Law:
 
     distribution: Distribution
     signature: str
-    translate: Callable[..., tuple[Any, ...]] = lambda draft, *args: args
+    translate: Callable[..., tuple[Any, ...]] = lambda builder, *args: args
 
     @property
     def parameters(self) -> list[str]:
@@ -37,49 +37,51 @@ class Law:
     def ranks(self) -> list[int]:
         return [2 if word.endswith("[,]") else int(word.endswith("[]")) for word in self.parameters]
 
-    def check_count(self, draft: Draft, name: str, args: Sequence[Expr]) -> None:
+    def check_count(self, builder: ExpressionBuilder, name: str, args: Sequence[Expr]) -> None:
         if len(args) != len(self.parameters):
             cause = f"{name} takes {len(self.parameters)} parameters, not {len(args)}"
-            raise LacewingError(cause, draft.location, f"Write {name}({', '.join(self.parameters)}).")
+            raise LacewingError(cause, builder.location, f"Write {name}({', '.join(self.parameters)}).")
 
-    def arguments(self, draft: Draft, name: str, args: Sequence[Expr]) -> tuple[tuple[Expr, ...], tuple[Length, ...]]:
+    def arguments(
+        self, builder: ExpressionBuilder, name: str, args: Sequence[Expr]
+    ) -> tuple[tuple[Expr, ...], tuple[Length, ...]]:
         """The library's parameters, and the shape of a value."""
-        self.check_count(draft, name, args)
+        self.check_count(builder, name, args)
         roles = [f"the {word.partition('[')[0]} of {name}" for word in self.parameters]
-        given = [conform(draft, *entry) for entry in zip(args, self.ranks, roles, strict=True)]
+        given = [conform(builder, *entry) for entry in zip(args, self.ranks, roles, strict=True)]
         shapes = [shape_of(arg) for arg in given if isinstance(arg, Block)]
         for shape in shapes:
-            require_same(draft, shapes[0][:1] * len(shape), shape, f"the sizes of the parameters of {name}")
-        return tuple(self.translate(draft, *given)), shapes[0][:1] * self.distribution.rank if shapes else ()
+            require_same(builder, shapes[0][:1] * len(shape), shape, f"the sizes of the parameters of {name}")
+        return tuple(self.translate(builder, *given)), shapes[0][:1] * self.distribution.rank if shapes else ()
 
 
-def _factor(draft: Draft, matrix: Block) -> Block:
-    return draft.array_call(CHOLESKY, [matrix], matrix.shape)
+def _factor(builder: ExpressionBuilder, matrix: Block) -> Block:
+    return builder.array_call(CHOLESKY, [matrix], matrix.shape)
 
 
-def _by_precision(draft: Draft, mean: Expr, precision: Expr) -> tuple[Expr, Expr]:
-    return mean, draft.call(_SD, precision)
+def _by_precision(builder: ExpressionBuilder, mean: Expr, precision: Expr) -> tuple[Expr, Expr]:
+    return mean, builder.call(_SD, precision)
 
 
-def _by_rate(draft: Draft, location: Expr, rate: Expr) -> tuple[Expr, Expr]:
-    return location, draft.call(RECIPROCAL, rate)
+def _by_rate(builder: ExpressionBuilder, location: Expr, rate: Expr) -> tuple[Expr, Expr]:
+    return location, builder.call(RECIPROCAL, rate)
 
 
-def _swapped(draft: Draft, first: Expr, second: Expr) -> tuple[Expr, Expr]:
+def _swapped(builder: ExpressionBuilder, first: Expr, second: Expr) -> tuple[Expr, Expr]:
     return second, first
 
 
-def _student_t(draft: Draft, mean: Expr, precision: Expr, df: Expr) -> tuple[Expr, Expr, Expr]:
+def _student_t(builder: ExpressionBuilder, mean: Expr, precision: Expr, df: Expr) -> tuple[Expr, Expr, Expr]:
     """Infinite degrees of freedom give the normal."""
-    return draft.call(_FINITE_DF, df) if is_constant(df) else df, *_by_precision(draft, mean, precision)
+    return builder.call(_FINITE_DF, df) if is_constant(df) else df, *_by_precision(builder, mean, precision)
 
 
-def _noncentral_t(draft: Draft, mean: Expr, precision: Expr, df: Expr) -> tuple[Expr, Expr, Expr]:
-    return df, draft.call(MULTIPLY, mean, draft.call(_ROOT, precision)), draft.call(_SD, precision)
+def _noncentral_t(builder: ExpressionBuilder, mean: Expr, precision: Expr, df: Expr) -> tuple[Expr, Expr, Expr]:
+    return df, builder.call(MULTIPLY, mean, builder.call(_ROOT, precision)), builder.call(_SD, precision)
 
 
-def _by_factor(draft: Draft, mean: Expr, matrix: Block) -> tuple[Expr, Expr]:
-    return mean, _factor(draft, matrix)
+def _by_factor(builder: ExpressionBuilder, mean: Expr, matrix: Block) -> tuple[Expr, Expr]:
+    return mean, _factor(builder, matrix)
 
 
 LAWS: dict[str, Law] = {
@@ -100,7 +102,11 @@ LAWS: dict[str, Law] = {
     "dnormmix": Law(
         continuous.normal_mixture,
         "means[] precisions[] weights[]",
-        lambda draft, means, precisions, weights: (means, draft.array_call(_SDS, [precisions], means.shape), weights),
+        lambda builder, means, precisions, weights: (
+            means,
+            builder.array_call(_SDS, [precisions], means.shape),
+            weights,
+        ),
     ),
     "dnt": Law(continuous.noncentral_t, "mean precision df", _noncentral_t),
     "dpar": Law(continuous.pareto, "shape minimum", _swapped),
@@ -108,7 +114,7 @@ LAWS: dict[str, Law] = {
     "dunif": Law(continuous.uniform, "lower upper"),
     "dweib": Law(continuous.weibull_rate, "shape rate"),
     "dbern": Law(discrete.bernoulli, "probability"),
-    "dbetabin": Law(discrete.beta_binomial, "a b size", lambda draft, a, b, size: (size, a, b)),
+    "dbetabin": Law(discrete.beta_binomial, "a b size", lambda builder, a, b, size: (size, a, b)),
     "dbin": Law(discrete.binomial, "probability size", _swapped),
     "dcat": Law(discrete.categorical, "weights[]"),
     "dnegbin": Law(discrete.negative_binomial, "probability size", _swapped),
@@ -119,11 +125,11 @@ LAWS: dict[str, Law] = {
     "dmt": Law(
         multivariate.multi_student_t_precision,
         "mean[] precision[,] df",
-        lambda draft, mean, precision, df: (df, mean, _factor(draft, precision)),
+        lambda builder, mean, precision, df: (df, mean, _factor(builder, precision)),
     ),
     "dmulti": Law(multivariate.multinomial, "weights[] size"),
     "dsample": Law(multivariate.sample_without_replacement, "weights[] size"),
-    "dwish": Law(multivariate.wishart_rate, "matrix[,] df", lambda draft, matrix, df: (df, _factor(draft, matrix))),
+    "dwish": Law(multivariate.wishart_rate, "matrix[,] df", lambda builder, matrix, df: (df, _factor(builder, matrix))),
 }
 _ALIASES = {
     "dbinom": "dbin", "dchisq": "dchisqr", "ddirich": "ddirch", "dggamma": "dgen.gamma", "dnbinom": "dnegbin",
@@ -133,12 +139,12 @@ LAWS |= {alias: LAWS[name] for alias, name in _ALIASES.items()}
 
 
 def hypergeometric_in(reading: Reading) -> Law:
-    def translate(draft: Draft, white: Expr, second: Expr, third: Expr, odds: Expr) -> tuple[Expr, ...]:
+    def translate(builder: ExpressionBuilder, white: Expr, second: Expr, third: Expr, odds: Expr) -> tuple[Expr, ...]:
         meanings = "(white, black, drawn, odds) in JAGS, but (white, drawn, total, odds) in OpenBUGS"
-        reading.doubt(f"dhyper can be read in two ways: it takes {meanings}", draft.location)
+        reading.doubt(f"dhyper can be read in two ways: it takes {meanings}", builder.location)
         if reading.is_jags:
             return white, second, third, odds
-        return white, draft.call(SUBTRACT, third, white), second, odds
+        return white, builder.call(SUBTRACT, third, white), second, odds
 
     signature = "white black drawn odds" if reading.is_jags else "white drawn total odds"
     return Law(discrete.hypergeometric, signature, translate)

@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from lacewing.common.errors import LacewingError, Location
 from lacewing.compiler.ir import KernelError, is_scalar
-from lacewing.errors import LacewingError, Location
+from lacewing.graph.expression_builder import ExpressionBuilder
+from lacewing.graph.expressions import Expr, Function
 from lacewing.languages.bugs.dialects import Reading
 from lacewing.languages.bugs.distributions import LAWS, Law, hypergeometric_in
 from lacewing.languages.bugs.functions import ANY_COUNT, BUILTINS, Builtin, equals_in
 from lacewing.library.distribution import Distribution
 from lacewing.library.special import log1m_exp
-from lacewing.model.graph.drafting import Draft
-from lacewing.model.graph.expressions import Expr, Function
 
 _KERNELS = ("log_density", "draw", "log_cdf", "log_ccdf", "quantile")
 
@@ -43,13 +43,13 @@ def _guarded(name: str, kernel: Callable[..., Any], location: Location | None = 
 
 
 def _own_function(name: str, kernel: Callable[..., Any]) -> Builtin:
-    def make(draft: Draft, *args: Expr) -> Expr:
+    def make(builder: ExpressionBuilder, *args: Expr) -> Expr:
         def scalar(*values: Any) -> Any:
             if not is_scalar(result := kernel(*values)):
                 raise KernelError("it must give a single number")
             return result
 
-        return draft.call(Function(name, _guarded(name, scalar, draft.location), may_be_infinite=True), *args)
+        return builder.call(Function(name, _guarded(name, scalar, builder.location), may_be_infinite=True), *args)
 
     return Builtin(make, ANY_COUNT)
 

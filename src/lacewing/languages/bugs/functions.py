@@ -8,27 +8,27 @@ from typing import Any
 
 import numpy as np
 
+from lacewing.common.errors import LacewingError
 from lacewing.compiler import intrinsics
 from lacewing.compiler.algebra import apply
 from lacewing.compiler.intrinsics import computed, equal, exp, floor, negation, power
-from lacewing.errors import LacewingError
+from lacewing.graph import functions
+from lacewing.graph.expression_builder import ExpressionBuilder, check_size
+from lacewing.graph.expressions import Block, Column, Const, Expr, Function, is_constant, spread, take
+from lacewing.graph.folding import constant_values
 from lacewing.languages.bugs.dialects import JAGS, OPENBUGS, Reading
 from lacewing.languages.bugs.distributions import Law
 from lacewing.languages.bugs.rounding import ROUND_TO_DIGITS
 from lacewing.languages.bugs.shapes import as_block, conform, elementwise, require_same, shape_of, squeezed
 from lacewing.library import links, matrices, special, truncation, vectors
 from lacewing.library.distribution import Distribution
-from lacewing.model.graph import functions
-from lacewing.model.graph.drafting import Draft, check_size
-from lacewing.model.graph.expressions import Block, Column, Const, Expr, Function, is_constant, spread, take
-from lacewing.model.graph.folding import constant_values
 
 EVERY = slice(None)
 
 
 @dataclass(frozen=True)
 class Builtin:
-    make: Callable[..., Expr]  # of a draft and the arguments
+    make: Callable[..., Expr]  # of a builder and the arguments
     counts: Sequence[int]  # of arguments that it takes
 
 
@@ -36,8 +36,8 @@ ANY_COUNT = range(1, 2**31)
 
 
 def _each(function: Function, count: int = 1) -> Builtin:
-    def make(draft: Draft, *args: Expr) -> Expr:
-        return elementwise(draft, function.name, args, lambda inner, *scalars: inner.call(function, *scalars))
+    def make(builder: ExpressionBuilder, *args: Expr) -> Expr:
+        return elementwise(builder, function.name, args, lambda inner, *scalars: inner.call(function, *scalars))
 
     return Builtin(make, [count])
 
@@ -50,61 +50,61 @@ def _rounding(name: str, kernel: Callable[..., Any]) -> Builtin:
     return _each(Function(name, kernel, steps_in=EVERY))
 
 
-def whole_numbers(draft: Draft, value: Expr, role: str) -> np.ndarray:
+def whole_numbers(builder: ExpressionBuilder, value: Expr, role: str) -> np.ndarray:
     if not is_constant(value):
         mend = "To choose elements by an unknown, multiply them by step() or ifelse()."
-        raise LacewingError(f"{role} must follow from the data alone, with no missing value", draft.location, mend)
-    numbers = constant_values(value, draft.count)
+        raise LacewingError(f"{role} must follow from the data alone, with no missing value", builder.location, mend)
+    numbers = constant_values(value, builder.count)
     rounded = np.rint(numbers)
     with np.errstate(invalid="ignore"):
         is_bad = ~(np.abs(numbers - rounded) < functions.INDEX_TOLERANCE) | (np.abs(numbers) > 2**62)
     if is_bad.any():
-        raise LacewingError(f"{role} must be a whole number, not {numbers[np.argmax(is_bad)]:g}", draft.location)
+        raise LacewingError(f"{role} must be a whole number, not {numbers[np.argmax(is_bad)]:g}", builder.location)
     return rounded.astype(np.int64)
 
 
-def _range(draft: Draft, *ends: Expr) -> Expr:
+def _range(builder: ExpressionBuilder, *ends: Expr) -> Expr:
     role = "the end of a range"
-    first, last = (whole_numbers(draft, conform(draft, end, 0, role), role) for end in ends)
+    first, last = (whole_numbers(builder, conform(builder, end, 0, role), role) for end in ends)
     sizes = np.maximum(last - first + 1, 0)
-    check_size(sizes.sum(dtype=float), draft.location)
+    check_size(sizes.sum(dtype=float), builder.location)
     owners, offsets = spread(sizes)
-    return Block.packed(Column((first[owners] + offsets).astype(float)), draft.count, (sizes,))
+    return Block.packed(Column((first[owners] + offsets).astype(float)), builder.count, (sizes,))
 
 
-def _minus(draft: Draft, *args: Expr) -> Expr:
-    return _each(functions.SUBTRACT if len(args) == 2 else functions.NEGATE).make(draft, *args)
+def _minus(builder: ExpressionBuilder, *args: Expr) -> Expr:
+    return _each(functions.SUBTRACT if len(args) == 2 else functions.NEGATE).make(builder, *args)
 
 
 def _reduction(over: Function, pair: Function | None = None) -> Builtin:
-    def make(draft: Draft, *args: Expr) -> Expr:
-        parts = [draft.call(over, draft.as_vector(a)) if isinstance(a, Block) or not pair else a for a in args]
-        return functools.reduce(lambda a, b: draft.call(pair or over, a, b), parts)
+    def make(builder: ExpressionBuilder, *args: Expr) -> Expr:
+        parts = [builder.call(over, builder.as_vector(a)) if isinstance(a, Block) or not pair else a for a in args]
+        return functools.reduce(lambda a, b: builder.call(pair or over, a, b), parts)
 
     return Builtin(make, ANY_COUNT if pair else [1])
 
 
-def _mean(draft: Draft, values: Expr) -> Expr:
-    vector = draft.as_vector(values)
-    return draft.call(functions.DIVIDE, draft.call(functions.SUM, vector), Column(vector.sizes.astype(float)))
+def _mean(builder: ExpressionBuilder, values: Expr) -> Expr:
+    vector = builder.as_vector(values)
+    return builder.call(functions.DIVIDE, builder.call(functions.SUM, vector), Column(vector.sizes.astype(float)))
 
 
-def _inner_product(draft: Draft, first: Expr, second: Expr) -> Expr:
-    require_same(draft, shape_of(first), shape_of(second), "the arguments of inprod")
-    return draft.call(functions.DOT, draft.as_vector(first), draft.as_vector(second))
+def _inner_product(builder: ExpressionBuilder, first: Expr, second: Expr) -> Expr:
+    require_same(builder, shape_of(first), shape_of(second), "the arguments of inprod")
+    return builder.call(functions.DOT, builder.as_vector(first), builder.as_vector(second))
 
 
-def _matrix_product(draft: Draft, left: Expr, right: Expr) -> Expr:
+def _matrix_product(builder: ExpressionBuilder, left: Expr, right: Expr) -> Expr:
     """A vector is a row on the left and a column on the right."""
-    a, b = (as_block(draft, x, 2 if len(shape_of(x)) >= 2 else 1, "an argument of %*%") for x in (left, right))
+    a, b = (as_block(builder, x, 2 if len(shape_of(x)) >= 2 else 1, "an argument of %*%") for x in (left, right))
     if len(a.shape) == 1 and len(b.shape) == 2 and np.all(b.shape[0] == 1) and np.any(a.shape[0] != 1):
         a = Block(a.body, a.count, a.starts, (a.shape[0], 1))
-    require_same(draft, a.shape[-1:], b.shape[:1], "the inner sizes of %*%")
+    require_same(builder, a.shape[-1:], b.shape[:1], "the inner sizes of %*%")
     shape = (*a.shape[:-1], *b.shape[1:])
     if not squeezed(shape):
-        return draft.call(functions.DOT, draft.as_vector(a), draft.as_vector(b))
+        return builder.call(functions.DOT, builder.as_vector(a), builder.as_vector(b))
     function = {(2, 2): _PRODUCT, (2, 1): _TIMES_VECTOR, (1, 2): _VECTOR_TIMES}[len(a.shape), len(b.shape)]
-    return draft.array_call(function, [a, b], shape)
+    return builder.array_call(function, [a, b], shape)
 
 
 _PRODUCT = Function("%*%", matrices.multiply)
@@ -112,31 +112,31 @@ _TIMES_VECTOR = Function("%*%", matrices.multiply_vector)
 _VECTOR_TIMES = Function("%*%", lambda vector, matrix: matrices.multiply_vector(matrix.T, vector))
 
 
-def _transpose(draft: Draft, value: Expr) -> Expr:
+def _transpose(builder: ExpressionBuilder, value: Expr) -> Expr:
     if len(shape_of(value)) < 2:
-        vector = draft.as_vector(value)
+        vector = builder.as_vector(value)
         return Block(vector.body, vector.count, vector.starts, (1, vector.shape[0]))
-    return draft.transposed(as_block(draft, value, 2, "the argument of t"))
+    return builder.transposed(as_block(builder, value, 2, "the argument of t"))
 
 
-def _square(draft: Draft, value: Expr, name: str) -> Block:
-    matrix = as_block(draft, value, 2, f"the argument of {name}")
-    require_same(draft, matrix.shape[:1], matrix.shape[1:], f"the rows and columns of the argument of {name}")
+def _square(builder: ExpressionBuilder, value: Expr, name: str) -> Block:
+    matrix = as_block(builder, value, 2, f"the argument of {name}")
+    require_same(builder, matrix.shape[:1], matrix.shape[1:], f"the rows and columns of the argument of {name}")
     return matrix
 
 
 def _of_square(function: Function, gives: int) -> Builtin:
-    def make(draft: Draft, value: Expr) -> Expr:
-        matrix = _square(draft, value, function.name)
-        return draft.array_call(function, [matrix], matrix.shape[:gives]) if gives else draft.call(function, matrix)
+    def make(builder: ExpressionBuilder, value: Expr) -> Expr:
+        matrix = _square(builder, value, function.name)
+        return builder.array_call(function, [matrix], matrix.shape[:gives]) if gives else builder.call(function, matrix)
 
     return Builtin(make, [1])
 
 
 def _of_vector(function: Function) -> Builtin:
-    def make(draft: Draft, value: Expr) -> Expr:
-        vector = as_block(draft, value, 1, f"the argument of {function.name}")
-        return draft.array_call(function, [vector], vector.shape)
+    def make(builder: ExpressionBuilder, value: Expr) -> Expr:
+        vector = as_block(builder, value, 1, f"the argument of {function.name}")
+        return builder.array_call(function, [vector], vector.shape)
 
     return Builtin(make, [1])
 
@@ -151,68 +151,71 @@ _INTERVAL = Function("dinterval", vectors.interval_of, steps_in=EVERY)
 _INTERPOLATE = Function("interp.lin", vectors.interpolate, steps_in=slice(0, 1))
 
 
-def _element(draft: Draft, vector: Expr, position: Expr) -> Expr:
-    return draft.call(functions.CHOOSE, vector, conform(draft, position, 0, "the position"))
+def _element(builder: ExpressionBuilder, vector: Expr, position: Expr) -> Expr:
+    return builder.call(functions.CHOOSE, vector, conform(builder, position, 0, "the position"))
 
 
-def _rank(draft: Draft, values: Expr, position: Expr | None = None) -> Expr:
+def _rank(builder: ExpressionBuilder, values: Expr, position: Expr | None = None) -> Expr:
     """With a position it is OpenBUGS's: how many elements are no greater than that one."""
     if position is None:
-        return _RANK.make(draft, values)
-    vector = as_block(draft, values, 1, "the first argument of rank")
-    return draft.call(_COUNT_UP_TO, vector, _element(draft, vector, position))
+        return _RANK.make(builder, values)
+    vector = as_block(builder, values, 1, "the first argument of rank")
+    return builder.call(_COUNT_UP_TO, vector, _element(builder, vector, position))
 
 
-def _interpolate(draft: Draft, x: Expr, *points: Expr) -> Expr:
-    xs, ys = (as_block(draft, vector, 1, "the points of interp.lin") for vector in points)
-    require_same(draft, xs.shape, ys.shape, "the points of interp.lin")
+def _interpolate(builder: ExpressionBuilder, x: Expr, *points: Expr) -> Expr:
+    xs, ys = (as_block(builder, vector, 1, "the points of interp.lin") for vector in points)
+    require_same(builder, xs.shape, ys.shape, "the points of interp.lin")
     if is_constant(xs):
         numbers, is_start = constant_values(xs.body, xs.count), np.isin(np.arange(1, xs.count), xs.starts)
         for k in np.flatnonzero((np.diff(numbers) < 0) & ~is_start)[:1]:
             cause = f"the points of interp.lin must increase, but {numbers[k + 1]:g} follows {numbers[k]:g}"
-            raise LacewingError(cause, draft.location, "Sort the table by its first vector.")
-    return draft.call(_INTERPOLATE, conform(draft, x, 0, "the first argument of interp.lin"), xs, ys)
+            raise LacewingError(cause, builder.location, "Sort the table by its first vector.")
+    return builder.call(_INTERPOLATE, conform(builder, x, 0, "the first argument of interp.lin"), xs, ys)
 
 
-def _interval_number(draft: Draft, x: Expr, cuts: Expr) -> Expr:
-    x, cuts = conform(draft, x, 0, "the first argument of dinterval"), conform(draft, cuts, 1, "the cut points")
-    return draft.call(_INTERVAL, x, cuts)
+def _interval_number(builder: ExpressionBuilder, x: Expr, cuts: Expr) -> Expr:
+    x, cuts = conform(builder, x, 0, "the first argument of dinterval"), conform(builder, cuts, 1, "the cut points")
+    return builder.call(_INTERVAL, x, cuts)
 
 
-def _in_column_order(draft: Draft, value: Expr) -> Expr:
-    return draft.transposed(value) if isinstance(value, Block) and len(value.shape) > 1 else value
+def _in_column_order(builder: ExpressionBuilder, value: Expr) -> Expr:
+    return builder.transposed(value) if isinstance(value, Block) and len(value.shape) > 1 else value
 
 
-def _repeat(draft: Draft, values: Expr, times: Expr) -> Expr:
+def _repeat(builder: ExpressionBuilder, values: Expr, times: Expr) -> Expr:
     """One count repeats the whole vector, as in R. A vector of counts repeats each element."""
-    vector = draft.as_vector(_in_column_order(draft, values)).unshared()
+    vector = builder.as_vector(_in_column_order(builder, values)).unshared()
     by_element = bool(squeezed(shape_of(times)))
     if by_element:
-        require_same(draft, vector.shape, shape_of(times), "the arguments of rep")
-    given = draft.as_vector(times).unshared()
-    counts = whole_numbers(draft.with_rows(given.count), given.body, "the count of rep")
+        require_same(builder, vector.shape, shape_of(times), "the arguments of rep")
+    given = builder.as_vector(times).unshared()
+    counts = whole_numbers(builder.with_rows(given.count), given.body, "the count of rep")
     if (counts < 0).any():
-        raise LacewingError("the count of rep cannot be negative", draft.location)
+        raise LacewingError("the count of rep cannot be negative", builder.location)
     weights = counts if by_element else np.repeat(counts, vector.sizes)
-    sizes = np.bincount(spread(vector.sizes)[0], weights, draft.count)
-    check_size(sizes.sum(), draft.location)
+    sizes = np.bincount(spread(vector.sizes)[0], weights, builder.count)
+    check_size(sizes.sum(), builder.location)
     owners, offsets = spread(sizes.astype(int))
     rows = spread(counts)[0] if by_element else vector.starts[owners] + offsets % vector.sizes[owners]
-    return Block.packed(take(vector.body, rows), draft.count, (sizes.astype(int),))
+    return Block.packed(take(vector.body, rows), builder.count, (sizes.astype(int),))
 
 
-def _dimensions(draft: Draft, value: Expr) -> Expr:
-    lengths = [np.broadcast_to(n, draft.count) for n in shape_of(value) or (1,)]
-    return Block.packed(Column(np.column_stack(lengths).ravel().astype(float)), draft.count, (len(lengths),))
+def _dimensions(builder: ExpressionBuilder, value: Expr) -> Expr:
+    lengths = [np.broadcast_to(n, builder.count) for n in shape_of(value) or (1,)]
+    return Block.packed(Column(np.column_stack(lengths).ravel().astype(float)), builder.count, (len(lengths),))
 
 
-def _length(draft: Draft, value: Expr) -> Expr:
+def _length(builder: ExpressionBuilder, value: Expr) -> Expr:
     return Column(value.sizes.astype(float)) if isinstance(value, Block) else Const(1.0)
 
 
-def _add_all(draft: Draft, *args: Expr) -> Expr:
+def _add_all(builder: ExpressionBuilder, *args: Expr) -> Expr:
     return elementwise(
-        draft, "dsum", args, lambda inner, *terms: functools.reduce(functools.partial(inner.call, functions.ADD), terms)
+        builder,
+        "dsum",
+        args,
+        lambda inner, *terms: functools.reduce(functools.partial(inner.call, functions.ADD), terms),
     )
 
 
@@ -226,16 +229,16 @@ _EQUALS = {JAGS: _equal_within(16 * sys.float_info.epsilon), OPENBUGS: _equal_wi
 def equals_in(reading: Reading) -> Builtin:
     """Each dialect allows for rounding, by its own margin. Only of data can it be seen whether that matters."""
 
-    def make(draft: Draft, *args: Expr) -> Expr:
+    def make(builder: ExpressionBuilder, *args: Expr) -> Expr:
         if reading.is_named:
-            return _EQUALS[reading.dialect].make(draft, *args)
-        values = {dialect: builtin.make(draft, *args) for dialect, builtin in _EQUALS.items()}
+            return _EQUALS[reading.dialect].make(builder, *args)
+        values = {dialect: builtin.make(builder, *args) for dialect, builtin in _EQUALS.items()}
         if is_constant(values[JAGS]):
-            vectors = [draft.as_vector(value) for value in values.values()]
+            vectors = [builder.as_vector(value) for value in values.values()]
             strict, lax = (constant_values(vector.body, vector.count) for vector in vectors)
             if (strict != lax).any():
                 cause = "these values differ by less than 1e-6, so they are equal in OpenBUGS, but not in JAGS"
-                reading.doubt(cause, draft.location)
+                reading.doubt(cause, builder.location)
                 return values[reading.dialect]
         return values[JAGS]
 
@@ -300,8 +303,10 @@ BUILTINS: dict[str, Builtin] = {
     "sort": _SORT,
     "order": _of_vector(Function("order", vectors.order, steps_in=EVERY)),
     "rank": Builtin(_rank, [1, 2]),
-    "ranked": Builtin(lambda draft, values, position: _element(draft, _SORT.make(draft, values), position), [2]),
-    "c": Builtin(lambda draft, *args: draft.concatenated([_in_column_order(draft, arg) for arg in args]), ANY_COUNT),
+    "ranked": Builtin(lambda builder, values, position: _element(builder, _SORT.make(builder, values), position), [2]),
+    "c": Builtin(
+        lambda builder, *args: builder.concatenated([_in_column_order(builder, arg) for arg in args]), ANY_COUNT
+    ),
     "rep": Builtin(_repeat, [2]),
     "length": Builtin(_length, [1]),
     "dim": Builtin(_dimensions, [1]),
@@ -337,11 +342,11 @@ def function_of_law(name: str, laws: dict[str, Law]) -> Builtin | None:
     if law is None or prefix not in ("logdensity.", "d", "p", "q") or (prefix in "pq" and not law.distribution.log_cdf):
         return None
 
-    def at(draft: Draft, x: Expr, *args: Expr) -> Expr:
-        parameters, shape = law.arguments(draft, name, args)
-        x = conform(draft, x, len(shape), f"the first argument of {name}")
-        require_same(draft, shape_of(x), shape, f"the arguments of {name}")
-        return draft.call(_function_of(law.distribution, prefix), x, *parameters)
+    def at(builder: ExpressionBuilder, x: Expr, *args: Expr) -> Expr:
+        parameters, shape = law.arguments(builder, name, args)
+        x = conform(builder, x, len(shape), f"the first argument of {name}")
+        require_same(builder, shape_of(x), shape, f"the arguments of {name}")
+        return builder.call(_function_of(law.distribution, prefix), x, *parameters)
 
-    make = at if any(law.ranks) else lambda draft, *args: elementwise(draft, name, args, at)
+    make = at if any(law.ranks) else lambda builder, *args: elementwise(builder, name, args, at)
     return Builtin(make, [len(law.parameters) + 1])

@@ -8,20 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lacewing.errors import LacewingError, suggestion
-from lacewing.languages.bugs import distributions, functions
-from lacewing.languages.bugs.distributions import Law
-from lacewing.languages.bugs.functions import Builtin, function_of_law, whole_numbers
-from lacewing.languages.bugs.shapes import as_block
-from lacewing.languages.bugs.syntax import Apply, Loop, Name, Node, Number, names_in
-from lacewing.model.graph.drafting import Draft, check_size, shared
-from lacewing.model.graph.expressions import (
+from lacewing.common.arrays import Floats, Ints
+from lacewing.common.errors import LacewingError, suggestion
+from lacewing.graph.expression_builder import ExpressionBuilder, check_size, shared
+from lacewing.graph.expressions import (
     Block,
     Column,
     Const,
     Expr,
-    Floats,
-    Ints,
     Length,
     Read,
     distinct_rows,
@@ -32,25 +26,30 @@ from lacewing.model.graph.expressions import (
     take,
     with_body,
 )
-from lacewing.model.graph.folding import constant_values
-from lacewing.model.graph.functions import CHOOSE
-from lacewing.model.graph.slots import Variable
+from lacewing.graph.folding import constant_values
+from lacewing.graph.functions import CHOOSE
+from lacewing.graph.slots import Variable
+from lacewing.languages.bugs import distributions, functions
+from lacewing.languages.bugs.distributions import Law
+from lacewing.languages.bugs.functions import Builtin, function_of_law, whole_numbers
+from lacewing.languages.bugs.shapes import as_block
+from lacewing.languages.bugs.syntax import Apply, Loop, Name, Node, Number, names_in
 
 
 @dataclass(frozen=True)
 class Scope:
     """The passes of some loops, with each counter's value in each."""
 
-    draft: Draft
+    builder: ExpressionBuilder
     counters: Mapping[str, Floats]
     needs_values: bool = False  # within an index or a range, where data must be known already
 
     def at(self, node: Node) -> Scope:
-        return replace(self, draft=replace(self.draft, location=node.location))
+        return replace(self, builder=replace(self.builder, location=node.location))
 
     def rows(self, rows: Ints) -> Scope:
         counters = {name: values[rows] for name, values in self.counters.items()}
-        return replace(self, draft=self.draft.with_rows(len(rows)), counters=counters)
+        return replace(self, builder=self.builder.with_rows(len(rows)), counters=counters)
 
     def spelled(self, node: Node | None, row: int) -> str:
         """The text of an expression in one pass, as in group[3]."""
@@ -85,10 +84,10 @@ class Lowering:
 
     def enter(self, loop: Loop, scope: Scope) -> Scope:
         values = self.value(loop.values, replace(scope, needs_values=True))
-        vector = scope.draft.as_vector(values)
+        vector = scope.builder.as_vector(values)
         check_size(vector.sizes.sum(dtype=float), loop.values.location)
         vector = vector.unshared()
-        numbers = whole_numbers(scope.at(loop.values).draft.with_rows(vector.count), vector.body, "a loop's counter")
+        numbers = whole_numbers(scope.at(loop.values).builder.with_rows(vector.count), vector.body, "a loop's counter")
         inner = scope.rows(spread(vector.sizes)[0])
         return replace(inner, counters={**inner.counters, loop.counter: numbers.astype(float)})
 
@@ -98,14 +97,14 @@ class Lowering:
         if isinstance(node, Name) and not node.indices and node.name in scope.counters:
             return Column(scope.counters[node.name])
         scope = scope.at(node)
-        if scope.draft.count > 1 and self._involves_arrays(node, scope):
+        if scope.builder.count > 1 and self._involves_arrays(node, scope):
             used = {name.name for name in names_in(node) if not name.indices} & scope.counters.keys()
             if len(used) < len(scope.counters):
                 return self._once_for_each(used, node, scope)
         if isinstance(node, Name):
             return self._read(node, scope)
         builtin = self._builtin(node)
-        return builtin.make(scope.draft, *(self.value(arg, scope) for arg in node.args))
+        return builtin.make(scope.builder, *(self.value(arg, scope) for arg in node.args))
 
     def _involves_arrays(self, node: Node | None, scope: Scope) -> bool:
         if isinstance(node, Apply):
@@ -116,7 +115,7 @@ class Lowering:
 
     def _once_for_each(self, counters: set[str], node: Node, scope: Scope) -> Expr:
         """Work on arrays is not repeated for the loops that it does not vary with."""
-        count, kept = scope.draft.count, {name: scope.counters[name] for name in sorted(counters)}
+        count, kept = scope.builder.count, {name: scope.counters[name] for name in sorted(counters)}
         if kept:
             first, inverse = distinct_rows(fingerprints(tuple(map(Column, kept.values())), count))
         else:
@@ -124,8 +123,8 @@ class Lowering:
         fewer = replace(scope, counters=kept).rows(first)
         value = self.value(node, fewer)
         if isinstance(value, Block):
-            return shared(with_body(value, fewer.draft.with_rows(value.count).stored(value.body)), inverse)
-        return take(fewer.draft.stored(value), inverse)
+            return shared(with_body(value, fewer.builder.with_rows(value.count).stored(value.body)), inverse)
+        return take(fewer.builder.stored(value), inverse)
 
     def _builtin(self, node: Apply) -> Builtin:
         name = node.name
@@ -145,11 +144,11 @@ class Lowering:
 
     def index(self, node: Node, scope: Scope) -> Expr:
         value = self.value(node, replace(scope, needs_values=True))
-        return as_block(scope.at(node).draft, value, 1, "an index") if isinstance(value, Block) else value
+        return as_block(scope.at(node).builder, value, 1, "an index") if isinstance(value, Block) else value
 
     def _axes(self, name: Name, sizes: tuple[int, ...], scope: Scope) -> tuple[list[Expr], Ints, tuple[Length, ...]]:
         """For every element that is named: its index on each axis, and its row. Then the shape in each row."""
-        count = scope.draft.count
+        count = scope.builder.count
         given = [
             Block(Column(np.arange(1.0, size + 1)), size, np.zeros(count, int), (size,))
             if index is None
@@ -192,7 +191,7 @@ class Lowering:
         variable = self.variable(name, scope.needs_values)
 
         def read(places: Ints) -> Expr:
-            return scope.draft.slots.read(places) if variable.data is None else Column(picked(variable.data, places))
+            return scope.builder.slots.read(places) if variable.data is None else Column(picked(variable.data, places))
 
         sizes = _sizes_for(name, variable)
         axes, owners, shape = self._axes(name, sizes, scope)
@@ -209,11 +208,11 @@ class Lowering:
             distinct, inverse = np.unique(bases, return_inverse=True)
             check_size(len(distinct) * math.prod(extents), name.location)
             options = Block.packed(read(np.add.outer(distinct, steps).ravel()), len(distinct), extents)
-            chooser = scope.draft.with_rows(len(owners))
+            chooser = scope.builder.with_rows(len(owners))
             body = chooser.call(CHOOSE, shared(options, inverse), *(axes[k] for k in computed))
         else:
             body = read(bases)
-        return Block.packed(body, scope.draft.count, shape) if shape else body
+        return Block.packed(body, scope.builder.count, shape) if shape else body
 
     def target(self, name: Name, variable: Variable, scope: Scope) -> Read | Block:
         sizes = _sizes_for(name, variable)
@@ -221,9 +220,9 @@ class Lowering:
         slots = np.full(len(owners), variable.start, np.int32)
         for k, axis in enumerate(axes):
             if not is_constant(axis):
-                whole_numbers(scope.at(name).draft, axis, "an index on the left of a relation")
+                whole_numbers(scope.at(name).builder, axis, "an index on the left of a relation")
             slots += self._offsets(name, k, axis, sizes[k], owners, scope) * math.prod(sizes[k + 1 :])
-        return Block.packed(Read(slots), scope.draft.count, shape) if shape else Read(slots)
+        return Block.packed(Read(slots), scope.builder.count, shape) if shape else Read(slots)
 
 
 def _sizes_for(name: Name, variable: Variable) -> tuple[int, ...]:

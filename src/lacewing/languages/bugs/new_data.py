@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
+from lacewing.common.arrays import Floats
+from lacewing.graph.graph import Graph
 from lacewing.languages.bugs.observable import OBSERVABLE
 from lacewing.languages.bugs.syntax import Apply, Loop, Model, Name, Node, Number, Relation, names_in, parts_of
-from lacewing.model.graph.expressions import Floats
-from lacewing.model.graph.graph import Graph
-from lacewing.model.joint import Outline
-from lacewing.model.summaries import AS_FITTED, CENTRING, Follows, cannot_keep
+from lacewing.target.joint import Outline
+from lacewing.target.summaries import AS_FITTED, CENTRING, Follows, cannot_keep
 
 MEASURES = ("length", "dim")
 REDUCTIONS = (*CENTRING, "sum", "prod", "min", "max", "inprod", "inprod2", "ranked")

@@ -5,7 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from lacewing.errors import LacewingError
+from lacewing.common.arrays import Ints
+from lacewing.common.errors import LacewingError
+from lacewing.graph.expression_builder import ExpressionBuilder
+from lacewing.graph.expressions import (
+    Block,
+    Column,
+    Const,
+    Expr,
+    Read,
+    distinct_rows,
+    fingerprints,
+    is_constant,
+    spread,
+)
+from lacewing.graph.folding import known_values
+from lacewing.graph.functions import IF_ELSE
+from lacewing.graph.slots import Slots
+from lacewing.graph.statements import Definition, Factor, Statement, slots_of
 from lacewing.languages.bugs.functions import whole_numbers
 from lacewing.languages.bugs.lowering import Lowering, Scope
 from lacewing.languages.bugs.rounding import ROUND_TO_DIGITS, greatest_rounding_to, rounded
@@ -13,23 +30,6 @@ from lacewing.languages.bugs.shapes import as_block, conform, require_same, shap
 from lacewing.languages.bugs.sums import impose_sums, margins_of
 from lacewing.languages.bugs.syntax import Apply
 from lacewing.library.restriction import interval
-from lacewing.model.graph.drafting import Draft
-from lacewing.model.graph.expressions import (
-    Block,
-    Column,
-    Const,
-    Expr,
-    Ints,
-    Read,
-    distinct_rows,
-    fingerprints,
-    is_constant,
-    spread,
-)
-from lacewing.model.graph.folding import known_values
-from lacewing.model.graph.functions import IF_ELSE
-from lacewing.model.graph.slots import Slots
-from lacewing.model.graph.statements import Definition, Factor, Statement, slots_of
 
 OBSERVABLE = ("dinterval", "dround", "dsum", "sum")
 
@@ -41,15 +41,15 @@ class Observables:
         self.orders: list[Factor] = []  # that one cut point is above another
 
     def lower(self, call: Apply, scope: Scope, target: Read | Block) -> None:
-        draft, targets = scope.draft, slots_of(target)
+        builder, targets = scope.builder, slots_of(target)
         if call.name == "dsum" and not squeezed(shape_of(target)):
             call = replace(call, name="sum")  # a single total is that of all the elements
         value = self.lowering.value(call, scope)
-        require_same(draft, shape_of(target), shape_of(value), "the two sides of ~")
+        require_same(builder, shape_of(target), shape_of(value), "the two sides of ~")
         if call.name != "dsum":
-            value = conform(draft, value, 0, f"the value of {call.name}")
+            value = conform(builder, value, 0, f"the value of {call.name}")
         whole = Definition(
-            count=len(targets), location=draft.location, target=Read(targets),
+            count=len(targets), location=builder.location, target=Read(targets),
             value=value.unshared().body if isinstance(value, Block) else value,
         )  # fmt: skip
         is_observed = self.slots.known[targets].copy()
@@ -60,26 +60,26 @@ class Observables:
             seen = scope.rows(np.flatnonzero(is_observed))
             x, second = (self.lowering.value(arg, seen) for arg in call.args)
             observe = self._in_interval if call.name == "dinterval" else self._rounding_to
-            x = conform(seen.draft, x, 0, "the first argument")
-            self.statements.append(observe(seen.draft, targets[is_observed], x, second))
+            x = conform(seen.builder, x, 0, "the first argument")
+            self.statements.append(observe(seen.builder, targets[is_observed], x, second))
 
-    def _in_interval(self, draft: Draft, targets: Ints, x: Expr, cuts: Expr) -> Factor:
-        vector, numbers = as_block(draft, cuts, 1, "the cut points"), self.slots.values[targets]
+    def _in_interval(self, builder: ExpressionBuilder, targets: Ints, x: Expr, cuts: Expr) -> Factor:
+        vector, numbers = as_block(builder, cuts, 1, "the cut points"), self.slots.values[targets]
         for k in np.flatnonzero((numbers < 0) | (numbers > vector.sizes) | (numbers % 1 != 0))[:1]:
             rule = f"dinterval gives a whole number from 0 to {vector.sizes[k]}"
-            raise LacewingError(f"{self.slots.label(targets[k])} is {numbers[k]:g}, but {rule}", draft.location)
+            raise LacewingError(f"{self.slots.label(targets[k])} is {numbers[k]:g}, but {rule}", builder.location)
         above = numbers.astype(int)
-        self._keep_in_order(draft, targets, vector, above)
+        self._keep_in_order(builder, targets, vector, above)
 
         def cut(position: Ints, beyond: float) -> Expr:
             within = np.clip(position, 0, vector.sizes - 1)
-            return draft.call(IF_ELSE, Column((within == position) * 1.0), vector.element(within), Const(beyond))
+            return builder.call(IF_ELSE, Column((within == position) * 1.0), vector.element(within), Const(beyond))
 
-        return _between(draft, targets, x, cut(above - 1, -math.inf), cut(above, math.inf))
+        return _between(builder, targets, x, cut(above - 1, -math.inf), cut(above, math.inf))
 
-    def _keep_in_order(self, draft: Draft, targets: Ints, cuts: Block, above: Ints) -> None:
+    def _keep_in_order(self, builder: ExpressionBuilder, targets: Ints, cuts: Block, above: Ints) -> None:
         """Two cut points with an observation between them are in order already, and need no wall of their own."""
-        first, inverse = distinct_rows(fingerprints((cuts,), draft.count))
+        first, inverse = distinct_rows(fingerprints((cuts,), builder.count))
         gaps = np.maximum(cuts.sizes[first] - 1, 0)
         owners, places = spread(gaps)
         if not len(owners):
@@ -91,26 +91,26 @@ class Observables:
             cause = (
                 f"the cut points of {self.slots.label(subjects[k])} must increase, but {high[k]:g} follows {low[k]:g}"
             )
-            raise LacewingError(cause, draft.location)
+            raise LacewingError(cause, builder.location)
         is_inner, keys = (above > 0) & (above < cuts.sizes), fingerprints((lower, upper), len(owners))
         is_needed = ~np.isin(keys, keys[((np.cumsum(gaps) - gaps)[inverse] + above - 1)[is_inner]])
-        order = _between(draft.with_rows(len(owners)), subjects, upper, lower, Const(math.inf))
+        order = _between(builder.with_rows(len(owners)), subjects, upper, lower, Const(math.inf))
         self.orders += replace(order, is_prior=True).where(
             is_needed & np.isnan([low, high]).any(axis=0) & (high != np.inf)
         )
 
-    def _rounding_to(self, draft: Draft, targets: Ints, x: Expr, digits: Expr) -> Factor:
-        seen, digits = self.slots.values[targets], conform(draft, digits, 0, "the digits")
+    def _rounding_to(self, builder: ExpressionBuilder, targets: Ints, x: Expr, digits: Expr) -> Factor:
+        seen, digits = self.slots.values[targets], conform(builder, digits, 0, "the digits")
         if not is_constant(digits):
-            return _between(draft, targets, draft.call(ROUND_TO_DIGITS, x, digits), *margins_of(seen))
-        places = whole_numbers(draft, digits, "the number of digits").astype(float)
+            return _between(builder, targets, builder.call(ROUND_TO_DIGITS, x, digits), *margins_of(seen))
+        places = whole_numbers(builder, digits, "the number of digits").astype(float)
         results = rounded(seen, places)
         for k in np.flatnonzero(~np.isclose(results, seen, rtol=1e-12, atol=1.5e-8))[:1]:
             cause = f"{self.slots.label(targets[k])} is {seen[k]:.15g}, which is not rounded to {places[k]:g} digits"
-            raise LacewingError(cause, draft.location)
+            raise LacewingError(cause, builder.location)
         least = -greatest_rounding_to(-results, places)
         ends = np.nextafter(least, -np.inf), greatest_rounding_to(results, places)
-        return _between(draft, targets, x, *map(Column, ends))
+        return _between(builder, targets, x, *map(Column, ends))
 
     def finish(self) -> None:
         is_void = ~self.slots.known & ~self.slots.written_by(self.statements)  # rows of cut points may be padded
@@ -119,8 +119,8 @@ class Observables:
             self.statements[:] = impose_sums(self.sums, self.statements, self.slots)
 
 
-def _between(draft: Draft, subjects: Ints, value: Expr, lower: Expr, upper: Expr) -> Factor:
+def _between(builder: ExpressionBuilder, subjects: Ints, value: Expr, lower: Expr, upper: Expr) -> Factor:
     return Factor(
-        count=draft.count, location=draft.location, value=value, distribution=interval, args=(lower, upper),
+        count=builder.count, location=builder.location, value=value, distribution=interval, args=(lower, upper),
         subject=subjects,
     )  # fmt: skip

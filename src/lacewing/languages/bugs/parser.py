@@ -8,8 +8,8 @@ from typing import Any
 
 from lark import Token, Tree
 
-from lacewing import limits
-from lacewing.errors import LacewingError, Location, Source
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError, Location, Source
 from lacewing.languages.bugs.syntax import Apply, Bounds, Loop, Model, Name, Node, Number, Relation, parts_of
 from lacewing.languages.parsing import load_parser, parse_text
 

@@ -4,21 +4,21 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError, Source, TwoMeanings
 from lacewing.data import Dataset, load_data
-from lacewing.errors import LacewingError, Source, TwoMeanings
+from lacewing.graph.checks import check
+from lacewing.graph.graph import Graph
+from lacewing.graph.simulation import simulate_once
+from lacewing.graph.statements import RandomVariable, only
 from lacewing.languages.bugs.dialects import JAGS, OPENBUGS, TITLES, Reading, signs_in
 from lacewing.languages.bugs.extensions import tables_with
 from lacewing.languages.bugs.new_data import NewData, outline
 from lacewing.languages.bugs.parser import parse_tree, read_tree
 from lacewing.languages.bugs.relations import Relations
 from lacewing.languages.bugs.syntax import Model, names_in
-from lacewing.model.graph.checks import check
-from lacewing.model.graph.expressions import Floats
-from lacewing.model.graph.graph import Graph
-from lacewing.model.graph.program import GraphProgram
-from lacewing.model.graph.simulation import simulate_once
-from lacewing.model.graph.statements import Draw, only
-from lacewing.model.summaries import replaced
+from lacewing.planning.program import GraphProgram
+from lacewing.target.summaries import replaced
 
 
 def load(source: Source, data: Dataset, language: str, extensions: Mapping[str, object], seed: int) -> GraphProgram:
@@ -71,7 +71,7 @@ def _lower(model: Model, data: Dataset, extensions: Mapping[str, object], readin
     if model.data:
         prepared = Relations(model.data, model.declarations, values, data.unreadable, *tables).lower()
         values |= _run_data_block(prepared, {*data, *(relation.target.name for relation in model.relations)}, seed)
-        drawn = sorted({prepared.slots.name(draw.slots[0]) for draw in only(Draw, prepared.statements)})
+        drawn = sorted({prepared.slots.name(draw.slots[0]) for draw in only(RandomVariable, prepared.statements)})
     if drawn:
         notices.append(f"The data block draws {', '.join(drawn)} at random, once for each seed.")
 

@@ -7,7 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from lacewing.errors import LacewingError, suggestion
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError, suggestion
+from lacewing.graph.dependencies import Dependencies, components
+from lacewing.graph.expression_builder import ExpressionBuilder, check_size
+from lacewing.graph.expressions import Block, Expr, Length, Read
+from lacewing.graph.folding import settle_all
+from lacewing.graph.graph import Graph
+from lacewing.graph.slots import Slots, Variable
+from lacewing.graph.statements import Definition, Statement, only, slots_of
 from lacewing.languages.bugs.dialects import Reading
 from lacewing.languages.bugs.distributions import Law
 from lacewing.languages.bugs.functions import Builtin, whole_numbers
@@ -15,13 +23,6 @@ from lacewing.languages.bugs.lowering import Lowering, Scope
 from lacewing.languages.bugs.shapes import conform, describe, require_same, shape_of, squeezed
 from lacewing.languages.bugs.stochastic import Stochastic
 from lacewing.languages.bugs.syntax import Loop, Name, Relation, names_in
-from lacewing.model.graph.drafting import Draft, check_size
-from lacewing.model.graph.expressions import Block, Expr, Floats, Length, Read
-from lacewing.model.graph.folding import settle_all
-from lacewing.model.graph.graph import Graph
-from lacewing.model.graph.links import Links, components
-from lacewing.model.graph.slots import Slots, Variable
-from lacewing.model.graph.statements import Definition, Statement, only, slots_of
 
 MOST_NAMES_SHOWN = 8
 MOST_DATA_IN_SLOTS = 10_000  # larger covariates are read where they lie, and so cannot be monitored
@@ -60,7 +61,7 @@ class Relations:
             self.statements[before:] = settle_all(only(Definition, self.statements[before:]), self.slots)
         targets = []
         for relation in self.relations:
-            if relation.is_stochastic and (scope := self._scope(relation)).draft.count:
+            if relation.is_stochastic and (scope := self._scope(relation)).builder.count:
                 variable = self.variable(relation.target, False)
                 targets.append((relation, scope, self.lowering.target(relation.target, variable, scope)))
         self._require_single([(relation, target) for relation, _, target in targets])
@@ -86,10 +87,12 @@ class Relations:
         return [[names[k] for k in group] for group, _ in components(edges, len(names))]
 
     def _scope(self, relation: Relation) -> Scope:
-        scope = Scope(Draft(self.slots, self.statements, 1, relation.target.location), {})
+        scope = Scope(ExpressionBuilder(self.slots, self.statements, 1, relation.target.location), {})
         for depth, loop in enumerate(relation.loops, 1):
             if relation.loops[:depth] not in self._scopes:
-                self._scopes[relation.loops[:depth]] = self.lowering.enter(loop, scope) if scope.draft.count else scope
+                self._scopes[relation.loops[:depth]] = (
+                    self.lowering.enter(loop, scope) if scope.builder.count else scope
+                )
             scope = self._scopes[relation.loops[:depth]]
         return scope.at(relation.target)
 
@@ -138,9 +141,12 @@ class Relations:
         declaration = self.declarations.get(key)
         if declaration is None or not declaration.indices or None in declaration.indices:
             return None
-        scope, role = Scope(Draft(self.slots, self.statements, 1, declaration.location), {}), f"the size of {key}"
-        sizes = [conform(scope.draft, self.lowering.index(i, scope), 0, role) for i in declaration.indices if i]
-        return tuple(max(int(whole_numbers(scope.draft, size, role)[0]), 0) for size in sizes)
+        scope, role = (
+            Scope(ExpressionBuilder(self.slots, self.statements, 1, declaration.location), {}),
+            f"the size of {key}",
+        )
+        sizes = [conform(scope.builder, self.lowering.index(i, scope), 0, role) for i in declaration.indices if i]
+        return tuple(max(int(whole_numbers(scope.builder, size, role)[0]), 0) for size in sizes)
 
     def _takes_shape_of_value(self, relation: Relation) -> bool:
         is_open = not relation.target.indices or None in relation.target.indices
@@ -154,13 +160,13 @@ class Relations:
             scope, target = self._scope(relation), relation.target
             if target.indices and len(target.indices) != rank:
                 raise LacewingError(f"{target.name} has {rank} dimensions elsewhere, but not here", target.location)
-            for k, index in enumerate(target.indices if scope.draft.count else ()):
+            for k, index in enumerate(target.indices if scope.builder.count else ()):
                 if index is not None:
-                    vector = scope.draft.as_vector(self.lowering.index(index, scope))
-                    draft = scope.at(index).draft.with_rows(vector.count)
-                    numbers = whole_numbers(draft, vector.body, "an index on the left of a relation")
+                    vector = scope.builder.as_vector(self.lowering.index(index, scope))
+                    builder = scope.at(index).builder.with_rows(vector.count)
+                    numbers = whole_numbers(builder, vector.body, "an index on the left of a relation")
                     sizes[k] = max(sizes[k], int(numbers.max(initial=0)))
-            if scope.draft.count and (not target.indices or None in target.indices):
+            if scope.builder.count and (not target.indices or None in target.indices):
                 open_ended.append(relation)
         for relation in open_ended:
             indices, scope = relation.target.indices, self._scope(relation)
@@ -178,7 +184,7 @@ class Relations:
     def _shape_of_value(self, relation: Relation, scope: Scope) -> tuple[Length, ...]:
         if not self._takes_shape_of_value(relation):
             return ()
-        scratch = replace(scope, draft=replace(scope.draft, statements=[]))
+        scratch = replace(scope, builder=replace(scope.builder, statements=[]))
         if relation.is_stochastic:
             return self.stochastic.shape(relation, scratch)
         return shape_of(self.lowering.value(relation.value, scratch))
@@ -191,7 +197,7 @@ class Relations:
             return
         self._defined.add(key)
         scopes = [(r, self._scope(r)) for r in self.by_name[key] if not r.is_stochastic]
-        entries = [(r, s, self.lowering.target(r.target, variable, s)) for r, s in scopes if s.draft.count]
+        entries = [(r, s, self.lowering.target(r.target, variable, s)) for r, s in scopes if s.builder.count]
         self._require_single([(relation, target) for relation, _, target in entries])
         for relation, _, target in entries:
             if (given := slots_of(target)[self.slots.known[slots_of(target)]]).size:
@@ -199,7 +205,7 @@ class Relations:
                 mend = f"Leave {key} out of the data. If it was observed, give it a distribution with ~ instead."
                 raise LacewingError(cause, relation.target.location, mend)
         for relation, scope, target in entries:
-            _assign(scope.draft, target, self.lowering.value(relation.value, scope), key)
+            _assign(scope.builder, target, self.lowering.value(relation.value, scope), key)
 
     def _require_single(self, targets: list[tuple[Relation, Read | Block]]) -> None:
         if not targets:
@@ -220,18 +226,20 @@ class Relations:
         doubled = drawn & self.slots.written_by(self.statements)
         if not doubled.any():
             return
-        links = Links(self.statements, self.slots.count)
-        varying = links.slots_of(links.descendants(links.nodes(lambda s: s.reading(drawn & ~self.slots.known))))
+        dependencies = Dependencies(self.statements, self.slots.count)
+        varying = dependencies.slots_of(
+            dependencies.descendants(dependencies.nodes(lambda s: s.reading(drawn & ~self.slots.known)))
+        )
         for relation, target in targets:
             for slot in slots_of(target)[(varying & doubled)[slots_of(target)]][:1]:
                 cause = f"{self.slots.label(slot)} has a distribution, but is also defined from unknowns with <-"
                 raise LacewingError(cause, relation.target.location, "Only a function of data can have both.")
-        self.statements[:] = links.select(~links.writers_of(doubled))
+        self.statements[:] = dependencies.select(~dependencies.writers_of(doubled))
 
 
-def _assign(draft: Draft, target: Read | Block, value: Expr, name: str) -> None:
+def _assign(builder: ExpressionBuilder, target: Read | Block, value: Expr, name: str) -> None:
     if isinstance(target, Read):
-        draft.define(target, conform(draft, value, 0, f"the value of {name}"))
+        builder.define(target, conform(builder, value, 0, f"the value of {name}"))
     else:
-        require_same(draft, target.shape, shape_of(value), "the two sides of <-")
-        draft.with_rows(target.count).define(Read(slots_of(target)), draft.as_vector(value).unshared().body)
+        require_same(builder, target.shape, shape_of(value), "the two sides of <-")
+        builder.with_rows(target.count).define(Read(slots_of(target)), builder.as_vector(value).unshared().body)

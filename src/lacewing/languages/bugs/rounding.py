@@ -5,10 +5,11 @@ import sys
 
 import numpy as np
 
+from lacewing.common.arrays import Floats
 from lacewing.compiler.intrinsics import floor, power
 from lacewing.compiler.kernels import kernel
-from lacewing.model.graph.expressions import Column, Floats, Function
-from lacewing.model.graph.folding import call, constant_values
+from lacewing.graph.expressions import Column, Function
+from lacewing.graph.folding import call, constant_values
 
 _MOST_DIGITS = 308
 _TIE = 10 * sys.float_info.epsilon  # so far above a half still counts as a tie

@@ -5,7 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from lacewing.errors import LacewingError, suggestion
+from lacewing.common.arrays import Mask
+from lacewing.common.errors import LacewingError, suggestion
+from lacewing.graph.expressions import Block, Const, Expr, Length, Read, take
+from lacewing.graph.folding import known_values
+from lacewing.graph.slots import Slots
+from lacewing.graph.statements import RandomVariable, Statement, slots_of
 from lacewing.languages.bugs import distributions
 from lacewing.languages.bugs.dialects import OPENBUGS, Reading
 from lacewing.languages.bugs.distributions import Law
@@ -17,11 +22,7 @@ from lacewing.languages.bugs.syntax import Apply, Relation
 from lacewing.library import continuous, multivariate
 from lacewing.library.multivariate.common import UNIT_TOLERANCE
 from lacewing.library.restriction import confined, stated_likelihood
-from lacewing.model.graph.expressions import Block, Const, Expr, Length, Mask, Read, take
-from lacewing.model.graph.folding import known_values
-from lacewing.model.graph.multivariate import free_elements
-from lacewing.model.graph.slots import Slots
-from lacewing.model.graph.statements import Draw, Statement, slots_of
+from lacewing.planning.strategies.multivariate import free_elements
 
 CAR_NORMAL = "car.normal"
 ROUNDING_OF_A_SHARE = 0.005
@@ -63,14 +64,14 @@ class Stochastic:
         args = [self.lowering.value(arg, scope) for arg in call.args]
         if call.name == CAR_NORMAL:
             return shape_of(args[-2]) if len(args) > 1 else ()
-        return self._law(call).arguments(scope.at(call).draft, call.name, args)[1]
+        return self._law(call).arguments(scope.at(call).builder, call.name, args)[1]
 
     def lower(self, relation: Relation, scope: Scope, target: Read | Block) -> None:
-        call, draft = _call(relation), scope.draft
+        call, builder = _call(relation), scope.builder
         for slot in slots_of(target)[
             (self.slots.known[slots_of(target)] & np.isnan(self.slots.values[slots_of(target)]))
         ][:1]:
-            raise LacewingError(f"{self.slots.label(slot)} works out as not a number", draft.location)
+            raise LacewingError(f"{self.slots.label(slot)} works out as not a number", builder.location)
         is_plain = call.name not in (*OBSERVABLE, CAR_NORMAL)
         if relation.bounds and not (is_plain and self._law(call).distribution.rank == 0):
             cause = f"{relation.bounds.kind}(,) cannot be used with {call.name}"
@@ -80,26 +81,30 @@ class Stochastic:
             return
         args = [self.lowering.value(arg, scope) for arg in call.args]
         if call.name == CAR_NORMAL:
-            lower_car_normal(scope.at(call).draft, target, args)
+            lower_car_normal(scope.at(call).builder, target, args)
             return
         law = self._law(call)
-        parameters, shape = law.arguments(scope.at(call).draft, call.name, args)
+        parameters, shape = law.arguments(scope.at(call).builder, call.name, args)
         if not shape and isinstance(target, Block) and (target.sizes != 1).any():
             cause = (
                 f"{call.name} gives a single number, not {describe(target.shape, int(np.argmax(target.sizes != 1)))}"
             )
-            raise LacewingError(cause, draft.location, "Put the relation in a for loop.")
-        require_same(draft, shape_of(target), shape, f"the sizes of {relation.target.name} and of {call.name}")
-        target = Block.packed(Read(slots_of(target)), draft.count, shape) if shape else Read(slots_of(target))
-        draw = Draw(
-            count=draft.count, location=draft.location, target=target, distribution=law.distribution, args=parameters
+            raise LacewingError(cause, builder.location, "Put the relation in a for loop.")
+        require_same(builder, shape_of(target), shape, f"the sizes of {relation.target.name} and of {call.name}")
+        target = Block.packed(Read(slots_of(target)), builder.count, shape) if shape else Read(slots_of(target))
+        draw = RandomVariable(
+            count=builder.count,
+            location=builder.location,
+            target=target,
+            distribution=law.distribution,
+            args=parameters,
         )
         if shape:
             self._lower_array(draw)
         else:
             self._lower_scalar(draw, relation, scope)
 
-    def _lower_scalar(self, draw: Draw, relation: Relation, scope: Scope) -> None:
+    def _lower_scalar(self, draw: RandomVariable, relation: Relation, scope: Scope) -> None:
         is_observed = self.slots.known[draw.slots]
         if draw.distribution is stated_likelihood and not is_observed.all():
             cause = f"{self.slots.label(draw.slots[np.argmin(is_observed)])} has dloglik, so it must be given as data"
@@ -109,7 +114,7 @@ class Stochastic:
             self.statements += draw.where(~is_observed)
             return
         ends = [
-            Const(far) if end is None else conform(scope.draft, self.lowering.value(end, scope), 0, "a bound")
+            Const(far) if end is None else conform(scope.builder, self.lowering.value(end, scope), 0, "a bound")
             for end, far in ((bounds.lower, -math.inf), (bounds.upper, math.inf))
         ]
         is_truncated = (
@@ -128,7 +133,7 @@ class Stochastic:
             *censored.where(~is_truncated & ~is_observed),
         ]
 
-    def _truncated_by_i(self, draw: Draw, ends: list[Expr]) -> Mask:
+    def _truncated_by_i(self, draw: RandomVariable, ends: list[Expr]) -> Mask:
         """I(,) is censoring in OpenBUGS. JAGS takes it as truncation, but only where the parameters are fixed."""
         is_fixed = ~draw.reading(~self.slots.known)
         if not is_fixed.all():
@@ -140,12 +145,12 @@ class Stochastic:
         self.reading.doubt(cause, draw.location, "Write T(,) or C(,)", earlier=OPENBUGS)
         return differs & self.reading.is_jags
 
-    def _observe(self, draw: Draw, rows: Mask) -> None:
+    def _observe(self, draw: RandomVariable, rows: Mask) -> None:
         self.statements += [
             part.as_factor(self.slots.resolve(part.target), is_prior=False) for part in draw.where(rows)
         ]
 
-    def _lower_array(self, draw: Draw) -> None:
+    def _lower_array(self, draw: RandomVariable) -> None:
         is_missing = draw.writing(~self.slots.known)
         is_observed = draw.writing(self.slots.known)
         is_rounded = self._has_rounded_shares(draw)
@@ -156,7 +161,7 @@ class Stochastic:
         for part in draw.where(is_observed & is_missing):
             self.statements += free_elements(part, self.slots)
 
-    def _has_rounded_shares(self, draw: Draw) -> Mask:
+    def _has_rounded_shares(self, draw: RandomVariable) -> Mask:
         """Shares are often recorded to two or three digits. JAGS and OpenBUGS take them as they are."""
         if draw.distribution is not multivariate.dirichlet:
             return np.zeros(draw.count, bool)
@@ -164,7 +169,7 @@ class Stochastic:
         miss = np.abs(np.bincount(owners, self.slots.values[targets], draw.count) - 1)
         return (miss > UNIT_TOLERANCE) & (miss <= ROUNDING_OF_A_SHARE * np.bincount(owners) + UNIT_TOLERANCE)
 
-    def _without_zeros(self, draw: Draw) -> list[Draw]:
+    def _without_zeros(self, draw: RandomVariable) -> list[RandomVariable]:
         """A concentration of 0 fixes a share at 0."""
         assert isinstance(draw.args[0], Block) and isinstance(draw.target, Block)
         alpha, (owners, targets) = draw.args[0].unshared(), draw.outputs()

@@ -6,18 +6,19 @@ from dataclasses import replace
 import numpy as np
 import scipy
 
-from lacewing.errors import LacewingError
+from lacewing.common.arrays import Floats, Ints, Mask
+from lacewing.common.errors import LacewingError
+from lacewing.graph.dependencies import Dependencies, defined_from
+from lacewing.graph.expression_builder import ExpressionBuilder
+from lacewing.graph.expressions import Block, Call, Column, Const, Expr, Read, rebuilt
+from lacewing.graph.functions import SUBTRACT
+from lacewing.graph.slots import Slots
+from lacewing.graph.statements import Definition, Factor, RandomVariable, Statement, only
+from lacewing.graph.supports import bounding_parameters, fixed_bounds
 from lacewing.languages.bugs.linear import Expander, weighted_sums
 from lacewing.library import continuous
 from lacewing.library.restriction import any_count, confined, interval
-from lacewing.model.graph.drafting import Draft
-from lacewing.model.graph.expressions import Block, Call, Column, Const, Expr, Floats, Ints, Mask, Read, rebuilt
-from lacewing.model.graph.functions import SUBTRACT
-from lacewing.model.graph.links import Links, defined_from
-from lacewing.model.graph.multivariate import free_elements
-from lacewing.model.graph.slots import Slots
-from lacewing.model.graph.statements import Definition, Draw, Factor, Statement, only
-from lacewing.model.graph.supports import bounding_parameters, fixed_bounds
+from lacewing.planning.strategies.multivariate import free_elements
 
 TOLERANCE = 1.5e-8  # as in JAGS
 
@@ -41,11 +42,13 @@ def impose_sums(sums: list[Definition], statements: list[Statement], slots: Slot
 
 def _with_scalar_terms(sums: list[Definition], statements: list[Statement], slots: Slots) -> list[Statement]:
     """An array that is drawn as a whole, such as a row of counts, becomes its elements and a factor."""
-    links = Links([*statements, *sums], slots.count)
-    is_term = links.slots_of(links.ancestors(links.nodes(lambda s: s in sums), links.is_definition))
+    dependencies = Dependencies([*statements, *sums], slots.count)
+    is_term = dependencies.slots_of(
+        dependencies.ancestors(dependencies.nodes(lambda s: s in sums), dependencies.is_definition)
+    )
     result: list[Statement] = []
     for draw in statements:
-        if isinstance(draw, Draw) and isinstance(draw.target, Block) and draw.distribution.rank == 1:
+        if isinstance(draw, RandomVariable) and isinstance(draw.target, Block) and draw.distribution.rank == 1:
             result += draw.where(~draw.writing(is_term))
             for part in draw.where(draw.writing(is_term)):
                 is_whole = part.distribution.constraint == "sum_to_zero"
@@ -84,16 +87,22 @@ class _Equations:
         self._classify()
 
     def _classify(self) -> None:
-        slots, draws = self.slots, only(Draw, self.statements)
+        slots, draws = self.slots, only(RandomVariable, self.statements)
         scalars = [draw for draw in draws if isinstance(draw.target, Read)]
-        links, is_drawn = Links(self.statements, slots.count), slots.written_by(scalars)
+        dependencies, is_drawn = Dependencies(self.statements, slots.count), slots.written_by(scalars)
         # One that also enters through a part that is not linear would be defined from itself.
-        opaque = links.writers_of(self.unknowns) & links.is_definition
-        self.can_pivot = (is_drawn & ~links.slots_of(links.ancestors(opaque, links.is_definition)))[self.unknowns]
+        opaque = dependencies.writers_of(self.unknowns) & dependencies.is_definition
+        self.can_pivot = (
+            is_drawn & ~dependencies.slots_of(dependencies.ancestors(opaque, dependencies.is_definition))
+        )[self.unknowns]
         smooth = [definition.map(_without_steps) for definition in only(Definition, self.statements)]
         reals = slots.written_by(draw for draw in draws if not draw.distribution.discrete)
         self.is_real = defined_from(smooth, reals)[self.unknowns]
-        self.levels = links.levels()[links.writer[self.unknowns]] if links.size else np.zeros(len(self.unknowns))
+        self.levels = (
+            dependencies.levels()[dependencies.writer[self.unknowns]]
+            if dependencies.size
+            else np.zeros(len(self.unknowns))
+        )
         ends = np.array([np.full(slots.count, -np.inf), np.full(slots.count, np.inf)])
         for draw in scalars:
             ends[:, draw.slots] = fixed_bounds(draw.distribution, draw.args, draw.count)
@@ -179,13 +188,15 @@ class _Equations:
         result = [part for statement in self.statements for part in self._restated(statement, is_pivot)]
         for k, total in enumerate(self.sums):
             if len(rows := np.flatnonzero((self.sources == k) & is_solved)):
-                draft = Draft(self.slots, result, len(rows), total.location)
-                rest = draft.call(
-                    SUBTRACT, Column(self.totals[rows]), weighted_sums(draft, others[rows], self.unknowns)
+                builder = ExpressionBuilder(self.slots, result, len(rows), total.location)
+                rest = builder.call(
+                    SUBTRACT, Column(self.totals[rows]), weighted_sums(builder, others[rows], self.unknowns)
                 )
-                draft.define(Read(self.unknowns[self.pivots[rows]]), rest)
+                builder.define(Read(self.unknowns[self.pivots[rows]]), rest)
             if len(rows := np.flatnonzero((self.sources == k) & ~is_solved & ~is_empty)):
-                value = weighted_sums(Draft(self.slots, result, len(rows), total.location), others[rows], self.unknowns)
+                value = weighted_sums(
+                    ExpressionBuilder(self.slots, result, len(rows), total.location), others[rows], self.unknowns
+                )
                 factor = Factor(
                     count=len(rows), location=total.location, value=value, distribution=interval,
                     args=margins_of(self.totals[rows]), subject=self.subjects[rows],
@@ -194,7 +205,7 @@ class _Equations:
         return result
 
     def _restated(self, draw: Statement, is_pivot: Mask) -> list[Statement]:
-        if not (isinstance(draw, Draw) and isinstance(draw.target, Read)):
+        if not (isinstance(draw, RandomVariable) and isinstance(draw.target, Read)):
             return [draw]
         law, is_own = draw.distribution, is_pivot[draw.slots]
         # A limit that follows an unknown number of trials says more than a fixed one.
@@ -216,11 +227,15 @@ class _Equations:
 
 def _without_cycles(statements: list[Statement], terms: Ints, slots: Slots) -> list[Statement]:
     """A term whose distribution depends on a pivot of its own sum is left free, with that distribution as a factor."""
-    links = Links(statements, slots.count)
-    is_tied = links.slots_of(links.cycles() >= 0) & slots.marking(terms) if links.size else slots.marking()
+    dependencies = Dependencies(statements, slots.count)
+    is_tied = (
+        dependencies.slots_of(dependencies.cycles() >= 0) & slots.marking(terms)
+        if dependencies.size
+        else slots.marking()
+    )
     result: list[Statement] = []
     for draw in statements:
-        if not (isinstance(draw, Draw) and isinstance(draw.target, Read)):
+        if not (isinstance(draw, RandomVariable) and isinstance(draw.target, Read)):
             result.append(draw)
             continue
         result += draw.where(~is_tied[draw.slots])

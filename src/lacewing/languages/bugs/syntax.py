@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from lacewing.errors import Location
+from lacewing.common.errors import Location
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from typing import Any
 
 from lark import Token, Tree
 
-from lacewing import limits
-from lacewing.errors import LacewingError, Location
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError, Location
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.preprocessor import Expansion
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from lark import Token, Tree
 
-from lacewing.errors import LacewingError, Source
+from lacewing.common.errors import LacewingError, Source
 from lacewing.languages.parsing import load_parser, parse_text
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.expression_parser import ExpressionBuilder, complex_refusal

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lacewing import limits
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError, Location, Source
 from lacewing.data.text import read_model_text
-from lacewing.errors import LacewingError, Location, Source
 
 COMMENT_OR_STRING = r'//[^\n]*|/\*[\s\S]*?\*/|"[^"\n]*"|#[^\n]*'
 INCLUDE = r"""#include\b[ \t]*(?P<file>"[^"\n]*"|'[^'\n]*'|<[^>\n]*>|[^\s;]*)"""

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lacewing.common.errors import LacewingError, Source, without_folders
 from lacewing.data import Dataset
-from lacewing.errors import LacewingError, Source, without_folders
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.constraints import TRANSFORMS
 from lacewing.languages.stan.checker import check
@@ -27,9 +27,9 @@ from lacewing.languages.stan.unknowns.normalisation import require_normalised
 from lacewing.languages.stan.unknowns.posterior import Posterior
 from lacewing.languages.stan.unknowns.unread import run_transformed_data
 from lacewing.languages.stan.unknowns.walks import walkers
-from lacewing.model.plan import Assignment, Plan, SamplerChoice
-from lacewing.model.quantities import DEVIANCE, Quantity
-from lacewing.model.target import Target
+from lacewing.target.plan import Assignment, Plan, SamplerChoice
+from lacewing.target.quantities import DEVIANCE, Quantity
+from lacewing.target.target import Target
 
 if TYPE_CHECKING:
     from lacewing.languages.stan.joint import StanJoint

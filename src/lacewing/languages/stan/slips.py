@@ -2,7 +2,7 @@
 
 import re
 
-from lacewing.errors import Location, suggestion
+from lacewing.common.errors import Location, suggestion
 from lacewing.languages.stan.types import DECLARED_BASES
 
 BOUNDS = "Bounds come right after the type's name, as in vector<lower=0>[N] x;"

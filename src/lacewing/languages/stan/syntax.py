@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Literal as OneOf
 
-from lacewing.errors import Location
+from lacewing.common.errors import Location
 from lacewing.languages.stan.types import DECLARED_BASES, UNCHECKED, Type
 
 Role = OneOf["fixed", "varying", "incomplete"]  # of a density's argument; the last is an outcome with missing elements

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lacewing.common.errors import LacewingError
 from lacewing.compiler.arrays import Array
 from lacewing.compiler.builder import Builder, Module
 from lacewing.compiler.control import Variable, add_to_target
@@ -15,7 +16,6 @@ from lacewing.compiler.jit import Compiled
 from lacewing.compiler.merging import merge_repeated_iterations
 from lacewing.compiler.sharing import differentiate_in_shares
 from lacewing.compiler.workspace import Workspace
-from lacewing.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.reshaping import flattened
 from lacewing.languages.stan.lowering.context import Context
@@ -28,9 +28,9 @@ from lacewing.languages.stan.unknowns.continuous import Coordinates
 from lacewing.languages.stan.unknowns.layout import Layout
 from lacewing.languages.stan.unknowns.posterior import Posterior, one_state, validate_block
 from lacewing.languages.stan.unknowns.walks import IntegerUpdates, Walks, walkers
-from lacewing.model.plan import SamplerChoice
-from lacewing.model.quantities import DEVIANCE, Quantity
-from lacewing.model.target import Inits, Position, Stepped, Target
+from lacewing.target.plan import SamplerChoice
+from lacewing.target.quantities import DEVIANCE, Quantity
+from lacewing.target.target import Inits, Position, Stepped, Target
 
 
 @contextmanager

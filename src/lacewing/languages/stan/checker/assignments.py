@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from lacewing.errors import LacewingError
+from lacewing.common.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.checker import operators
 from lacewing.languages.stan.checker.expressions import check_expression

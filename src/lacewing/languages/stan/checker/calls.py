@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lacewing.errors import LacewingError, suggestion
+from lacewing.common.errors import LacewingError, suggestion
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.checker import operators
 from lacewing.languages.stan.checker.higher_order import HIGHER_ORDER

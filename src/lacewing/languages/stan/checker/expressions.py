@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from lacewing.errors import LacewingError, suggestion
+from lacewing.common.errors import LacewingError, suggestion
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.checker import operators
 from lacewing.languages.stan.checker.calls import check_call, refuse_if_unsupported

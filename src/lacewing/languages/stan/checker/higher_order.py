@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from lacewing.errors import LacewingError, suggestion
+from lacewing.common.errors import LacewingError, suggestion
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.checker.overloads import argument_types, best_function, pass_arguments, user_overloads
 from lacewing.languages.stan.checker.placement import changes_jacobian, require_permitted

@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from lacewing.errors import LacewingError, Location
+from lacewing.common.errors import LacewingError, Location
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.checker.promotion import promote, promote_all
 from lacewing.languages.stan.signatures.functions import BINARY_OPERATORS, UNARY_OPERATORS

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lacewing.errors import LacewingError, Location
+from lacewing.common.errors import LacewingError, Location
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.checker.promotion import listed, promote_all, types_of
 from lacewing.languages.stan.checker.scope import Scope

@@ -1,6 +1,6 @@
 """Where random numbers may be drawn, and where the log density may be touched."""
 
-from lacewing.errors import LacewingError, Location
+from lacewing.common.errors import LacewingError, Location
 from lacewing.languages.stan.checker.scope import Scope
 
 

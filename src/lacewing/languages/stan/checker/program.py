@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from lacewing import limits
-from lacewing.errors import LacewingError
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.checker.declarations import check_declaration
 from lacewing.languages.stan.checker.functions import check_functions, plain_jacobians

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lacewing.errors import LacewingError
+from lacewing.common.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.types import INT, MATRIX, REAL, ROW_VECTOR, VECTOR, Type, promotions
 

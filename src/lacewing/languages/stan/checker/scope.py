@@ -4,7 +4,7 @@ from collections import ChainMap
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from lacewing.errors import LacewingError, Location
+from lacewing.common.errors import LacewingError, Location
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.types import DECLARED_BASES, Type
 

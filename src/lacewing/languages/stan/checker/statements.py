@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lacewing.errors import LacewingError
+from lacewing.common.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.checker.assignments import check_assignment, check_increment
 from lacewing.languages.stan.checker.calls import check_call

@@ -1,6 +1,6 @@
 """Distribution statements, `y ~ normal(mu, sigma) T[0, ]`."""
 
-from lacewing.errors import LacewingError, suggestion
+from lacewing.common.errors import LacewingError, suggestion
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.checker.calls import DENSITY_SUFFIXES
 from lacewing.languages.stan.checker.expressions import check_arguments, check_expression

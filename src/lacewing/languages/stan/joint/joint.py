@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.compiler.ir import Scalar
 from lacewing.data import Dataset, load_data
-from lacewing.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.distributions import family_of
 from lacewing.languages.stan.joint.new_data import NewData, outline
@@ -27,11 +28,11 @@ from lacewing.languages.stan.targets import staging
 from lacewing.languages.stan.types import BASE_RANKS
 from lacewing.languages.stan.unknowns.continuous import Continuous, fixed_support
 from lacewing.languages.stan.unknowns.priors import Prior, find_priors
-from lacewing.model.joint import Arrays, Censoring, Elements, FixedPrior, Floats, Outline, Terms, Unknowns
-from lacewing.model.quantities import Quantity
-from lacewing.model.scales import SCALES
-from lacewing.model.summaries import replaced
-from lacewing.model.target import Target
+from lacewing.target.joint import Arrays, Censoring, Elements, FixedPrior, Outline, Terms, Unknowns
+from lacewing.target.quantities import Quantity
+from lacewing.target.scales import SCALES
+from lacewing.target.summaries import replaced
+from lacewing.target.target import Target
 
 
 class StanJoint:

@@ -8,8 +8,8 @@ from lacewing.languages.stan import syntax
 from lacewing.languages.stan.joint.pieces import Pieces, assigned, declared, rewritten, simple_statements
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.usage import SIZE_FUNCTIONS, functions_called, root_name, usage
-from lacewing.model.joint import Outline
-from lacewing.model.summaries import AS_FITTED, CENTRING, Follows, cannot_keep
+from lacewing.target.joint import Outline
+from lacewing.target.summaries import AS_FITTED, CENTRING, Follows, cannot_keep
 
 REDUCTIONS = (
     *CENTRING, "variance", "quantile", "sum", "prod", "min", "max", "log_sum_exp", "dot_product", "dot_self", "norm1",

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from lacewing.errors import LacewingError
+from lacewing.common.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.joint.pieces import Piece, Pieces, declared, rewritten
 from lacewing.languages.stan.joint.running import sliced
@@ -15,8 +15,8 @@ from lacewing.languages.stan.unknowns.continuous import Coordinates
 from lacewing.languages.stan.unknowns.discrete import choose_methods
 from lacewing.languages.stan.unknowns.layout import Layout, with_priors
 from lacewing.languages.stan.unknowns.posterior import Posterior
-from lacewing.model.quantities import Quantity
-from lacewing.model.target import Target
+from lacewing.target.quantities import Quantity
+from lacewing.target.target import Target
 
 
 class _WithoutJacobian(Posterior):

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.compiler.algebra import apply
 from lacewing.compiler.arrays import Array, View
 from lacewing.compiler.builder import Module
@@ -14,7 +16,7 @@ from lacewing.compiler.control import when
 from lacewing.compiler.intrinsics import RandomSource, equal, is_finite, maximum, minimum
 from lacewing.compiler.ir import Scalar
 from lacewing.compiler.jit import Compiled
-from lacewing.errors import LacewingError
+from lacewing.graph.dependencies import components
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.distributions import Observations, family_of
 from lacewing.languages.stan.joint.pieces import FLATTENING, Piece, Pieces, declared
@@ -31,8 +33,7 @@ from lacewing.library import continuous, discrete, multivariate
 from lacewing.library.distribution import real_line
 from lacewing.library.truncation import draw_between
 from lacewing.library.vectors import sort
-from lacewing.model.graph.links import components
-from lacewing.model.joint import Arrays, Floats, call_by_row
+from lacewing.target.joint import Arrays, call_by_row
 
 GIVEN, WANTED, DRAWN = 0.0, 1.0, 2.0
 SORTED = ("ordered", "positive_ordered")

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from lacewing.common.arrays import Mask
 from lacewing.compiler.arrays import Array
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.joint.pieces import Piece, Pieces
@@ -11,7 +12,6 @@ from lacewing.languages.stan.joint.running import Row, Running, action, sliced
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.values import each, element_of, shape_of
-from lacewing.model.joint import Mask
 
 
 def modelled(outcomes: Row, pieces: Pieces, constants: Constants, unknowns: Row, only: Piece | None = None) -> Mask:

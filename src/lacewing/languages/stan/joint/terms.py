@@ -7,13 +7,14 @@ from functools import partial
 
 import numpy as np
 
+from lacewing.common.arrays import Floats, Mask
+from lacewing.common.errors import LacewingError
 from lacewing.compiler.arrays import Array, View
 from lacewing.compiler.builder import Module
 from lacewing.compiler.control import Variable
 from lacewing.compiler.intrinsics import is_nan, minimum, select
 from lacewing.compiler.ir import Scalar
 from lacewing.compiler.jit import Compiled
-from lacewing.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.distributions import Observations
 from lacewing.languages.stan.builtins.families import FAMILIES
@@ -26,7 +27,7 @@ from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.values import Value, copy_into, each, item, total
 from lacewing.languages.stan.targets import staging
 from lacewing.library.truncation import log_mass_between
-from lacewing.model.joint import Arrays, Elements, Floats, Mask, Terms, call_by_row
+from lacewing.target.joint import Arrays, Elements, Terms, call_by_row
 
 LOG_LIK = "log_lik"
 _KERNELS = {"lcdf": "log_cdf", "lccdf": "log_ccdf"}

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from lacewing import limits
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError
 from lacewing.compiler.arrays import Array
 from lacewing.compiler.builder import Module, current
 from lacewing.compiler.ir import Memory
 from lacewing.compiler.jit import Compiled
-from lacewing.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.operators import WIDEST_UNROLLED_ROW
 from lacewing.languages.stan.lowering import declarations

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from lacewing import limits
+from lacewing.common import limits
+from lacewing.common.errors import LacewingError, Location
 from lacewing.compiler.algebra import apply
 from lacewing.compiler.arrays import Shape
 from lacewing.compiler.builder import current
 from lacewing.compiler.control import MOST_DETAILS, Variable, add_to_target, require, when
 from lacewing.compiler.ir import Memory, Node, Scalar, is_op
-from lacewing.errors import LacewingError, Location
+from lacewing.compiler.rows import Rows
 from lacewing.languages.stan.syntax import Role
 from lacewing.languages.stan.types import Type
 from lacewing.library.distribution import Distribution
-from lacewing.model.rows import Rows
 
 
 @dataclass

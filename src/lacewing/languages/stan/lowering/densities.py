@@ -18,8 +18,8 @@ from lacewing.languages.stan.lowering.values import Value, each, element_of, sha
 from lacewing.languages.stan.types import INT
 from lacewing.library import continuous
 from lacewing.library.special import log_diff_exp
+from lacewing.library.sufficient_statistics import add_reduced_normal
 from lacewing.library.truncation import log_mass_between
-from lacewing.model.regression import add_reduced_normal
 
 if TYPE_CHECKING:
     from lacewing.languages.stan.lowering.frame import Frame

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lacewing import limits
+from lacewing.common import limits
 from lacewing.compiler.algebra import convert
 from lacewing.compiler.arrays import Computed, Shape, View
 from lacewing.compiler.builder import current
 from lacewing.compiler.ir import Node, Scalar, bounds_of, is_op
+from lacewing.compiler.rows import Rows
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.lowering.context import Site
 from lacewing.languages.stan.lowering.usage import leaves_loop, plain_name, usage
@@ -23,7 +24,6 @@ from lacewing.languages.stan.lowering.values import (
     snapshot,
     stored,
 )
-from lacewing.model.rows import Rows
 
 if TYPE_CHECKING:
     from lacewing.languages.stan.lowering.frame import Frame

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lacewing.common.errors import LacewingError, Location, element_label, suggestion
 from lacewing.data import Dataset
-from lacewing.errors import LacewingError, Location, element_label, suggestion
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.scalar import LARGEST_INT
 from lacewing.languages.stan.lowering import declarations

@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from lacewing.common.errors import element_label
 from lacewing.compiler.algebra import apply
 from lacewing.compiler.arrays import Array, View
 from lacewing.compiler.control import when
 from lacewing.compiler.intrinsics import is_finite, is_nan, log, maximum, minimum
 from lacewing.compiler.ir import Scalar
-from lacewing.errors import element_label
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.constraints import TRANSFORMS, affine, unaffine
 from lacewing.languages.stan.lowering import declarations

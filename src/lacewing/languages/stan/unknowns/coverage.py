@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lacewing.common.errors import Location
 from lacewing.compiler.arrays import Array, View
 from lacewing.compiler.builder import Module, current
 from lacewing.compiler.ir import Node, Scalar, is_op
-from lacewing.errors import Location
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.distributions import family_of
 from lacewing.languages.stan.lowering import declarations

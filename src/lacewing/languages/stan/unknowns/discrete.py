@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from lacewing.common.errors import LacewingError, element_label
 from lacewing.compiler.arrays import Array
-from lacewing.errors import LacewingError, element_label
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.distributions import family_of
 from lacewing.languages.stan.builtins.scalar import LARGEST_INT

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
-from lacewing.errors import LacewingError
+from lacewing.common.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.declarations import Part, parts_of

@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lacewing.common.errors import LacewingError
 from lacewing.compiler.arrays import Array, View
 from lacewing.compiler.autodiff import differentiate
 from lacewing.compiler.builder import Module
 from lacewing.compiler.control import Variable, add_to_target
 from lacewing.compiler.ir import Node, Scalar
 from lacewing.compiler.jit import Compiled
-from lacewing.errors import LacewingError
 from lacewing.languages.stan.lowering.context import Context, Outcome
 from lacewing.languages.stan.lowering.reading import Gaps
 from lacewing.languages.stan.lowering.values import element_of, shape_of, total

@@ -18,7 +18,7 @@ from lacewing.languages.stan.lowering.values import Cheap, Local, Value, each, i
 from lacewing.languages.stan.unknowns.continuous import Coordinates
 from lacewing.languages.stan.unknowns.discrete import Discrete, joint_states
 from lacewing.languages.stan.unknowns.layout import Layout
-from lacewing.model.window_gibbs import draw_by_logs
+from lacewing.library.window_gibbs import draw_by_logs
 
 
 @dataclass

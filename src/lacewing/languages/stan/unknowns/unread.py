@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from lacewing.common.errors import LacewingError
 from lacewing.compiler.ir import Block, Memory, Node, Scalar, is_op
 from lacewing.compiler.operations import IDENTITIES, OPERATIONS
 from lacewing.compiler.static import MOST_ITERATIONS
-from lacewing.errors import LacewingError
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.reading import Gaps, refuse_gaps

@@ -15,11 +15,11 @@ from lacewing.compiler.workspace import Workspace
 from lacewing.languages.stan.unknowns.continuous import Continuous
 from lacewing.languages.stan.unknowns.discrete import Discrete
 from lacewing.languages.stan.unknowns.layout import Layout
-from lacewing.model import window_gibbs
-from lacewing.model.moves import Support
-from lacewing.model.plan import SamplerChoice
-from lacewing.model.target import Position
-from lacewing.model.tuning import ACCEPTED, ADAPTED, COLUMNS, TRIED, WIDTH, tuned_metropolis, tuned_slice
+from lacewing.library import window_gibbs
+from lacewing.library.moves import Support
+from lacewing.library.tuning import ACCEPTED, ADAPTED, COLUMNS, TRIED, WIDTH, tuned_metropolis, tuned_slice
+from lacewing.target.plan import SamplerChoice
+from lacewing.target.target import Position
 
 
 def walkers(layout: Layout, choice: SamplerChoice) -> list[Continuous]:

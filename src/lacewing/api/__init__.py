@@ -1,0 +1,1 @@
+"""`Model` and `Fit`: where languages, the planner, samplers and analyses meet."""

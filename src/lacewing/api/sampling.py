@@ -1,0 +1,176 @@
+"""From a model and options to a `Fit`."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lacewing.analysis.conflict import overwhelming_priors
+from lacewing.api.fit import FileName, Fit
+from lacewing.common.errors import LacewingError, NotSaved
+from lacewing.inference.pool import Pool
+from lacewing.inference.run import Run, Snapshot
+from lacewing.inference.settings import Settings
+from lacewing.inference.state import State
+from lacewing.results.files import verify_output
+from lacewing.results.record import RunRecord
+from lacewing.results.table import Table
+from lacewing.target.plan import SamplerChoice
+from lacewing.target.quantities import Quantity
+from lacewing.target.target import Inits
+
+if TYPE_CHECKING:
+    from lacewing.api.checkpoint import Checkpoint
+    from lacewing.api.model import Model
+
+_OF_THE_MACHINE = ("cores", "progress")
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that, with the model, decides a run's draws."""
+
+    settings: Settings
+    choice: SamplerChoice
+    recorded: list[Quantity]
+    starts: list[Inits]
+    notices: list[str]
+    files: list[str] = field(default_factory=list)  # of the inits
+
+    def save(self) -> State:
+        return {
+            "settings": {name: value for name, value in asdict(self.settings).items() if name not in _OF_THE_MACHINE},
+            "sampler": {**dict(self.choice.by_name), "*": self.choice.default},
+            "recorded": [vars(replace(quantity, fixed=None)) for quantity in self.recorded],
+            "starts": [{name: np.asarray(values) for name, values in start.items()} for start in self.starts],
+            "notices": self.notices,
+        }
+
+    @staticmethod
+    def restore(state: State) -> "Job":
+        recorded = [Quantity(**saved | {"shape": tuple(saved["shape"])}) for saved in state["recorded"]]
+        choice = SamplerChoice.parse(state["sampler"])
+        return Job(Settings(**state["settings"]), choice, recorded, state["starts"], state["notices"])
+
+
+def sample(sampling: "Sampling", output: FileName | None, force: bool, executor: Any) -> Fit:
+    if output is None:
+        return sampling.execute(executor)
+    from lacewing.api.checkpoint import Checkpoint
+
+    with Checkpoint(output) as checkpoint:
+        verify_output(output, force, sampling.inputs)
+        return sampling.execute_into(checkpoint, force, executor)
+
+
+class Sampling:
+    """A job on a model. It has taken `seconds` so far, and may have an earlier snapshot and record."""
+
+    def __init__(
+        self, model: "Model", job: Job, seconds: float, earlier: Snapshot | None = None, record: RunRecord | None = None
+    ) -> None:
+        self.model, self.job, self.began = model, job, time.perf_counter() - seconds
+        self.labels, self.featured = (record or model).labels, (record or model).featured
+        self.dated = (record or model).dated
+        self.inputs = list(dict.fromkeys([*model.files, *job.files, *(record.inputs if record else ())]))
+        self.loaded_from = record.loaded_from if record else None
+        self.recipe = (record or model).recipe
+        self.run = Run(model._target(job.recorded, job.choice), job.recorded, job.settings, job.starts)
+        if earlier is not None:
+            self.run.go_on_from(earlier)
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.began
+
+    def execute(self, executor: Any, checkpoint: "Checkpoint | None" = None) -> Fit:
+        model, job, run = self.model, self.job, self.run
+        with _pool_maker(model, job, executor) as make_pool:
+            run.execute(partial(self._keep, checkpoint), make_pool)
+        notices = [*job.notices, *run.notices]
+        if not run.interrupted:
+            notices += overwhelming_priors(model.program.joint, Table(run.draws, self.labels), model.language)
+        record = replace(
+            self._record(),
+            notices=notices,
+            acceptance=run.target.acceptance([chain.workspace for chain in run.chains]),
+            warmup=run.warmup_draws,
+            interrupted=run.interrupted,
+            doubts=run.doubts,
+            state={"job": job.save(), "run": run.latest.state},
+        )
+        return Fit(run.draws, record, model, verdict=run.verdict)
+
+    def execute_into(self, checkpoint: "Checkpoint", force: bool, executor: Any) -> Fit:
+        run = self.run
+        checkpoint.verify_room(run.expected_bytes)
+        checkpoint.begin({"job": self.job.save(), "record": vars(self._record())}, run.latest, force, self.seconds)
+        try:
+            fit = self.execute(executor, checkpoint)
+        except BaseException as error:
+            if isinstance(error, LacewingError) and not run.latest.state["chains"]:
+                checkpoint.give_up()  # the model is at fault, and the mended one should find the name free
+            else:
+                checkpoint.attempt(run.latest, self.seconds)
+            raise
+        if fit.run.interrupted:
+            print(f"Interrupted. Saving the draws; go on by lacewing resume {checkpoint.output}.", file=sys.stderr)
+        try:
+            checkpoint.finish(fit, run.latest, self.seconds)
+        except LacewingError as error:
+            mend = f"The run is kept in {checkpoint.folder}. Mend the cause, and then resume it."
+            raise NotSaved(error.cause, fit, mend) from error
+        return fit
+
+    def _keep(self, checkpoint: "Checkpoint | None", snapshot: Snapshot) -> None:
+        if checkpoint is not None and checkpoint.is_due:
+            was_well = checkpoint.fault is None
+            checkpoint.attempt(snapshot, self.seconds)
+            if was_well and checkpoint.fault:
+                print(f"Notice: {checkpoint.fault} The run goes on, and will try again.", file=sys.stderr)
+
+    def _record(self) -> RunRecord:
+        model, settings, run = self.model, self.job.settings, self.run
+        return RunRecord(
+            model_name=model.origin.name,
+            model_text=model.source,
+            included=dict(model.origin.included),
+            language=model.language,
+            data=dict(model.data),
+            observed=list(model.program.observed),
+            seed=settings.seed,
+            plan=str(model.program.plan(self.job.choice)),
+            options=asdict(settings) | {"warmup": run.warmup_length, "target_accept": run.target_accept},
+            notices=[],
+            seconds=self.seconds,
+            labels=self.labels,
+            featured=self.featured,
+            recipe=self.recipe,
+            dated=self.dated,
+            inputs=self.inputs,
+            loaded_from=self.loaded_from,
+            data_seed=model._data_seed,
+        )
+
+
+@contextmanager
+def _pool_maker(model: "Model", job: Job, executor: Any) -> Iterator[Any]:
+    if executor is None:
+        yield Pool
+        return
+    from lacewing.api.executors.chains import Order, RemotePool
+    from lacewing.api.executors.choosing import opened
+
+    with opened(executor) as workers:
+        yield partial(RemotePool, workers, Order.of(model, job.recorded, job.choice, job.settings.max_depth))
+
+
+def announced(fit: Fit) -> Fit:
+    for notice in fit.run.notices:
+        print(f"Notice: {notice}", file=sys.stderr)
+    return fit

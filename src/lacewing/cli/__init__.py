@@ -1,0 +1,5 @@
+"""The `lacewing` command."""
+
+from lacewing.cli.commands import app
+
+__all__ = ["app"]

@@ -1,0 +1,298 @@
+"""The `lacewing` command. Whatever is slow to import is imported by the command that needs it."""
+
+import io
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from lacewing.cli import model_commands
+from lacewing.common.errors import LacewingError, NotSaved
+
+if TYPE_CHECKING:
+    from lacewing.api.fit import Fit
+
+FAULT, NOT_CONVERGED, INTERRUPTED = 1, 3, 130
+# How a lack of memory shows where a library is loaded or a thread is started.
+NO_MEMORY = re.compile("failed to map segment|annot allocate memory|can't start new thread|bad_alloc")
+
+
+@contextmanager
+def reporting_faults() -> Iterator[None]:
+    """A fault of the input or of the machine ends the command with a plain message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may be outside the terminal's code page
+    faults, ending = [], None
+    try:
+        yield
+    except typer.Exit as end:
+        ending = end
+    except LacewingError as error:
+        faults.append(str(error))
+    except Exception as error:
+        if isinstance(error, MemoryError) or NO_MEMORY.search(f"{error} {error.__context__}"):
+            faults.append(f"There is not enough memory. {error}".strip())
+            faults.append("Allow more memory, or keep fewer draws with --monitor, --thin or --draws.")
+        elif isinstance(error, OSError):
+            faults.append(_system_fault(error))
+        else:
+            raise
+    try:
+        print(end="", flush=True)
+    except OSError as error:
+        faults.append(_system_fault(error))
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try again as it exits
+    if faults:
+        try:
+            print(*dict.fromkeys(faults), sep="\n", file=sys.stderr, flush=True)
+        except OSError:
+            with suppress(OSError):
+                sys.stderr.close()
+        raise typer.Exit(FAULT)
+    if ending:
+        raise ending
+
+
+def _system_fault(error: OSError) -> str:
+    if isinstance(error, BrokenPipeError):
+        return "Cannot print the results: the pipe was closed."
+    return f"Cannot {f'use {error.filename}' if error.filename else 'finish the output'}: {error.strerror or error}."
+
+
+class Commands(TyperGroup):
+    """Every command, and its help, runs within `reporting_faults`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with reporting_faults():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        with reporting_faults():
+            return super().invoke(ctx)
+
+
+app = typer.Typer(
+    cls=Commands,
+    help="Bayesian inference for BUGS, JAGS and Stan models.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(model_commands.app, name="model")
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A BUGS or Stan file.")]
+FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A fit saved with --output.")]
+DataFiles = Annotated[list[Path] | None, typer.Option("--data", metavar="FILE", help="A data file. Repeat to merge.")]
+Language = Annotated[str | None, typer.Option(help="stan, jags or openbugs, where the file leaves it open.")]
+Samplers = Annotated[
+    list[str] | None,
+    typer.Option("--sampler", metavar="[NAME=]METHOD", help="auto, nuts, gibbs, slice or metropolis[:STEP]."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace the output file if it exists.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the chains on this Dask cluster.")]
+Cores = Annotated[int | None, typer.Option(min=1, help="Default: all. The draws do not depend on it.")]
+
+
+@contextmanager
+def keeping_draws(output: Path | None, as_json: bool) -> Iterator[None]:
+    """Around a run: print the results even if they could not be saved, and say how to go on after Ctrl-C."""
+    from lacewing.results.files import has_checkpoint
+
+    try:
+        yield
+    except NotSaved as error:
+        with suppress(typer.Exit, OSError):
+            show(error.fit, as_json)
+        raise
+    except KeyboardInterrupt:
+        advice = f" Go on by lacewing resume {output}." if output and has_checkpoint(output) else ""
+        print(f"Interrupted.{advice}", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def read_samplers(options: list[str] | None) -> dict[str, str]:
+    return {name or "*": method for name, _, method in (option.rpartition("=") for option in options or ())}
+
+
+def tell(notices: list[str]) -> None:
+    for notice in notices:
+        print(f"Notice: {notice}", file=sys.stderr)
+
+
+def show(fit: "Fit", as_json: bool) -> None:
+    """Print the results, and end with the exit code that says whether they can be trusted."""
+    print(json.dumps(fit.to_json(), allow_nan=False) if as_json else fit.to_text(notices=False))
+    if not fit.converged:
+        if as_json:
+            print("Not converged.", *fit.verdict.reasons, file=sys.stderr)
+        raise typer.Exit(NOT_CONVERGED)
+
+
+@app.command()
+def fit(
+    model: ModelFile,
+    data: DataFiles = None,
+    inits: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Starting values: one, or one a chain.")
+    ] = None,
+    monitor: Annotated[list[str] | None, typer.Option(metavar="A,B[1:5]", help="What to record.")] = None,
+    chains: Annotated[int, typer.Option(min=1)] = 4,
+    cores: Cores = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="Default: random, and recorded.")] = None,
+    warmup: Annotated[int | None, typer.Option(min=0, help="Default: until settled.")] = None,
+    draws: Annotated[int | None, typer.Option(min=1, help="For each chain. Default: until converged.")] = None,
+    min_ess: Annotated[int, typer.Option(min=1, help="Effective draws needed of every quantity.")] = 400,
+    thin: Annotated[int, typer.Option(min=1)] = 1,
+    target_accept: Annotated[float | None, typer.Option(min=0, max=1, help="As Stan's adapt_delta.")] = None,
+    max_depth: Annotated[int | None, typer.Option(min=1, help="As Stan's max_treedepth.")] = None,
+    sampler: Samplers = None,
+    keep_warmup: Annotated[bool, typer.Option("--keep-warmup", help="Save the warm-up's draws too.")] = False,
+    language: Language = None,
+    output: Annotated[Path | None, typer.Option(metavar="FILE.nc", help="Save checkpoints, then the fit.")] = None,
+    force: Force = False,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Sample a model's posterior until it has converged."""
+    from lacewing.api.model import Model
+    from lacewing.results.files import verify_output
+
+    with keeping_draws(output, as_json):
+        if output:
+            verify_output(output, force, map(str, [model, *(data or ()), *(inits or ())]))
+        result = Model(model, data, language=language).sample(
+            monitor=",".join(monitor) if monitor else None, inits=inits, sampler=read_samplers(sampler), chains=chains,
+            cores=cores, seed=seed, warmup=warmup, draws=draws, min_ess=min_ess, thin=thin,
+            target_accept=target_accept, max_depth=max_depth, keep_warmup=keep_warmup, output=output, force=force,
+            scheduler=scheduler,
+        )  # fmt: skip
+        show(result, as_json)
+
+
+@app.command()
+def resume(
+    saved: Annotated[Path, typer.Argument(metavar="FIT", help="The --output of a run, finished or not.")],
+    more: Annotated[int | None, typer.Option(min=1, help="Add so many draws to each chain.")] = None,
+    draws: Annotated[int | None, typer.Option(min=1, help="Go on to so many in each chain.")] = None,
+    min_ess: Annotated[int | None, typer.Option(min=1, help="Go on until converged, with so many effective.")] = None,
+    cores: Cores = None,
+    force: Force = False,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Finish a run that was stopped, or lengthen one that has finished."""
+    from lacewing.api import resuming
+
+    with keeping_draws(saved, as_json):
+        result = resuming.resume(
+            saved, more, draws=draws, min_ess=min_ess, cores=cores, force=force, scheduler=scheduler
+        )
+        show(result, as_json)
+
+
+@app.command()
+def check(model: ModelFile, data: DataFiles = None, sampler: Samplers = None, language: Language = None) -> None:
+    """Validate a model and its data, and print how each unknown would be sampled."""
+    from lacewing.api.model import Model
+
+    checked = Model(model, data, language=language)
+    checked.check(read_samplers(sampler))
+    tell(checked.notices)
+    print(checked.plan(read_samplers(sampler)))
+
+
+@app.command()
+def summary(saved: FitFile, as_json: AsJson = False) -> None:
+    """Print the summary and verdict of a saved fit."""
+    from lacewing.api.fit import load
+
+    loaded = load(saved)
+    tell(loaded.run.notices)
+    show(loaded, as_json)
+
+
+class Method(StrEnum):
+    mle = "mle"
+    map = "map"
+    marginal = "marginal"
+
+
+class Criterion(StrEnum):
+    loo = "loo"
+    waic = "waic"
+
+
+@app.command()
+def optimize(
+    model: ModelFile,
+    data: DataFiles = None,
+    method: Annotated[Method, typer.Option(help="Without priors, with them, or over random effects.")] = Method.mle,
+    points: Annotated[int, typer.Option(min=1, max=100, help="Of the quadrature. 1 is Laplace's method.")] = 25,
+    effects: Annotated[str | None, typer.Option(metavar="A,B", help="To integrate out. Default: found.")] = None,
+    inits: Annotated[Path | None, typer.Option(metavar="FILE", help="Starting values.")] = None,
+    profile: Annotated[str | None, typer.Option(metavar="NAME", help="Add the log likelihood along this.")] = None,
+    values: Annotated[str | None, typer.Option(metavar="X,Y", help="Of the profile. Default: over 3 se.")] = None,
+    language: Language = None,
+    as_json: AsJson = False,
+) -> None:
+    """Estimate a model's parameters, with standard errors, by maximising."""
+    if values is not None and profile is None:
+        raise typer.BadParameter("--values needs --profile")
+    from lacewing.analysis.optimum import strict
+    from lacewing.api.model import Model
+
+    loaded = Model(model, data, language=language)
+    optimum = loaded.optimize(method.value, points=points, effects=effects, inits=inits)
+    result, text = optimum.to_json(), optimum.to_text(notices=False)
+    if profile is not None:
+        curve = optimum.profile(profile, None if values is None else values.split(","))
+        result["profile"] = {"parameter": profile, "values": list(curve.index), curve.name: [*map(strict, curve)]}
+        text += "\n\n" + curve.reset_index().to_string(index=False)
+    tell(optimum.notices)
+    print(json.dumps(result, allow_nan=False) if as_json else text)
+    if not optimum.converged:
+        if as_json:
+            print("Not converged.", *optimum.reasons, file=sys.stderr)
+        raise typer.Exit(NOT_CONVERGED)
+
+
+@app.command()
+def compare(
+    saved: Annotated[list[Path], typer.Argument(metavar="FIT...", help="Two or more fits of the same data.")],
+    criterion: Annotated[Criterion, typer.Option()] = Criterion.loo,
+    names: Annotated[str | None, typer.Option(metavar="A,B", help="The outcomes to score. Default: all.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rank saved fits by how well they would predict new data."""
+    if len(set(saved)) < 2:
+        raise typer.BadParameter("give two or more different fits")
+    from lacewing.analysis import criteria
+    from lacewing.api.fit import load
+
+    fits = {str(path): load(path) for path in saved}
+    table = criteria.compare(fits, criterion.value, names)
+    tell(table.attrs["notices"])
+    if as_json:
+        print(json.dumps({"criterion": criterion.value, "fits": table.to_dict("index")}, allow_nan=False))
+    else:
+        print(table.to_string(float_format="{:.1f}".format))
+    if not all(each.converged for each in fits.values()):
+        raise typer.Exit(NOT_CONVERGED)
+
+
+@app.command()
+def report(saved: FitFile, output: Annotated[Path, typer.Option(metavar="FILE.html")], force: Force = False) -> None:
+    """Write a saved fit as one self-contained HTML page."""
+    from lacewing.api.fit import load
+
+    load(saved).report(output, force=force)

@@ -1,1 +1,0 @@
-"""Models independent of language: variables, statements and rewrites of them."""

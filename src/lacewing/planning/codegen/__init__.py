@@ -1,0 +1,1 @@
+"""A planned graph as compiled functions."""

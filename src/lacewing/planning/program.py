@@ -1,0 +1,149 @@
+"""A graph as a `Program`: what can be recorded, the plan, and the compiled target."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from lacewing.common.arrays import Floats, Ints
+from lacewing.common.errors import LacewingError
+from lacewing.compiler.workspace import Workspace
+from lacewing.graph.deviance import with_deviance
+from lacewing.graph.explanation import explain_point
+from lacewing.graph.graph import Graph
+from lacewing.graph.statements import RandomVariable, only
+from lacewing.planning.codegen.compilation import Compilation
+from lacewing.planning.codegen.count_limits import WIDENING, CountLimits
+from lacewing.planning.codegen.starts import Starter
+from lacewing.planning.planned_graph import NUTS, STEPS, SUMMED, PlannedGraph
+from lacewing.planning.planner import Planner
+from lacewing.target.joint import Joint
+from lacewing.target.plan import Plan, SamplerChoice
+from lacewing.target.quantities import DEVIANCE, Quantity
+from lacewing.target.target import Stepped, Target
+
+
+class GraphProgram:
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.observed, self.notices = graph, graph.observed, graph.notices
+        self.draws_data = graph.draws_data
+        self._designs: dict[tuple[SamplerChoice, int], PlannedGraph] = {}
+        self._compilations: dict[tuple[bytes, SamplerChoice, int], Compilation] = {}
+        self._widenings: dict[SamplerChoice, int] = {}  # of the latest target, for the plan
+
+    @cached_property
+    def quantities(self) -> list[Quantity]:
+        """Unknowns come before what is derived, and single numbers before arrays."""
+        slots, draws = self.graph.slots, only(RandomVariable, self.graph.statements)
+        is_defined, is_unknown = slots.known | slots.written_by(self.graph.statements), slots.written_by(draws)
+        is_discrete = slots.written_by(draw for draw in draws if draw.distribution.discrete)
+        found = []
+        for variable in slots.variables.values():
+            if len(elements := np.flatnonzero(is_defined[variable.span])):
+                discrete, unknown, fixed = (
+                    mask[variable.span][elements] for mask in (is_discrete, is_unknown, slots.known)
+                )
+                found.append(Quantity(variable.name, variable.shape, elements, discrete, unknown, fixed=fixed))
+        return sorted(
+            found, key=lambda quantity: (len(quantity.elements) > 1, not quantity.unknown.any(), quantity.name)
+        )
+
+    @cached_property
+    def joint(self) -> Joint:
+        from lacewing.planning.joint import GraphJoint
+
+        return GraphJoint(self.graph)
+
+    def _design(self, sampler: SamplerChoice, widening: int) -> PlannedGraph:
+        if (sampler, widening) not in self._designs:
+            self._designs[sampler, widening] = Planner(self.graph, sampler, widening).run(guards_indices=True)
+        return self._designs[sampler, widening]
+
+    def plan(self, sampler: SamplerChoice) -> Plan:
+        return self._design(sampler, WIDENING ** self._widenings.get(sampler, 0)).plan(self.graph.modelled)
+
+    def _slots_of(self, recorded: list[Quantity]) -> Ints:
+        starts = [self.graph.slots.variables[quantity.name].start + quantity.elements for quantity in recorded]
+        return np.concatenate([np.zeros(0, np.int32), *starts], dtype=np.int32)
+
+    def target(self, recorded: list[Quantity], sampler: SamplerChoice, widenings: int = 0) -> Target:
+        if DEVIANCE.name in {quantity.name for quantity in recorded} - self.graph.slots.variables.keys():
+            extended = GraphProgram(with_deviance(self.graph))
+            extended._widenings = self._widenings
+            return extended.target(recorded, sampler, widenings)
+        self._widenings[sampler] = widenings
+        compilation = self._compilation(recorded, sampler, widenings)
+        target, evaluation = self._target(compilation), compilation.evaluation
+        target.widenings = widenings
+        if evaluation and evaluation.summed.is_cut.any():
+            if evaluation.circuit.total_constant == -np.inf:
+                return self.target(recorded, sampler, widenings + 1)
+            assert isinstance(target.start, Starter)
+            limits = CountLimits(
+                compilation,
+                evaluation,
+                target.start,
+                lambda more: self._compilation(recorded, sampler, widenings + more),
+            )
+
+            def outgrown(workspaces: list[Workspace], positions: Sequence[Floats]) -> Target | None:
+                more = limits.widenings_needed(workspaces, positions)
+                return self.target(recorded, sampler, widenings + more) if more else None
+
+            target.outgrown, target.is_at_limit = outgrown, limits.is_at_limit
+            target.widened = partial(self.target, recorded, sampler)
+        return target
+
+    def _compilation(self, recorded: list[Quantity], sampler: SamplerChoice, widenings: int) -> Compilation:
+        slots = self._slots_of(recorded)
+        if (key := (slots.tobytes(), sampler, widenings)) not in self._compilations:
+            self._compilations[key] = Compilation(self._design(sampler, WIDENING**widenings), slots)
+        return self._compilations[key]
+
+    def as_written(self, recorded: list[Quantity]) -> Target:
+        planned = Planner(self.graph, SamplerChoice(), as_written=True).run()
+        for draw in planned.draws(*STEPS):
+            cause = f"{planned.slots.name(draw.slots[0])} is discrete and cannot be summed out, so there is no gradient"
+            raise LacewingError(cause, draw.location)
+        return self._target(Compilation(planned, self._slots_of(recorded)))
+
+    def _target(self, compilation: Compilation) -> Target:
+        layout, sweeps, storage = compilation.layout, compilation.sweeps, compilation.storage
+        subjects = np.append(layout.subjects, sweeps.stepped) if sweeps else layout.subjects
+        starter = Starter(compilation)
+        target = Target(
+            compilation.compiled,
+            layout.dimension,
+            lambda k: compilation.planned.label(int(subjects[k])),
+            starter,
+            lambda workspace, position: self._explain(compilation, workspace, position),
+            effects=layout.effects,
+            sites=compilation.sites,
+            extent=starter.extent,
+            scatter=starter.scatter,
+        )
+        if sweeps:
+            positions = storage.positions(sweeps.stepped).astype(np.int64)
+            target.stepped = Stepped(storage.memory, positions, sweeps.discrete[: len(positions)], sweeps.blocked)
+            target.acceptance = sweeps.acceptance
+        return target
+
+    def _explain(self, compilation: Compilation, workspace: Workspace, position: Floats) -> LacewingError:
+        planned = compilation.planned
+        if planned.summed and not compilation.sweeps:
+            # Summed unknowns have no values to show, so the least bad ones are searched for.
+            names = sorted({planned.slots.name(draw.slots[0]) for draw in planned.draws(SUMMED)})
+            planned = Planner(self.graph, SamplerChoice(tuple((name, "slice") for name in names))).run()
+            compilation = Compilation(planned, np.zeros(0, np.int32))
+            workspace, position = (
+                compilation.compiled.workspace(np.random.default_rng(0)),
+                np.zeros(compilation.layout.dimension),
+            )
+            Starter(compilation)(workspace, position, {}, 0)
+        compilation.compiled.call("effects", workspace, position, np.zeros(3 * compilation.effect_count))
+        is_set = planned.slots.written_by(planned.draws(NUTS, *STEPS, SUMMED))
+        values = planned.slots.values.copy()
+        values[is_set] = workspace.arrays[compilation.storage.memory][
+            compilation.storage.positions(np.flatnonzero(is_set))
+        ]
+        return explain_point(planned.core, planned.slots, values, is_set)

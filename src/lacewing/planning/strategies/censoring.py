@@ -1,0 +1,67 @@
+"""Censoring by bounds on an unknown, or by its CDF, in place of a wall that samplers would run into."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lacewing.common.arrays import Ints
+from lacewing.compiler.intrinsics import maximum, minimum
+from lacewing.graph.dependencies import Dependencies, statement_writers
+from lacewing.graph.expressions import Const, Function, Read, take
+from lacewing.graph.folding import call
+from lacewing.graph.functions import ADD, FLOOR
+from lacewing.graph.slots import Slots
+from lacewing.graph.statements import Factor, RandomVariable, Statement, only
+from lacewing.library.restriction import Confined, censored, confined, interval
+
+_TIGHTER = Function("max", maximum), Function("min", minimum)
+
+
+def confine(statements: list[Statement], slots: Slots) -> list[Statement]:
+    """An interval that is observed for an unknown becomes part of its distribution, unless that makes a cycle."""
+    for factor in only(Factor, statements):
+        if factor.distribution is interval and isinstance(factor.value, Read) and not factor.is_prior:
+            others = [statement for statement in statements if statement is not factor]
+            rewritten = _absorb(factor, factor.value.slots, others, slots)
+            has_fixed_ends = not replace(factor, value=Const(0.0)).reading(~slots.known).any()
+            if has_fixed_ends or Dependencies(rewritten, slots.count).cycles().max(initial=-1) < 0:
+                statements = rewritten
+    return statements
+
+
+def _absorb(factor: Factor, subjects: Ints, statements: list[Statement], slots: Slots) -> list[Statement]:
+    writers = statement_writers(statements, slots.count)
+    row_of = np.full(slots.count, -1)
+    row_of[subjects] = np.arange(factor.count)
+    is_absorbed, result = np.zeros(factor.count, bool), list[Statement]()
+    for position, draw in enumerate(statements):
+        if not (isinstance(draw, RandomVariable) and isinstance(draw.target, Read) and position in writers[subjects]):
+            result.append(draw)
+            continue
+        result += draw.where(row_of[draw.slots] < 0)
+        for part in draw.where(row_of[draw.slots] >= 0):
+            rows, law = row_of[part.slots], part.distribution
+            is_absorbed[rows] = True
+            ends = [take(end, rows) for end in factor.args]
+            if law.discrete:  # the interval is open below
+                ends[0] = call(ADD, (call(FLOOR, (ends[0],), part.count), Const(1.0)), part.count)
+            args = part.args
+            if isinstance(law, Confined) and not law.is_normalised:
+                ends = [call(tighter, (a, b), part.count) for tighter, a, b in zip(_TIGHTER, ends, args, strict=False)]
+                law, args = law.base, args[2:]
+            result.append(replace(part, distribution=confined(law, False), args=(*ends, *args)))
+    return [*result, *factor.where(~is_absorbed)]
+
+
+def can_integrate(statement: Statement) -> bool:
+    if not (isinstance(statement, RandomVariable) and isinstance(law := statement.distribution, Confined)):
+        return False
+    return not law.is_normalised and law.base.draw is not None and law.base.log_cdf is not None
+
+
+def integrate(draw: RandomVariable) -> list[Statement]:
+    """Where nothing observed depends on a censored value, its likelihood is a mass and the value can be simulated."""
+    assert isinstance(draw.distribution, Confined)
+    base = draw.distribution.base
+    mass = replace(draw, distribution=censored(base)).as_factor(Const(0.0), is_prior=False)
+    return [mass, replace(draw, distribution=confined(base, True))]

@@ -1,0 +1,96 @@
+"""A normal unknown with one normal observation, as that observation and then the unknown given it.
+
+Where the noise may be small, the data pin such an unknown ever more tightly, which is a funnel that no fixed centring
+removes. State-space and measurement-error models have it. An unknown with no other child leaves the density.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lacewing.common.arrays import Ints, Mask
+from lacewing.compiler.intrinsics import sqrt
+from lacewing.graph.dependencies import Dependencies, in_order
+from lacewing.graph.expression_builder import ExpressionBuilder
+from lacewing.graph.expressions import Call, Const, Expr, Function, Read, is_constant, take
+from lacewing.graph.folding import call
+from lacewing.graph.functions import ADD, MULTIPLY, MULTIPLY_INFINITE, NEGATE, SUBTRACT
+from lacewing.graph.products import DEEPEST, definition_of
+from lacewing.graph.slots import Slots
+from lacewing.graph.statements import Factor, RandomVariable, Statement, only
+from lacewing.library import continuous
+
+_SPREAD = Function("sd", lambda slope, sd, noise: sqrt((slope * sd) ** 2 + noise**2))
+_SHARE = Function("/", lambda sd, noise, spread: sd * noise / spread)
+_GAIN = Function("/", lambda slope, sd, spread: slope * (sd / spread) ** 2)
+
+
+class _Line(NamedTuple):
+    """An expression as `offset + slope * x`, with x in `slots`."""
+
+    slots: Ints
+    slope: Expr
+    offset: Expr
+
+
+def _as_line(expr: Expr, count: int, marked: Mask, dependencies: Dependencies, depth: int = 0) -> _Line | None:
+    if isinstance(expr, Read) and marked[expr.slots].any():
+        return _Line(expr.slots, Const(1.0), Const(0.0))
+    if isinstance(expr, Read) and depth < DEEPEST and (value := definition_of(expr, dependencies)):
+        return _as_line(value, count, marked, dependencies, depth + 1)
+    if not (isinstance(expr, Call) and expr.function in (ADD, SUBTRACT, MULTIPLY, MULTIPLY_INFINITE)):
+        return None
+    for side, other in ((0, expr.args[1]), (1, expr.args[0])):
+        if line := _as_line(expr.args[side], count, marked, dependencies, depth):
+            if expr.function not in (ADD, SUBTRACT):
+                return _Line(line.slots, *(call(MULTIPLY, (part, other), count) for part in line[1:]))
+            slope = call(NEGATE, (line.slope,), count) if expr.function is SUBTRACT and side else line.slope
+            return _Line(
+                line.slots, slope, call(expr.function, (other, line.offset) if side else (line.offset, other), count)
+            )
+    return None
+
+
+def reverse(draw: RandomVariable, statements: list[Statement], slots: Slots) -> tuple[list[Statement], Ints] | None:
+    """The statements with the draw's rows reversed where they can be, and the slots of those rows."""
+    factors = [f for f in only(Factor, statements) if f.distribution is continuous.normal and is_constant(f.value)]
+    if draw.distribution is not continuous.normal or not factors:
+        return None
+    dependencies, marked = Dependencies(statements, slots.count), slots.marking(draw.slots)
+    found = [(f, line) for f in factors if (line := _as_line(f.args[0], f.count, marked, dependencies))]
+    if not found:
+        return None
+    marked &= np.bincount(np.concatenate([line.slots for _, line in found]), minlength=slots.count) == 1
+    row_of = np.zeros(slots.count, int)
+    row_of[draw.slots] = np.arange(draw.count)
+    result, done = [s for s in statements if s is not draw], slots.marking()
+    for factor, line in found:
+        rows = np.flatnonzero(marked[line.slots])
+        if len(rows) and not (is_constant(draw.args[1]) and is_constant(factor.args[1])):
+            result.remove(factor)
+            result += factor.where(~marked[line.slots])
+            done[line.slots[rows]] = True
+            builder = ExpressionBuilder(slots, result, len(rows), draw.location)
+            slope, offset = take(line.slope, rows), take(line.offset, rows)
+            _swap(draw.take(row_of[line.slots[rows]]), factor.take(rows), slope, offset, builder)
+    result += draw.where(~done[draw.slots])
+    # The slope, the offset or the noise may itself depend on the unknown.
+    recursions = (group for group, is_recursive in in_order(result, slots.count) if is_recursive)
+    is_valid = done.any() and all(Dependencies(group, slots.count).cycles().max() < 0 for group in recursions)
+    return (result, np.flatnonzero(done)) if is_valid else None
+
+
+def _swap(draw: RandomVariable, factor: Factor, slope: Expr, offset: Expr, builder: ExpressionBuilder) -> None:
+    (mean, sd), noise, offset = draw.args, factor.args[1], builder.stored(offset)
+    expected, spread = (
+        builder.call(ADD, offset, builder.call(MULTIPLY, slope, mean)),
+        builder.call(_SPREAD, slope, sd, noise),
+    )
+    shift = builder.call(
+        MULTIPLY, builder.call(_GAIN, slope, sd, spread), builder.call(SUBTRACT, factor.value, expected)
+    )
+    builder.statements.append(replace(factor, args=(expected, spread)))
+    builder.statements.append(
+        replace(draw, args=(builder.call(ADD, mean, shift), builder.call(_SHARE, sd, noise, spread)))
+    )

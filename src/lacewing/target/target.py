@@ -1,0 +1,98 @@
+"""What a model, in any language, gives to the samplers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lacewing.common.errors import LacewingError
+from lacewing.compiler.ir import Memory
+from lacewing.compiler.jit import Compiled
+from lacewing.compiler.workspace import Workspace
+from lacewing.target.joint import Joint
+from lacewing.target.plan import Plan, SamplerChoice
+from lacewing.target.quantities import Quantity
+
+Position = NDArray[np.float64]  # the unconstrained coordinates that NUTS moves
+Inits = Mapping[str, NDArray[np.float64]]  # NaN where the engine chooses
+
+
+@dataclass
+class Stepped:
+    """The unknowns that `update` moves. They are labelled from the target's `dimension` on."""
+
+    memory: Memory
+    positions: NDArray[np.int64]  # in that memory
+    discrete: NDArray[np.bool_]
+    # Which of them no update has ever found another possible value for.
+    blocked: Callable[[Workspace], NDArray[np.bool_]] | None = None
+
+
+@dataclass
+class Target:
+    """Compiled functions of a position. Whatever else a chain holds is in its workspace's state memories.
+
+    density(position, gradient)  The log density. Adds its derivatives to `gradient`. NaN or -inf rejects the point.
+    record(position, row)        Writes the recorded quantities. May draw from the workspace's generator.
+    update(position, adapting)   Optional: moves the unknowns that NUTS does not, and may rewrite the position.
+                                 It tunes itself while `adapting[0]` is not 0.
+                                 Both give more than 0 where overflow or underflow spoiled their work.
+    effects(position, table)     With `effects`: writes three rows, each effect's value, prior mean and prior sd.
+    """
+
+    compiled: Compiled
+    dimension: int
+    label: Callable[[int], str]  # the element that a coordinate stands for
+    # Complete a random position into a start: apply the inits, and set the state. The last argument counts the
+    # failed attempts so far, so that later ones can try other ways. The engine checks the density afterwards.
+    start: Callable[[Workspace, Position, Inits, int], None]
+    explain: Callable[[Workspace, Position], LacewingError]  # why the density at a position is not finite
+    effects: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # the centred coordinates
+    sites: Memory | None = None  # state, with two rows: precision and slope; see `library/centring.py`
+    stepped: Stepped | None = None
+    # Rows: for each coordinate, its prior's centre, and how far from there the prior and the arithmetic let it lie.
+    extent: NDArray[np.float64] | None = None
+    # As `start`, for a position that is dispersed already. What is discrete or stepped is dispersed to match.
+    scatter: Callable[[Workspace, Position, int], None] | None = None
+    widenings: int = 0  # how many times the limits on summed counts have been raised
+    widened: Callable[[int], "Target"] | None = None  # the same target, after so many
+    is_at_limit: Callable[[Workspace, Position], bool] = lambda workspace, position: False  # of a summed count
+    # A wider target, where the limits leave out part of the posterior; else None. The positions are the workspaces'.
+    outgrown: Callable[[list[Workspace], Sequence[Position]], "Target | None"] = lambda workspaces, positions: None
+    acceptance: Callable[[list[Workspace]], dict[str, float]] = lambda workspaces: {}  # of Metropolis updates
+
+    @property
+    def has_updates(self) -> bool:
+        return "update" in self.compiled.addresses
+
+
+class Program(Protocol):
+    """A checked model with its data."""
+
+    notices: list[str]
+
+    @property
+    def observed(self) -> list[str]:
+        """The data that the model gives a distribution."""
+
+    @property
+    def draws_data(self) -> bool:
+        """Whether some of its data are drawn at random, and so follow the seed."""
+
+    @property
+    def joint(self) -> Joint:
+        """For prediction, comparison and optimisation."""
+
+    @property
+    def quantities(self) -> list[Quantity]:
+        """All that can be recorded."""
+
+    def plan(self, sampler: SamplerChoice) -> Plan: ...
+
+    def target(self, recorded: list[Quantity], sampler: SamplerChoice) -> Target:
+        """Compile for sampling. A row holds the elements of `recorded`, in order."""
+
+    def as_written(self, recorded: list[Quantity]) -> Target:
+        """Compile the density as it is written, under Stan's transforms and in Stan's order, with no centring."""
