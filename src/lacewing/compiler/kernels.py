@@ -12,6 +12,7 @@ import math
 import operator
 import sys
 import textwrap
+import types
 from collections.abc import Callable
 from typing import Any, TypeVar, cast, overload
 
@@ -54,6 +55,10 @@ class Kernel:
             return name
         state = {name: value for name, value in vars(self).items() if name != "signature"}
         return object.__new__, (Kernel,), state | {"tree": self.tree}
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        """In a class, a kernel is a method."""
+        return self if instance is None else types.MethodType(self, instance)
 
     def __call__(self, *args: Any, **named: Any) -> Any:
         if not is_building():

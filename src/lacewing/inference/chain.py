@@ -13,15 +13,18 @@ from lacewing.compiler.kernels import kernel
 from lacewing.compiler.native import native
 from lacewing.compiler.workspace import Field
 from lacewing.inference import leapfrog, nuts
-from lacewing.inference.metric import Metric
+from lacewing.inference.metric import LowRank
+from lacewing.target.metric import Metric
 from lacewing.target.target import Target
 
 STATS: dict[str, type] = {
     "lp": float, "energy": float, "tree_depth": int, "n_steps": int, "acceptance_rate": float,
     "diverging": bool, "hit_wall": bool, "reached_max_treedepth": bool, "step_size": float, "overflowed": bool,
 }  # fmt: skip
+LP, ENERGY, DEPTH, STEPS, ACCEPTANCE, DIVERGING, HIT_WALL, AT_MAX_DEPTH, STEP, OVERFLOWED = range(len(STATS))
 STEP_JITTER = 0.1  # so that no fixed trajectory length resonates with a nearly normal posterior
 
+_FLAGGED_OUTCOMES = (DIVERGING, leapfrog.DIVERGED), (HIT_WALL, leapfrog.HIT_WALL), (OVERFLOWED, leapfrog.OVERFLOWED)
 _CONTROLS = np.dtype([
     ("step", float), ("target_accept", float), ("max_depth", int),
     ("adapted", int),  # draws since the step began to adapt, or -1 where it is fixed
@@ -34,7 +37,7 @@ class _Model(NamedTuple):
     workspace: int
     words: NDArray[np.int64]
     density: int
-    update: int  # 0 where there is none
+    transitions: NDArray[np.int64]  # as addresses, so that one compiled driver serves any list
     record: int
     dimension: int
 
@@ -70,6 +73,31 @@ def _note(sums: Matrix, k: int, value: float) -> None:
 
 
 @kernel(checked=False)
+def _nuts(
+    model: _Model, metric: Metric, tree: leapfrog.Tree, controls: Any, rng: Rng, log_density: float, stats: Vector
+) -> float:
+    """Gives the new log density. The present one is NaN where it, and the force, must be measured again."""
+    density = lambda point, gradient: call_function(model.density, model.workspace, point, gradient)  # noqa: E731
+    if not is_finite(log_density):
+        position, force = tree.positions[leapfrog.CANDIDATES], tree.forces[leapfrog.CANDIDATES]
+        log_density = leapfrog.measure_force(density, metric, position, force, tree.work)
+    if model.dimension:
+        step = controls.step * (1.0 + STEP_JITTER * (2.0 * rng.random() - 1.0))
+        move = nuts.transition(
+            density, metric, tree, rng, model.dimension, log_density, step, controls.max_depth, controls.may_split > 0
+        )
+        log_density = move.log_density
+        if controls.adapted >= 0:
+            _adapt_step(controls, move.acceptance)
+        stats[ENERGY], stats[DEPTH], stats[ACCEPTANCE], stats[STEP] = move.energy, move.depth, move.acceptance, step
+        stats[STEPS] += move.steps
+        stats[AT_MAX_DEPTH] = max(stats[AT_MAX_DEPTH], float(move.at_max_depth))
+        for k, outcome in _FLAGGED_OUTCOMES:
+            stats[k] = max(stats[k], float(move.outcome == outcome))
+    return log_density
+
+
+@kernel(checked=False)
 def _advance(
     model: _Model,
     metric: Metric,
@@ -81,46 +109,24 @@ def _advance(
     watch: _Watch,
     adapting: Vector,
 ) -> None:
-    position, force = tree.positions[leapfrog.CANDIDATES], tree.forces[leapfrog.CANDIDATES]
-    density = lambda point, gradient: call_function(model.density, model.workspace, point, gradient)  # noqa: E731
-    log_density = math.nan
+    position, log_density = tree.positions[leapfrog.CANDIDATES], math.nan
     while controls.done < len(output.stats) and not controls.stop and not model.words[Field.FATAL]:
         stats = output.stats[controls.done]
         stats[:] = 0.0
         for _ in range(thin):
-            if model.update and call_function(model.update, model.workspace, position, adapting) > 0:
-                stats[9] = 1.0
-            if model.update or not is_finite(log_density):
-                log_density = leapfrog.measure_force(density, metric, position, force, tree.work)
-            if model.dimension:
-                step = controls.step * (1.0 + STEP_JITTER * (2.0 * rng.random() - 1.0))
-                move = nuts.transition(
-                    density,
-                    metric,
-                    tree,
-                    rng,
-                    model.dimension,
-                    log_density,
-                    step,
-                    controls.max_depth,
-                    controls.may_split > 0,
-                )
-                log_density = move.log_density
-                if controls.adapted >= 0:
-                    _adapt_step(controls, move.acceptance)
-                stats[1], stats[2], stats[4], stats[8] = move.energy, move.depth, move.acceptance, step
-                stats[3] += move.steps
-                stats[7] = max(stats[7], float(move.at_max_depth))
-                for k, outcome in ((5, leapfrog.DIVERGED), (6, leapfrog.HIT_WALL), (9, leapfrog.OVERFLOWED)):
-                    stats[k] = max(stats[k], float(move.outcome == outcome))
-        stats[0] = log_density
+            for transition in model.transitions:
+                if call_function(transition, model.workspace, position, adapting) > 0:
+                    stats[OVERFLOWED] = 1.0
+                log_density = math.nan
+            log_density = _nuts(model, metric, tree, controls, rng, log_density, stats)
+        stats[LP] = log_density
         if len(output.positions):
             output.positions[controls.done] = position[: model.dimension]
         if (
             len(output.values)
             and call_function(model.record, model.workspace, position, output.values[controls.done]) > 0
         ):
-            stats[9] = 1.0
+            stats[OVERFLOWED] = 1.0
         for k in range(model.dimension):
             _note(watch.sums, k, position[k])
         for k in range(len(watch.slots)):
@@ -136,7 +142,8 @@ class Chain:
         # The model has a generator of its own, so that what is recorded does not steer NUTS.
         self.generator, model_generator = map(np.random.default_rng, seed.spawn(2))
         self.workspace = target.compiled.workspace(model_generator)
-        self.metric = Metric.padded(np.ones(target.dimension))
+        self.unit_metric = LowRank.padded(np.ones(target.dimension))
+        self.metric: Metric = self.unit_metric
         self.tree = leapfrog.Tree.allocate(len(self.metric.scales), max_depth)
         self.position = self.tree.positions[leapfrog.CANDIDATES, : target.dimension]
         self.controls = np.zeros(1, _CONTROLS).view(np.recarray)[0]
@@ -176,8 +183,9 @@ class Chain:
     def advance(self, stats: Floats, values: Floats | None, positions: Floats | None, thin: int) -> int:
         """Fill a row of each array with each draw. Gives the number made, which is less if the chain was stopped."""
         addresses, workspace = self.target.compiled.addresses, self.workspace
+        transitions = np.array([addresses[each.function] for each in self.target.transitions], np.int64)
         model = _Model(
-            workspace.address, workspace.words, addresses["density"], addresses.get("update", 0), addresses["record"],
+            workspace.address, workspace.words, addresses["density"], transitions, addresses["record"],
             self.target.dimension,
         )  # fmt: skip
         output = _Output(stats, *(np.zeros((0, 0)) if array is None else array for array in (values, positions)))

@@ -16,7 +16,7 @@ from lacewing.common.arrays import Floats
 from lacewing.compiler.intrinsics import Vector, is_finite
 from lacewing.compiler.kernels import kernel
 from lacewing.compiler.rounding import best_under_any_rounding
-from lacewing.inference.metric import Metric, stretch
+from lacewing.target.metric import Metric
 
 Density = Callable[..., float]
 
@@ -64,9 +64,7 @@ def measure_force(density: Density, metric: Metric, position: Vector, force: Vec
     for i in range(len(work)):
         work[i] = 0.0
     log_density = density(position, work)
-    for i in range(len(work)):
-        force[i] = work[i] * metric.scales[i]
-    stretch(metric, force)
+    metric.apply_transpose(work, force)
     return log_density
 
 
@@ -79,9 +77,7 @@ def leapfrog(
     before, after = tree.momenta[source], tree.momenta[row]
     for i in range(len(work)):
         work[i] = after[i] = before[i] + 0.5 * step * force[i]
-    stretch(metric, work)
-    for i in range(len(work)):
-        position[i] += step * metric.scales[i] * work[i]
+    metric.apply(work, step, position)
     log_density = measure_force(density, metric, position, force, work)
     kinetic = 0.0
     for i in range(len(work)):

@@ -1,10 +1,10 @@
-"""The linear map under which the posterior looks like a standard normal: scales, and a few stretched directions.
+"""The default metric: scales, and a few stretched directions.
 
 It is fitted to draws and their gradients together, by least Fisher divergence (arXiv 2603.18845). Along any axis
 the best variance is sd(draws) / sd(gradients), which is exact for a normal from a handful of draws.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,7 @@ LEAPFROG_COST = 400, 25  # besides the density: fixed, and for each coordinate, 
 DIRECTION_COST = 60, 3
 
 
-class Metric(NamedTuple):
+class LowRank(NamedTuple):
     """x = scales * (y + sum of excess[k] * (directions[k] . y) * directions[k]), for a standard normal y."""
 
     scales: Floats
@@ -30,18 +30,29 @@ class Metric(NamedTuple):
     excess: Floats  # the sd along each, less 1
 
     @staticmethod
-    def padded(scales: Floats, directions: Floats | None = None, sds: Floats | None = None) -> "Metric":
+    def padded(scales: Floats, directions: Floats | None = None, sds: Floats | None = None) -> "LowRank":
         padding = -len(scales) % LANES
         if directions is None or sds is None:
             directions, sds = np.zeros((0, len(scales))), np.zeros(0)
         rows = np.ascontiguousarray(np.pad(directions, [(0, 0), (0, padding)]))
-        return Metric(np.pad(scales, (0, padding)), rows, sds - 1)
+        return LowRank(np.pad(scales, (0, padding)), rows, sds - 1)
+
+    @kernel(checked=False)
+    def apply(self, vector: Vector, step: float, position: Vector) -> None:
+        _stretch(self, vector)
+        for i in range(len(vector)):
+            position[i] += step * self.scales[i] * vector[i]
+
+    @kernel(checked=False)
+    def apply_transpose(self, gradient: Vector, force: Vector) -> None:
+        for i in range(len(gradient)):
+            force[i] = gradient[i] * self.scales[i]
+        _stretch(self, force)
 
     def log_volume(self) -> float:
         return float(np.log(self.scales[self.scales > 0]).sum() + np.log1p(self.excess).sum())
 
     def misfit(self, draws: Floats, gradients: Floats) -> float:
-        """Fisher divergence per coordinate, from centred draws and gradients: 0 for a perfect fit to a normal."""
         size = draws.shape[1]
         scales, directions = self.scales[:size], self.directions[:, :size]
         x, g = draws / scales, gradients * scales
@@ -49,9 +60,20 @@ class Metric(NamedTuple):
         g += (g @ directions.T) * self.excess @ directions
         return float(np.mean((x + g) ** 2))
 
+    def refit(self, draws: Floats, gradients: Floats, density_cost: float) -> "LowRank":
+        return fit_metric(draws, gradients, self.scales[: draws.shape[1]], density_cost)
+
+    def save(self) -> dict[str, Any]:
+        return self._asdict()
+
+    def restore(self, saved: dict[str, Any]) -> "LowRank | None":
+        metric = LowRank(*(np.require(saved[name], float, ["C", "W"]) for name in self._fields))
+        width, rank = len(self.scales), len(metric.excess)
+        return metric if [part.shape for part in metric] == [(width,), (rank, width), (rank,)] else None
+
 
 @kernel(checked=False)
-def stretch(metric: Metric, vector: Vector) -> None:
+def _stretch(metric: LowRank, vector: Vector) -> None:
     """Apply the directions' part of the map, which is symmetric, in place."""
     for k in range(len(metric.excess)):
         along = 0.0
@@ -70,11 +92,11 @@ def fit_scales(draws: Floats, gradients: Floats, fallback: Floats) -> Floats:
     return np.where(np.isfinite(scales) & (scales > 0), np.clip(scales, 1e-30, 1e30), fallback)
 
 
-def fit_metric(draws: Floats, gradients: Floats, fallback: Floats, density_cost: float) -> Metric:
+def fit_metric(draws: Floats, gradients: Floats, fallback: Floats, density_cost: float) -> LowRank:
     """Directions are found on half of the draws and sized on the other half, which discards those due to chance."""
     scales = fit_scales(draws, gradients, fallback)
     if len(scales) < 2 or len(draws) < 16:
-        return Metric.padded(scales)
+        return LowRank.padded(scales)
     x, g = draws / scales, gradients * scales
     finding = np.arange(len(x)) // 4 % 2 == 0
     if len(scales) > MOST_DIRECTIONS:
@@ -86,7 +108,7 @@ def fit_metric(draws: Floats, gradients: Floats, fallback: Floats, density_cost:
         options.append((np.sum((spread - steepness) ** 2), directions, variances))
     _, directions, variances = max(options, key=lambda option: option[0])
     kept = _worth_keeping(variances, len(scales), density_cost)
-    return Metric.padded(scales, directions[kept], np.sqrt(variances[kept]))
+    return LowRank.padded(scales, directions[kept], np.sqrt(variances[kept]))
 
 
 def _candidate_directions(x: Floats, g: Floats) -> list[Floats]:

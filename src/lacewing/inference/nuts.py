@@ -29,12 +29,12 @@ from lacewing.inference.leapfrog import (
     leapfrog,
     split_step,
 )
-from lacewing.inference.metric import Metric
+from lacewing.target.metric import Metric
 
 DEEPEST = 20
 
 
-class Transition(NamedTuple):
+class Trajectory(NamedTuple):
     log_density: float
     energy: float
     depth: int
@@ -89,7 +89,7 @@ def transition(
     step: float,
     max_depth: int,
     may_split: bool,
-) -> Transition:
+) -> Trajectory:
     """Move the point in row CANDIDATES of the tree, whose log density is given.
 
     A split step counts as not accepted, so that the step size adapts to need few of them.
@@ -172,4 +172,4 @@ def transition(
     # Any trajectory may run into a wall, so that speaks against the step size only if it happens at once.
     is_blocked = (outcome == HIT_WALL) + (outcome == OVERFLOWED)
     acceptance = accepted / max(attempted - is_blocked, 1) if outcome != IRREVERSIBLE else 0.0
-    return Transition(log_density, energy, depth, steps, acceptance, outcome, not turned)
+    return Trajectory(log_density, energy, depth, steps, acceptance, outcome, not turned)

@@ -11,7 +11,7 @@ import numpy as np
 from lacewing.common import limits
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
-from lacewing.inference.chain import STATS, Chain
+from lacewing.inference.chain import DIVERGING, LP, STATS, Chain
 from lacewing.inference.convergence import MAX_DIVERGENCE_RATE, Verdict, judge, listing
 from lacewing.inference.draws import Draws
 from lacewing.inference.pool import Pool, Rows, one_blas_thread
@@ -34,7 +34,6 @@ DRAWS_AFTER_SLOW_START = 6000
 ROUND_SECONDS = 0.5
 UNMONITORED_R_HAT = 1.1
 
-LP, DIVERGING = (list(STATS).index(name) for name in ("lp", "diverging"))
 _COUNTERS = ("target_accept", "goal", "checked", "lengthened", "epoch", "turned_at_end")
 
 
@@ -291,7 +290,7 @@ class Run:
             self.notices.append(f"The run stopped at its limit of {most:,} draws a chain.")
             return 0
         is_hopeless = verdict.stuck or verdict.too_many_divergences or self.length * verdict.shortfall > 4 * most
-        if is_hopeless and self.length >= (PATIENT_DRAWS if self.target.has_updates else PATIENT_DRAWS // 4):
+        if is_hopeless and self.length >= (PATIENT_DRAWS if self.target.moves_locally else PATIENT_DRAWS // 4):
             self.notices.append("The run stopped early, since more draws were not bringing the chains together.")
             return 0
         growth = min(max(1.25 * verdict.shortfall, 1.5), 4)

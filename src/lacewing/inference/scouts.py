@@ -11,12 +11,12 @@ import numpy as np
 
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
-from lacewing.inference.chain import Chain
+from lacewing.inference.chain import LP, Chain
 from lacewing.inference.modes import are_apart, log_mass, stepped_volume
 from lacewing.inference.pool import Pool
 from lacewing.inference.progress import Progress
 from lacewing.inference.starts import extent_of, find_start, scatter, start_at
-from lacewing.inference.warmup import LP, SOLO_WINDOWS, Warmup, is_climbing
+from lacewing.inference.warmup import SOLO_WINDOWS, Warmup, is_climbing
 
 REACHES = (None, 4, 64, None, 16, 0.05, 1024, None, 256, 4, 16, 64)  # None is an ordinary start
 SCOUTING_COST = 1e6  # of one gradient for each scout, in the units of `Compiled.costs`
@@ -54,8 +54,9 @@ class Scouting:
 
     def run(self) -> None:
         """A far better mode may have neighbours of its own, so the search then goes on from there."""
-        costs = self.warmup.chains[0].target.compiled.costs
-        count = min(len(REACHES), int(SCOUTING_COST / (1 + costs["density"] + costs.get("update", 0))))
+        target = self.warmup.chains[0].target
+        functions = ["density", *(transition.function for transition in target.transitions)]
+        count = min(len(REACHES), int(SCOUTING_COST / sum((target.compiled.costs[name] for name in functions), 1)))
         heights = self.warmup.heights[:, self.warmup.heights.shape[1] // 2 :].copy()
         for _ in range(MOST_ROUNDS):
             if not self._round(count, heights):

@@ -5,7 +5,7 @@ import numpy as np
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.inference.chain import Chain
-from lacewing.inference.metric import Metric
+from lacewing.inference.metric import LowRank
 from lacewing.target.target import Inits, Target
 
 MOST_ATTEMPTS = 400
@@ -62,7 +62,7 @@ def start_at(chain: Chain, position: Floats) -> bool:
     """False, with the chain left where it was, if the density or its gradient is not finite there."""
     if measured := _measure(chain, position):
         chain.position[:] = position
-        chain.metric = Metric.padded(1 / np.sqrt(np.maximum(np.abs(measured[1]), 1.0)))
+        chain.metric = LowRank.padded(1 / np.sqrt(np.maximum(np.abs(measured[1]), 1.0)))
     return measured is not None
 
 

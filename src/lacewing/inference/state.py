@@ -8,7 +8,6 @@ import numpy as np
 
 from lacewing.common.errors import LacewingError
 from lacewing.inference.chain import Chain
-from lacewing.inference.metric import Metric
 from lacewing.target.target import Target
 
 State = dict[str, Any]  # what JSON can hold, and arrays of numbers
@@ -20,18 +19,17 @@ def save_chain(chain: Chain) -> State:
     """Between two calls of `advance`. Later draws leave the result as it is."""
     return {
         "arrays": [array.copy() for array in _arrays(chain)],
-        "metric": list(chain.metric),  # a metric is replaced, never changed
+        "metric": [type(chain.metric).__name__, chain.metric.save()],
         "controls": dict(zip(chain.controls.dtype.names, chain.controls.item(), strict=True)),
         "generators": [generator.bit_generator.state for generator in _generators(chain)],
     }
 
 
 def restore_chain(chain: Chain, state: State) -> None:
-    arrays, metric = _arrays(chain), Metric(*(np.require(part, float, ["C", "W"]) for part in state["metric"]))
-    width = len(chain.metric.scales)
-    expected = [*(array.shape for array in arrays), (width,), (len(metric.excess), width)]
-    # Native code trusts these shapes.
-    if [array.shape for array in (*state["arrays"], metric.scales, metric.directions)] != expected:
+    arrays, (kind, parts) = _arrays(chain), state["metric"]
+    kinds = {type(each).__name__: each for each in (chain.unit_metric, chain.target.metric) if each}
+    metric = kinds[kind].restore(parts) if kind in kinds else None
+    if metric is None or [array.shape for array in state["arrays"]] != [array.shape for array in arrays]:
         raise mismatch()
     for array, saved in zip(arrays, state["arrays"], strict=True):
         array[...] = saved

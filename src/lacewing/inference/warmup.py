@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lacewing.common.arrays import Floats
-from lacewing.inference.chain import STATS, Chain
-from lacewing.inference.metric import Metric, fit_metric, fit_scales
+from lacewing.inference.chain import LP, STEP, Chain
+from lacewing.inference.metric import LowRank, fit_scales
 from lacewing.inference.modes import centred, log_mass
 from lacewing.inference.nuts import DEEPEST
 from lacewing.inference.pool import Pool, Rows
@@ -30,8 +30,6 @@ LEAST_FOR_THREADS = 1000  # coordinates
 NEGLIGIBLE_LOG_MASS = 10.0
 SLOWER_WITH_UPDATES = 3  # one-at-a-time updates need longer to forget their start
 ROUND_SECONDS = 15.0  # a longer window is drawn in parts, so that it can be saved on the way
-
-LP, ACCEPTANCE, STEP = (list(STATS).index(name) for name in ("lp", "acceptance_rate", "step_size"))
 
 
 class Window(NamedTuple):
@@ -103,7 +101,7 @@ class Warmup:
 
     @property
     def factor(self) -> int:
-        return SLOWER_WITH_UPDATES if self.chains[0].target.has_updates else 1
+        return SLOWER_WITH_UPDATES if self.chains[0].target.moves_locally else 1
 
     def share(self, pooled_draws: int) -> int:
         return max(LEAST_WINDOW, pooled_draws // min(len(self.chains), 4))
@@ -160,7 +158,7 @@ class Warmup:
                 refit_sites(chains, windows, self.for_each)
             draws, gradients = map(np.concatenate, zip(*self.for_each(centred, chains, windows), strict=True))
             before = chains[0].metric
-            metric = fit_metric(draws, gradients, before.scales[: target.dimension], target.compiled.costs["density"])
+            metric = (target.metric or before).refit(draws, gradients, target.compiled.costs["density"])
             with np.errstate(all="ignore"):
                 fits_as_before = before.misfit(draws, gradients) < 1.5 * metric.misfit(draws, gradients) + 0.15
             for chain in chains:
@@ -202,7 +200,7 @@ def _adapt_alone(chain: Chain, window: Floats) -> None:
     if len(window) >= 4 and chain.target.dimension:
         if len(chain.target.effects):
             refit_sites([chain], [window])
-        chain.metric = Metric.padded(fit_scales(*centred(chain, window), chain.metric.scales[: window.shape[1]]))
+        chain.metric = LowRank.padded(fit_scales(*centred(chain, window), chain.metric.scales[: window.shape[1]]))
         chain.controls.step = np.sqrt(chain.controls.step * 0.25)
 
 

@@ -20,7 +20,7 @@ from lacewing.planning.planner import Planner
 from lacewing.target.joint import Joint
 from lacewing.target.plan import Plan, SamplerChoice
 from lacewing.target.quantities import DEVIANCE, Quantity
-from lacewing.target.target import Stepped, Target
+from lacewing.target.target import UPDATE, Stepped, Target
 
 
 class GraphProgram:
@@ -125,7 +125,7 @@ class GraphProgram:
         if sweeps:
             positions = storage.positions(sweeps.stepped).astype(np.int64)
             target.stepped = Stepped(storage.memory, positions, sweeps.discrete[: len(positions)], sweeps.blocked)
-            target.acceptance = sweeps.acceptance
+            target.transitions, target.acceptance = [UPDATE], sweeps.acceptance
         return target
 
     def _explain(self, compilation: Compilation, workspace: Workspace, position: Floats) -> LacewingError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from lacewing.compiler.ir import Memory
 from lacewing.compiler.jit import Compiled
 from lacewing.compiler.workspace import Workspace
 from lacewing.target.joint import Joint
+from lacewing.target.metric import Metric
 from lacewing.target.plan import Plan, SamplerChoice
 from lacewing.target.quantities import Quantity
 
@@ -19,9 +20,23 @@ Position = NDArray[np.float64]  # the unconstrained coordinates that NUTS moves
 Inits = Mapping[str, NDArray[np.float64]]  # NaN where the engine chooses
 
 
+class Transition(NamedTuple):
+    """A compiled function(position, adapting) that leaves the posterior invariant.
+
+    It may rewrite the position, and draw from the workspace's generator. What it keeps in the module's state memories
+    is saved and copied with the chain. It tunes itself only while `adapting[0]` is not 0.
+    """
+
+    function: str
+    is_local: bool = False  # moves one unknown at a time, so that chains need longer to forget where they were
+
+
+UPDATE = Transition("update", is_local=True)  # of the unknowns that NUTS does not move
+
+
 @dataclass
 class Stepped:
-    """The unknowns that `update` moves. They are labelled from the target's `dimension` on."""
+    """The unknowns that `UPDATE` moves. They are labelled from the target's `dimension` on."""
 
     memory: Memory
     positions: NDArray[np.int64]  # in that memory
@@ -36,10 +51,9 @@ class Target:
 
     density(position, gradient)  The log density. Adds its derivatives to `gradient`. NaN or -inf rejects the point.
     record(position, row)        Writes the recorded quantities. May draw from the workspace's generator.
-    update(position, adapting)   Optional: moves the unknowns that NUTS does not, and may rewrite the position.
-                                 It tunes itself while `adapting[0]` is not 0.
-                                 Both give more than 0 where overflow or underflow spoiled their work.
     effects(position, table)     With `effects`: writes three rows, each effect's value, prior mean and prior sd.
+
+    `record` and the transitions give more than 0 where overflow or underflow spoiled their work.
     """
 
     compiled: Compiled
@@ -51,6 +65,8 @@ class Target:
     explain: Callable[[Workspace, Position], LacewingError]  # why the density at a position is not finite
     effects: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # the centred coordinates
     sites: Memory | None = None  # state, with two rows: precision and slope; see `library/centring.py`
+    transitions: Sequence[Transition] = ()  # each iteration makes these in order, and then one of NUTS
+    metric: Metric | None = None  # what warm-up refits once the chains pool their draws, if not the default
     stepped: Stepped | None = None
     # Rows: for each coordinate, its prior's centre, and how far from there the prior and the arithmetic let it lie.
     extent: NDArray[np.float64] | None = None
@@ -64,8 +80,8 @@ class Target:
     acceptance: Callable[[list[Workspace]], dict[str, float]] = lambda workspaces: {}  # of Metropolis updates
 
     @property
-    def has_updates(self) -> bool:
-        return "update" in self.compiled.addresses
+    def moves_locally(self) -> bool:
+        return any(transition.is_local for transition in self.transitions)
 
 
 class Program(Protocol):

@@ -30,7 +30,7 @@ from lacewing.languages.stan.unknowns.posterior import Posterior, one_state, val
 from lacewing.languages.stan.unknowns.walks import IntegerUpdates, Walks, walkers
 from lacewing.target.plan import SamplerChoice
 from lacewing.target.quantities import DEVIANCE, Quantity
-from lacewing.target.target import Inits, Position, Stepped, Target
+from lacewing.target.target import UPDATE, Inits, Position, Stepped, Target
 
 
 @contextmanager
@@ -183,6 +183,7 @@ def compile_target(
         lambda workspace, position: _explain(functions, workspace, position),
         effects=np.array([unknown.start + k for unknown in centred for k in range(unknown.size)], np.int64),
         sites=functions.sites,
+        transitions=[UPDATE] if functions.stepped or functions.walks else [],
         acceptance=functions.updates.acceptance,
     )
     target.extent = np.outer([0.0, 12.0], np.ones(layout.dimension))
