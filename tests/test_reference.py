@@ -14,16 +14,19 @@ from lacewing.analysis.checks import Check
 from lacewing.analysis.criteria import Score
 from lacewing.analysis.optimum import Optimum
 from lacewing.analysis.uniformity import Calibration
+from lacewing.api.problem import Problem
 from lacewing.cli import app
 from lacewing.inference.convergence import Verdict
 from lacewing.inference.settings import Settings
 from lacewing.models.ready import ReadyModel
 from lacewing.results.plots import Plots
 from lacewing.results.record import RunRecord
+from lacewing.results.results import Results
 
 PAGE = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
 SECTIONS = dict(re.findall(r"(?ms)^## (.*?)\n(.*?)(?=^## |\Z)", PAGE))
 CLASSES = [lw.Model, lw.Fit, lw.Distribution, Plots, Verdict, RunRecord, Optimum, Check, Score, Calibration]
+BASES = {lw.Model: [Problem], lw.Fit: [Results]}
 
 
 def entry(name, member):
@@ -35,7 +38,8 @@ def entry(name, member):
 
 def entries_of(kind):
     """Static methods are the package's own constructors."""
-    members = {name: member for name, member in vars(kind).items() if not isinstance(member, staticmethod)}
+    found = {name: member for base in [*BASES.get(kind, ()), kind] for name, member in vars(base).items()}
+    members = {name: member for name, member in found.items() if not isinstance(member, staticmethod)}
     members |= {field.name: None for field in dataclasses.fields(kind)} if dataclasses.is_dataclass(kind) else {}
     return [entry(name, member) for name, member in members.items() if not name.startswith("_")]
 

@@ -7,12 +7,11 @@ from lacewing.common.errors import LacewingError
 
 if TYPE_CHECKING:
     from lacewing import models
-    from lacewing.analysis.criteria import compare
     from lacewing.analysis.simulation import Simulation
     from lacewing.api.calibration import calibrate
-    from lacewing.api.executors.fits import fit_many
-    from lacewing.api.fit import Fit, load
-    from lacewing.api.model import Model, fit
+    from lacewing.api.comparing import compare
+    from lacewing.api.many_fits import fit_many
+    from lacewing.api.model import Fit, Model, fit, load
     from lacewing.api.resuming import resume
     from lacewing.compiler.kernels import kernel
     from lacewing.library.distribution import Distribution
@@ -36,15 +35,15 @@ __all__ = [
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
     "Distribution": "library.distribution",
-    "Fit": "api.fit",
+    "Fit": "api.model",
     "Model": "api.model",
     "Simulation": "analysis.simulation",
     "calibrate": "api.calibration",
-    "compare": "analysis.criteria",
+    "compare": "api.comparing",
     "fit": "api.model",
-    "fit_many": "api.executors.fits",
+    "fit_many": "api.many_fits",
     "kernel": "compiler.kernels",
-    "load": "api.fit",
+    "load": "api.model",
     "resume": "api.resuming",
 }
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from lacewing.api.fit import Fit
+from lacewing.api.model import Fit
 from lacewing.inference.draws import Draws
 from lacewing.results.record import RunRecord
 from lacewing.target.quantities import Quantity

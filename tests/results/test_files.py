@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 from results.synthetic import draws_of, fit_of, normal
 
-from lacewing.api.fit import load
+from lacewing.api.model import load
 from lacewing.common.errors import LacewingError
 from lacewing.results.files import atomically
 

@@ -8,7 +8,7 @@ from arviz_stats.base import array_stats
 from results.synthetic import draws_of, fit_of, normal
 from scipy import stats
 
-from lacewing.api.fit import Fit
+from lacewing.api.model import Fit
 from lacewing.common.errors import LacewingError
 from lacewing.inference.convergence import judge
 
@@ -26,7 +26,7 @@ def test_building_a_fit_imports_nothing_heavy():
     code = """
 import sys, numpy as np
 from lacewing.inference.draws import Draws
-from lacewing.api.fit import Fit
+from lacewing.api.model import Fit
 from lacewing.results.record import RunRecord
 Fit(Draws([], np.zeros((4, 10, 0))), RunRecord("m", "", "jags", {}, [], 1, "", {}, [], 0.0))
 assert not {"xarray", "pandas", "arviz_stats", "matplotlib", "jinja2"} & set(sys.modules)

@@ -10,8 +10,8 @@ from lacewing.analysis import roles
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.common.options import names_among
-from lacewing.inference.convergence import listing
-from lacewing.target.joint import Joint
+from lacewing.common.wording import listing
+from lacewing.target.program import Joint
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,7 +59,7 @@ class Check:
         """A histogram of each statistic's simulated values, with a line at the observed one."""
         from lacewing.results.analysis_plots import check_histograms
 
-        return check_histograms(self)
+        return check_histograms(self.name, self.observed, self.replicated, self.p_values, self.failing)
 
     def __repr__(self) -> str:
         verdict = f"The model reproduces these statistics of {self.name}."

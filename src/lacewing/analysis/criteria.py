@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,13 @@ from scipy.special import logsumexp
 
 from lacewing.analysis.factored import indicator
 from lacewing.analysis.pointwise import Pointwise
+from lacewing.analysis.posterior import Posterior
 from lacewing.common.arrays import Floats, Mask
 from lacewing.common.errors import LacewingError
 from lacewing.common.options import Chosen
-from lacewing.inference.convergence import listing
+from lacewing.common.wording import listing
 from lacewing.inference.mixing import effective_size, split
 from lacewing.target.scales import log_jacobian
-
-if TYPE_CHECKING:
-    from lacewing.api.fit import Fit
 
 FEWEST_DRAWS = 100
 SAME_DATA = "Compare fits of the same data. Where a model has several outcomes, choose one with names."
@@ -118,16 +115,8 @@ def _error_of_sum(terms: Floats) -> float:
     return float(np.sqrt(len(terms) * terms.var()))
 
 
-def compare(fits: "Mapping[str, Fit]", criterion: str = "loo", names: Chosen = None) -> pd.DataFrame:
-    """A row for each fit, the best first. `elpd_diff` is against the best, and `se_diff` is its standard error.
-
-    The fits must be of the same observations. Notices are in `attrs["notices"]`.
-    """
-    if criterion not in ("loo", "waic"):
-        raise LacewingError(f"there is no criterion called {criterion}", mend="Choose loo or waic.")
-    if not isinstance(fits, Mapping) or len(fits) < 2 or not all(hasattr(fit, "loo") for fit in fits.values()):
-        raise LacewingError("a comparison needs two or more fits by name", mend='Write compare({"a": a, "b": b}).')
-    parts = _on_common_blocks({name: fit._pointwise(names) for name, fit in fits.items()}, fits)
+def compare(fits: Mapping[str, Posterior], criterion: str, names: Chosen) -> pd.DataFrame:
+    parts = _on_common_blocks({name: fit.pointwise(names) for name, fit in fits.items()}, fits)
     scores = {name: (loo if criterion == "loo" else waic)(part) for name, part in parts.items()}
     _verify_masses(scores, parts, fits)
     ranked = sorted(scores, key=lambda name: -scores[name].elpd)
@@ -139,23 +128,22 @@ def compare(fits: "Mapping[str, Fit]", criterion: str = "loo", names: Chosen = N
     columns = [f"elpd_{criterion}", "se", f"p_{criterion}", "elpd_diff", "se_diff", "unreliable"]
     table = pd.DataFrame.from_dict(rows, orient="index", columns=columns)
     table.attrs["notices"] = [f"{name}: {text}" for name in ranked for text in scores[name].notices]
-    table.attrs["notices"] += [f"{name}: The fit has not converged." for name in ranked if not fits[name].converged]
     return table
 
 
-def _verify_masses(scores: dict[str, Score], parts: dict[str, Pointwise], fits: "Mapping[str, Fit]") -> None:
+def _verify_masses(scores: dict[str, Score], parts: dict[str, Pointwise], fits: Mapping[str, Posterior]) -> None:
     """A density at a whole number is near that number's probability only if it is wider than their spacing."""
-    terms = {name: fit.model.program.joint.terms for name, fit in fits.items()}
+    terms = {name: fit.program.joint.terms for name, fit in fits.items()}
     scored = {name: set(part.observations.names[part.members.indices]) for name, part in parts.items()}
     for discrete in (name for name in parts if scored[name] <= set(terms[name].counts)):
-        for name in (name for name in parts if scored[name] <= fits[name].model.program.joint.outcomes.keys()):
+        for name in (name for name in parts if scored[name] <= fits[name].program.joint.outcomes.keys()):
             is_density = scored[name].isdisjoint(terms[name].counts)
             if is_density and scores[name].pointwise["elpd"].max() > NARROW:
                 cause = f"{discrete} gives the observations probabilities, and {name} densities on another scale"
                 raise LacewingError(f"the fits cannot be compared: {cause}", mend="Compare discrete models only.")
 
 
-def _on_common_blocks(parts: dict[str, Pointwise], fits: "Mapping[str, Fit]") -> dict[str, Pointwise]:
+def _on_common_blocks(parts: dict[str, Pointwise], fits: Mapping[str, Posterior]) -> dict[str, Pointwise]:
     """Where one model leaves out a block at a time, the others must leave out the same blocks."""
     members, seen = _aligned(parts, fits)
     jacobians = _to_one_scale(seen, fits)
@@ -176,7 +164,7 @@ def _on_common_blocks(parts: dict[str, Pointwise], fits: "Mapping[str, Fit]") ->
 
 
 def _aligned(
-    parts: dict[str, Pointwise], fits: "Mapping[str, Fit]"
+    parts: dict[str, Pointwise], fits: Mapping[str, Posterior]
 ) -> tuple[dict[str, sparse.csr_array], dict[str, Floats]]:
     """Each fit's blocks by its observations, which are matched in order, and their values where those are known."""
     members, seen = {}, {}
@@ -184,7 +172,7 @@ def _aligned(
         used, observations = np.unique(part.members.indices), part.observations
         used = used[np.lexsort((observations.positions[used], observations.names[used]))]
         members[name], seen[name] = part.members[:, used], np.full(len(used), np.nan)
-        for variable, values in fits[name].model.program.joint.outcomes.items():
+        for variable, values in fits[name].program.joint.outcomes.items():
             own = observations.names[used] == variable
             seen[name][own] = values.ravel()[observations.positions[used][own]]
     first, *others = parts
@@ -195,7 +183,7 @@ def _aligned(
     return members, seen
 
 
-def _to_one_scale(seen: dict[str, Floats], fits: "Mapping[str, Fit]") -> dict[str, Floats]:
+def _to_one_scale(seen: dict[str, Floats], fits: Mapping[str, Posterior]) -> dict[str, Floats]:
     """The log Jacobians of the fits that observe a function, such as the log, of what another does."""
 
     def differing(base: str) -> list[str]:
@@ -207,8 +195,7 @@ def _to_one_scale(seen: dict[str, Floats], fits: "Mapping[str, Fit]") -> dict[st
     for base in bases:
         # The mass of a censored value needs no Jacobian, and cannot be told here from a density.
         found = {
-            n: None if fits[n].model.program.joint.censoring else log_jacobian(seen[base], seen[n])
-            for n in differing(base)
+            n: None if fits[n].program.joint.censoring else log_jacobian(seen[base], seen[n]) for n in differing(base)
         }
         if found and all(jacobian is not None for jacobian in found.values()):
             return found  # type: ignore[return-value]

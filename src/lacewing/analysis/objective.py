@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,17 +15,17 @@ from lacewing.analysis.summing import summed
 from lacewing.common.arrays import Floats, Ints
 from lacewing.common.errors import LacewingError
 from lacewing.common.options import Chosen, names_among
+from lacewing.common.wording import listing
 from lacewing.inference.chain import Chain
-from lacewing.inference.convergence import flags, listing
+from lacewing.inference.convergence import flags
 from lacewing.inference.draws import Draws
 from lacewing.inference.starts import find_start
+from lacewing.results.record import Levels
 from lacewing.results.table import Table
 from lacewing.target.joint import call_by_row
 from lacewing.target.monitoring import choose_recorded
+from lacewing.target.program import Program
 from lacewing.target.target import Inits, Target
-
-if TYPE_CHECKING:
-    from lacewing.api.model import Model
 
 STARTS = 3
 EXACT = 1e-5  # a difference in the log likelihood
@@ -54,20 +53,27 @@ class CompiledObjective:
 class Objective:
     """`surface` is a function of the `free` coordinates. The others are those of the random effects."""
 
-    def __init__(self, model: "Model", method: str, effects: Chosen, nodes: int, inits: Inits) -> None:
-        self.model, self.inits = model, inits
-        self.joint, self.notices = model.program.joint, list[str]()
+    def __init__(
+        self,
+        program: Program,
+        method: str,
+        effects: Chosen,
+        nodes: int,
+        inits: Inits,
+        featured: list[str],
+        labels: Levels,
+    ) -> None:
+        self.program, self.inits = program, inits
+        self.joint, self.notices = program.joint, list[str]()
         self.unknowns = unknowns = self.joint.unknowns
         needed = unknowns.elements.variables
-        available = [q for q in model.program.quantities if q.name in needed or not q.unknown.any()]
-        if model.featured:
-            available = [q for q in available if q.name in needed or q.name in model.featured]
+        available = [q for q in program.quantities if q.name in needed or not q.unknown.any()]
+        if featured:
+            available = [q for q in available if q.name in needed or q.name in featured]
         by_default = {quantity.name: quantity for quantity in choose_recorded(available, None)[0]}
         quantities = [q if q.name in needed else by_default.get(q.name) for q in available]
         self.recorded = [q for q in quantities if q and (q.name in needed or q.fixed is None or not q.fixed.all())]
-        self.table = Table(
-            Draws(self.recorded, np.zeros((0, 0, sum(len(q.elements) for q in self.recorded)))), model.labels
-        )
+        self.table = Table(Draws(self.recorded, np.zeros((0, 0, sum(len(q.elements) for q in self.recorded)))), labels)
         self.columns = points.columns_of(self.table, unknowns.elements)
         self.continuous = unknowns.elements.take(~unknowns.discrete).variables
         self.compiled = self._compile([])
@@ -114,7 +120,7 @@ class Objective:
     def pilot(self) -> Floats:
         """A start near the posterior, from a short run of the sampler. It is a random one if that fails."""
         try:
-            return self._start(pilot_draws(self.model.program, self.continuous, [self.inits], 0)[0], 0)
+            return self._start(pilot_draws(self.program, self.continuous, [self.inits], 0)[0], 0)
         except LacewingError:
             return self.starts[0]
 

@@ -14,14 +14,16 @@ from lacewing.analysis.objective import Objective
 from lacewing.common.arrays import Floats, Mask
 from lacewing.common.errors import LacewingError, suggestion
 from lacewing.common.options import Chosen, whole
-from lacewing.inference.convergence import flags, listing
+from lacewing.common.wording import listing
+from lacewing.inference.convergence import flags
 from lacewing.results.display import SHOWN_ROWS, counted
+from lacewing.results.record import Levels
+from lacewing.target.program import Program
 from lacewing.target.target import Inits
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lacewing.api.model import Model
 
 METHODS = {"mle": "Maximum likelihood", "map": "Posterior mode", "marginal": "Maximum marginal likelihood"}
 MOST_POINTS = 100
@@ -31,10 +33,13 @@ MOST_FOR_RESTARTS = 200  # coordinates
 PROFILE_POINTS, PROFILE_REACH = 41, 3.0  # the reach is in standard errors
 
 
-def optimize(model: "Model", method: str, points: int, effects: Chosen, inits: Inits) -> "Optimum":
+def optimize(
+    program: Program, method: str, points: int, effects: Chosen, inits: Inits, featured: list[str], labels: Levels
+) -> "Optimum":
+    """Where some variables are `featured`, no other derived ones are reported."""
     if method not in METHODS:
         raise LacewingError(f"there is no method called {method}", mend="Choose mle, map or marginal.")
-    objective = Objective(model, method, effects, whole("points", points, 1, MOST_POINTS), inits)
+    objective = Objective(program, method, effects, whole("points", points, 1, MOST_POINTS), inits, featured, labels)
     surface, free = objective.surface, objective.free
     if inits:
         starts = objective.starts[:1]
@@ -59,15 +64,15 @@ def optimize(model: "Model", method: str, points: int, effects: Chosen, inits: I
         if not objective.widen(peak.position):
             break
         peak = maximise(objective.surface, peak.position)
-    return Optimum(method, objective, peak, model.notices)
+    return Optimum(method, objective, peak)
 
 
 class Optimum:
     """`estimates` has a row for each parameter and for each quantity that follows from the parameters."""
 
-    def __init__(self, method: str, objective: Objective, peak: Peak, notices: list[str]) -> None:
+    def __init__(self, method: str, objective: Objective, peak: Peak) -> None:
         self.method, self._objective, self._peak = method, objective, peak
-        self.notices, self.reasons = [*notices, *objective.notices], list[str]()
+        self.notices, self.reasons = list(objective.notices), list[str]()
         self._columns = objective.settled_columns(peak.position)
         self._labels = [objective.table.labels[column] for column in self._columns]
         self._is_parameter = flags(objective.table.draws, "unknown")[self._columns]

@@ -9,7 +9,8 @@ from lacewing.inference.run import Run
 from lacewing.inference.settings import Settings
 from lacewing.results.table import Table
 from lacewing.target.plan import SamplerChoice
-from lacewing.target.target import Inits, Program
+from lacewing.target.program import Program
+from lacewing.target.target import Inits
 
 WARMUP, DEPTH = 200, 8
 SUMMED = "summed out"

@@ -1,42 +1,41 @@
 """Draws from the posterior predictive distribution, for the data that were fitted or for new data."""
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from lacewing.analysis import points, roles
+from lacewing.analysis.posterior import Posterior
 from lacewing.analysis.simulation import shapes_of, verify_room
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError, suggestion
 from lacewing.common.options import Chosen, generator, names_among
+from lacewing.common.wording import listing
 from lacewing.data import Dataset, load_data
-from lacewing.inference.convergence import listing
+from lacewing.results.record import RunRecord
+from lacewing.target.program import Program
 from lacewing.target.summaries import replaced
-
-if TYPE_CHECKING:
-    from lacewing.api.fit import Fit
-    from lacewing.api.model import Model
 
 NO_TABLE = "To give a table, fit the ready-made model again: this fit holds only the program and its data."
 
 
-def generator_for(fit: "Fit", seed: int | None) -> np.random.Generator:
-    return generator(fit.run.seed if seed is None else seed).spawn(1)[0].spawn(3)[2]  # apart from the chains' streams
+def generator_for(run: RunRecord, seed: int | None) -> np.random.Generator:
+    return generator(run.seed if seed is None else seed).spawn(1)[0].spawn(3)[2]  # apart from the chains' streams
 
 
-def predict(fit: "Fit", data: Any, names: Chosen, redraw: Chosen, seed: int | None) -> dict[str, Floats]:
+def predict(fit: Posterior, data: Any, names: Chosen, redraw: Chosen, seed: int | None) -> dict[str, Floats]:
     """Each array has a row for each draw of the fit."""
-    joint, count, rng = fit.model.program.joint, points.draw_count(fit.table), generator_for(fit, seed)
+    joint, count, rng = fit.program.joint, points.draw_count(fit.table), generator_for(fit.run, seed)
     new = None if data is None else _NewData(fit, load_data(data))
-    model, unknowns = new.model if new else fit.model, joint.unknowns.elements.variables
-    shapes = shapes_of(model)
+    program, unknowns = new.program if new else fit.program, joint.unknowns.elements.variables
+    shapes = shapes_of(program)
     named = names_among(names, shapes, "a variable of the model")
     wanted = named or roles.responses(joint)
     if not wanted:
         cause = "the model has no outcomes that can be told from its text"
         raise LacewingError(cause, mend="Draw them in the generated quantities, and name those.")
-    verify_room(model, wanted, count)
+    verify_room(program, wanted, count)
     fresh = names_among(redraw, unknowns, "an unknown that the data depend on")
     forgotten = [name for name in wanted if name in joint.outcomes]
     if new is None:
@@ -46,11 +45,11 @@ def predict(fit: "Fit", data: Any, names: Chosen, redraw: Chosen, seed: int | No
         if sources := list(dict.fromkeys(new.stand_ins.values())):
             fitted = joint.simulate(sources, [], _draws(fit, unknowns), count, rng)
             given |= {name: fitted[source] for name, source in new.stand_ins.items()}
-    return model.program.joint.simulate(wanted, forgotten, given, count, rng)
+    return program.joint.simulate(wanted, forgotten, given, count, rng)
 
 
-def _draws(fit: "Fit", names: Collection[str]) -> dict[str, Floats]:
-    unknowns, rows = fit.model.program.joint.unknowns, np.arange(points.draw_count(fit.table))
+def _draws(fit: Posterior, names: Collection[str]) -> dict[str, Floats]:
+    unknowns, rows = fit.program.joint.unknowns, np.arange(points.draw_count(fit.table))
     points.require_recorded(fit.table, unknowns, np.isin(unknowns.elements.names, list(names)), "Prediction")
     return {name: points.whole_array(fit.table, name, rows) for name in unknowns.elements.variables if name in names}
 
@@ -58,27 +57,26 @@ def _draws(fit: "Fit", names: Collection[str]) -> dict[str, Floats]:
 class _NewData:
     """The fitted model with some of its data replaced, and what the fit still knows of it."""
 
-    def __init__(self, fit: "Fit", new: Dataset) -> None:
-        self.fit, self.new, self.old, self.joint = fit, new, fit.model.data, fit.model.program.joint
-        self.model, self.stand_ins = self._model()
-        self.shapes, self.changed = shapes_of(self.model), replaced(self.old, new) & new.keys()
+    def __init__(self, fit: Posterior, new: Dataset) -> None:
+        self.fit, self.new, self.old, self.joint = fit, new, fit.data, fit.program.joint
+        self.program, self.stand_ins = self._program()
+        self.shapes, self.changed = shapes_of(self.program), replaced(self.old, new) & new.keys()
         self._verify_names()
         self._verify_rows()
 
-    def _model(self) -> tuple["Model", Mapping[str, str]]:
+    def _program(self) -> tuple[Program, Mapping[str, str]]:
         new, joint = self.new, self.joint
         kept = {name: values for name, values in self.old.items() if name not in {*new, *new.unreadable}}
         merged = load_data([new, {name: values for name, values in kept.items() if name not in joint.outcomes}])
         blanks = joint.blank_outcomes(merged)
-        model = self.fit.model._deferred([merged, blanks])
+        data = load_data([merged, blanks])
         try:
-            model.program, stand_ins = joint.for_new_data(model.data)
+            return joint.for_new_data(data)
         except LacewingError as error:
             if absent := [name for name in joint.outcomes if name in kept and name not in blanks]:
                 advice = f"Where the model needs the size of {absent[0]}, give it as missing values."
                 raise LacewingError(error.cause, error.location, " ".join(filter(None, [error.mend, advice]))) from None
             raise
-        return model, stand_ins
 
     def _verify_names(self) -> None:
         """A table may have further columns, but a slip in a name would leave the fitted values in its place."""
@@ -111,7 +109,7 @@ class _NewData:
     @property
     def _is_extension(self) -> bool:
         """Whether the new data only add to the fitted observations, as in a forecast."""
-        outcomes = {**self.model.program.joint.outcomes, **self.new}
+        outcomes = {**self.program.joint.outcomes, **self.new}
         return all(
             (name in self.new or self._has_gaps(name)) and _extends(outcomes.get(name), self.joint.outcomes[name])
             for name in roles.responses(self.joint)
@@ -120,7 +118,7 @@ class _NewData:
     def _has_gaps(self, name: str) -> bool:
         """In an outcome, or in the new data that it is worked out from."""
         sources = [name] if name in self.old else self.joint.outline.sources.get(name, ())
-        own = self.model.program.joint.outcomes.get(name, np.nan)
+        own = self.program.joint.outcomes.get(name, np.nan)
         return any(np.isnan(self.new[n]).any() for n in sources if n in self.new) and bool(np.isnan(own).any())
 
     def to_forget(self, wanted: list[str], are_named: bool) -> list[str]:
@@ -154,7 +152,7 @@ class _NewData:
 
     def _of_single_observations(self) -> list[str]:
         """What belongs to the fitted observations, and says nothing of new ones."""
-        likelihood, groups = self.fit._likelihood, self.joint.outline.of_groups
+        likelihood, groups = self.fit.likelihood, self.joint.outline.of_groups
         local = self.joint.unknowns.elements.take(likelihood.local).variables
         shared = [name for name in local if likelihood.structure.is_shared(name) and self._is_same(name)]
         return [name for name in local if name not in groups and name not in shared]

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from lacewing.analysis.factored import Blocks, Factored, in_batches, indicator
 from lacewing.common.arrays import Floats, Mask
-from lacewing.target.joint import Joint
+from lacewing.target.program import Joint
 
 MOST_LOCAL_EFFECTS = 12  # of one observation
 SILENCED = 1e-3  # the share of its influence that an effect may keep as its scale nears 0

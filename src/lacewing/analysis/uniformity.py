@@ -8,7 +8,7 @@ import pandas as pd
 
 from lacewing.common.errors import LacewingError, suggestion
 from lacewing.common.options import Chosen
-from lacewing.inference.convergence import listing
+from lacewing.common.wording import listing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

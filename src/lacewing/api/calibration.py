@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,21 +11,18 @@ from lacewing.analysis import points
 from lacewing.analysis.simulation import Simulation, unknown_names
 from lacewing.analysis.uniformity import FEWEST_SIMULATIONS, RANKED_DRAWS, Calibration
 from lacewing.api.executors.choosing import chosen_executor
-from lacewing.api.executors.fits import fit_one, options_for_each, run_all
+from lacewing.api.many_fits import fit_one, options_for_each, run_all
+from lacewing.api.model import Fit, Model
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.common.options import Chosen, generator, names_among, whole
-
-if TYPE_CHECKING:
-    from lacewing.api.fit import Fit
-    from lacewing.api.model import Model
 
 LOG_LIKELIHOOD = "log likelihood"
 MOST_SIMULATIONS = 10**6
 
 
 def calibrate(
-    model: "Model",
+    model: Model,
     simulations: int | Iterable[Simulation] = 200,
     *,
     names: Chosen = None,
@@ -49,7 +46,7 @@ def calibrate(
     if not 0 < alpha < 1:
         raise LacewingError(f"alpha must be between 0 and 1, not {alpha!r}")
     rng = generator(seed)
-    chosen = names_among(names, unknown_names(model), "an unknown of the model")
+    chosen = names_among(names, unknown_names(model.program), "an unknown of the model")
     if not isinstance(simulations, Iterable):
         count = whole("simulations", simulations, FEWEST_SIMULATIONS, MOST_SIMULATIONS)
         simulations = model.simulate_many(count, names=outcomes, seed=int(rng.integers(2**63)))
@@ -79,14 +76,14 @@ def calibrate(
 
 
 def _compare(
-    model: "Model", run: Simulation, seed: int, chosen: list[str] | None, options: dict[str, Any]
+    model: Model, run: Simulation, seed: int, chosen: list[str] | None, options: dict[str, Any]
 ) -> tuple[bool, list[tuple[str, Floats]]]:
     """Whether the fit converged, and the little of it that is ranked."""
     fit = fit_one(model.with_data(run.data), seed, options)
     return fit.converged, list(_truth_and_draws(fit, run, chosen))
 
 
-def _truth_and_draws(fit: "Fit", run: Simulation, chosen: list[str] | None) -> Iterator[tuple[str, Floats]]:
+def _truth_and_draws(fit: Fit, run: Simulation, chosen: list[str] | None) -> Iterator[tuple[str, Floats]]:
     """For each quantity, its true value and then its nearly independent draws."""
     table, total = fit.table, points.draw_count(fit.table)
     if total < RANKED_DRAWS:
@@ -104,7 +101,7 @@ def _truth_and_draws(fit: "Fit", run: Simulation, chosen: list[str] | None) -> I
         yield LOG_LIKELIHOOD, log_likelihood
 
 
-def _log_likelihood(fit: "Fit", run: Simulation, rows: points.Ints) -> Floats | None:
+def _log_likelihood(fit: Fit, run: Simulation, rows: points.Ints) -> Floats | None:
     """Draws that ignore the data, or lose the dependence between unknowns, still rank each unknown uniformly."""
     joint = fit.model.program.joint
     try:

@@ -18,12 +18,12 @@ from uuid import uuid4
 
 import numpy as np
 
-from lacewing.api.fit import Fit
 from lacewing.common.errors import LacewingError
 from lacewing.inference.chain import STATS
 from lacewing.inference.run import Snapshot
 from lacewing.inference.state import State, pack, unpack
 from lacewing.results.files import atomically, checkpoint_folder, has_checkpoint, verify_destination, write_fault
+from lacewing.results.results import Results
 
 FORMAT = 1
 LEAST_SECONDS = 2.0  # between two checkpoints
@@ -145,15 +145,17 @@ class Checkpoint:
         except DAMAGE as error:
             raise LacewingError(f"The checkpoint {self.folder} is damaged.") from error
 
-    def finish(self, fit: Fit, snapshot: Snapshot, seconds: float) -> None:
+    def finish(self, fit: Results, snapshot: Snapshot, seconds: float) -> None:
         """Save the fit, and only then give up the checkpoint."""
+        from lacewing.api import storage
+
         force = self.may_replace
         try:
             verify_destination(self.output, force)
             self.may_replace = True  # if the process dies just after saving, the file that is there is this run's own
         finally:
             self.attempt(snapshot, seconds)
-        fit.save(self.output, force=force)
+        storage.write(self.output, fit.draws, fit.run, fit.verdict, force)
         self.give_up()
 
     def give_up(self) -> None:

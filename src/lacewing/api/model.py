@@ -1,47 +1,52 @@
-"""`Model` and `fit`: where languages, samplers and results meet."""
+"""`Model` and `Fit`, each of which makes the other. What is slow to import is imported by the methods that need it."""
 
-import copy
+from __future__ import annotations
+
 import os
-import pickle
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lacewing.analysis.pilot import with_walks_started
 from lacewing.api.executors.choosing import chosen_executor
-from lacewing.api.fit import FileName, Fit
-from lacewing.api.sampling import Job, Sampling, announced, sample
-from lacewing.common.errors import LacewingError, Source, TwoMeanings, suggestion
+from lacewing.api.extending import continued, verified
+from lacewing.api.problem import Problem, Sampler, read_settings
+from lacewing.api.sampling import Sampling, announced, sample
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError, Source, TwoMeanings
 from lacewing.common.options import Chosen
-from lacewing.compiler.ir import KernelError
-from lacewing.data import load_data
-from lacewing.data.completion import complete, snapshot
-from lacewing.inference.settings import Settings
-from lacewing.languages.loading import choose_language, load_program, read_model
+from lacewing.data.completion import complete
+from lacewing.inference.convergence import Verdict
+from lacewing.inference.draws import Draws
+from lacewing.languages.loading import read_model
+from lacewing.results import display
 from lacewing.results.files import verify_output
-from lacewing.results.record import Levels, RunRecord
-from lacewing.target.monitoring import choose_recorded
-from lacewing.target.plan import Plan, SamplerChoice
-from lacewing.target.quantities import Quantity
-from lacewing.target.target import Inits, Program, Target
+from lacewing.results.record import RunRecord
+from lacewing.results.results import FileName, Results
+from lacewing.target.plan import Plan
 
 if TYPE_CHECKING:
     import xarray as xr
 
     from lacewing.analysis.checks import Check, Statistics
+    from lacewing.analysis.criteria import Dic, Score
     from lacewing.analysis.optimum import Optimum
+    from lacewing.analysis.posterior import Posterior
     from lacewing.analysis.simulation import Simulation
-
-Sampler = str | Mapping[str, str]
-
-_MADE = ("program", "_targets", "_as_written")  # on first use
+    from lacewing.results.plots import Plots
 
 
-class Model:
+# Ready-made models are plug-ins: they are built on this module, which knows them only as `ReadsTables`.
+RECIPE_READER = "lacewing.models.recipes:rebuilt"
+
+
+class Model(Problem):
     """A model and its data, parsed and checked. Native code is made, or fetched from the cache, on first use.
 
     `model` is a file or the model's text. `data` is a mapping, a data frame, a file, or a list of these.
@@ -59,29 +64,15 @@ class Model:
         self._set_up(read_model(model), data, language, extensions)
         _ = self.program
 
-    def _set_up(self, source: Source, data: Any, language: str | None, extensions: Mapping[str, object] | None) -> None:
-        self.origin = source
-        self.language = choose_language(source, language)
-        self._extensions = dict(extensions or {})
-        self._data_seed = 0  # of the data that the program draws
-        self.labels: Levels = {}  # names for the levels along variables' axes, which fits keep
-        self.featured: list[str] = []  # the variables that a fit shows where it cannot show all
-        self.dated: dict[str, str] = {}  # the variables that a fit prints as dates
-        self.recipe: dict[str, Any] | None = None  # the call that made a ready-made model, which fits keep
-        self.data = load_data(data)
-        # Imputation gives the data back in their own form, as they were now.
-        has_gaps = any(np.isnan(values).any() for values in self.data.values())
-        self.data_as_given = snapshot(data) if has_gaps else None
-
     @staticmethod
-    def unchecked(source: Source, data: Any, language: str | None, extensions: Mapping[str, object] | None) -> "Model":
+    def unchecked(source: Source, data: Any, language: str | None, extensions: Mapping[str, object] | None) -> Model:
         """A model that is parsed and checked on first use, which may be on another machine."""
         model = Model.__new__(Model)
         model._set_up(source, data, language, extensions)
         return model
 
     @staticmethod
-    def of_record(run: RunRecord) -> "Model":
+    def of_record(run: RunRecord) -> Model:
         """The model of a saved run."""
         model = Model.unchecked(Source(run.model_name, run.model_text, run.included), run.data, run.language, None)
         model.data.files += run.inputs
@@ -95,48 +86,11 @@ class Model:
             raise LacewingError(f"the saved model cannot be made again: {error.cause}", error.location, mend) from None
         return model
 
-    @cached_property
-    def program(self) -> Program:
-        return load_program(self.origin, self.data, self.language, self._extensions, self._data_seed)
-
-    @cached_property
-    def _targets(self) -> dict[Any, Target]:
-        return {}
-
-    def __getstate__(self) -> bytes:
-        """By source and data, with nothing compiled. Extensions may be defined in a notebook, hence cloudpickle."""
-        import cloudpickle
-
-        try:
-            return cloudpickle.dumps({name: value for name, value in vars(self).items() if name not in _MADE})
-        except (pickle.PicklingError, TypeError, KernelError) as error:
-            raise LacewingError(f"the model or its extensions cannot be pickled: {error}") from error
-
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state))
-
-    def __copy__(self) -> Self:
-        model = object.__new__(type(self))
-        vars(model).update(vars(self))
-        return model
-
-    def _deferred(self, data: Any) -> "Model":
+    def _deferred(self, data: Any) -> Model:
         """As `with_data`, but checked on first use."""
-        model = Model.unchecked(self.origin, data, self.language, self._extensions)
-        model._data_seed = self._data_seed
-        return model
+        return self._remade(Model, data)
 
-    def _seeded(self, seed: int) -> Self:
-        """The model whose transformed data are drawn with this seed. It is this one where none are drawn."""
-        if seed == self._data_seed or not self.program.draws_data:
-            return self
-        model = copy.copy(self)
-        model._data_seed = seed
-        for name in _MADE:
-            vars(model).pop(name, None)
-        return model
-
-    def with_data(self, data: Any) -> "Model":
+    def with_data(self, data: Any) -> Model:
         """The same program with other data."""
         model = self._deferred(data)
         model.featured = self.featured
@@ -146,19 +100,6 @@ class Model:
     def completed(self, values: Mapping[str, NDArray[np.float64]]) -> Any:
         """The data in the form that they came in, with their gaps filled from these arrays."""
         return complete(self.data_as_given, values)
-
-    @property
-    def source(self) -> str:
-        return self.origin.text
-
-    @property
-    def files(self) -> list[str]:
-        """The paths that the model and its data were read from, which no output may replace."""
-        return [*self.origin.files, *self.data.files]
-
-    @property
-    def notices(self) -> list[str]:
-        return [*self.data.notices, *self.program.notices]
 
     def plan(self, sampler: Sampler = "auto") -> Plan:
         """Each unknown, how it is sampled, and why."""
@@ -187,60 +128,40 @@ class Model:
         options["seed"] = read_settings(options).seed
         model = self._seeded(options["seed"])
         job = model._job(monitor=monitor, inits=inits, sampler=sampler, **options)
-        return announced(sample(Sampling(model, job, time.perf_counter() - began), output, force, executor))
-
-    def _job(
-        self,
-        *,
-        monitor: str | Iterable[str] | None = None,
-        inits: Any = None,
-        sampler: Sampler = "auto",
-        **options: Any,
-    ) -> Job:
-        """The options of `sample` that decide the draws, checked and resolved."""
-        settings, choice = read_settings(options), self._choice(sampler)
-        recorded, notices = self._recorded(monitor)
-        inits = [load_data(each) for each in (inits if isinstance(inits, list | tuple) else [inits])]
-        starts = self._read_inits(inits, settings.chains, notices)
-        starts = with_walks_started(self.program, choice, starts, settings.seed)
-        return Job(
-            settings, choice, recorded, starts, [*self.notices, *notices], [f for each in inits for f in each.files]
-        )
+        return announced(sample(Sampling(Fit, model, job, time.perf_counter() - began), output, force, executor))
 
     def sample_prior(
         self, draws: int = 1000, *, names: Chosen = None, given: Any = None, seed: int | None = None
-    ) -> "xr.Dataset":
+    ) -> xr.Dataset:
         """Independent draws of the unknowns and outcomes, or of other `names`. `given` fixes some unknowns."""
         from lacewing.analysis.simulation import from_prior
         from lacewing.results.arrays import to_dataset
 
-        return to_dataset(from_prior(self, names, given, draws, seed), 1, self.labels)
+        return to_dataset(from_prior(self.program, names, given, draws, seed), 1, self.labels)
 
     def predictive_check(
-        self, statistic: "Statistics" = None, name: str | None = None, *, draws: int = 1000, seed: int | None = None
-    ) -> "Check":
+        self, statistic: Statistics = None, name: str | None = None, *, draws: int = 1000, seed: int | None = None
+    ) -> Check:
         """A statistic of an outcome, beside its distribution under the prior."""
         from lacewing.analysis.checks import check, outcome_to_check
         from lacewing.analysis.simulation import from_prior
 
         name = outcome_to_check(self.program.joint, name)
-        return check(self.program.joint, name, from_prior(self, [name], None, draws, seed)[name], statistic)
+        return check(self.program.joint, name, from_prior(self.program, [name], None, draws, seed)[name], statistic)
 
-    def simulate(self, given: Any = None, *, names: Chosen = None, seed: int | None = None) -> "Simulation":
+    def simulate(self, given: Any = None, *, names: Chosen = None, seed: int | None = None) -> Simulation:
         """One joint draw of the unknowns and the data. `given` fixes some unknowns; `names` are to count as data."""
         return self.simulate_many(1, given, names=names, seed=seed)[0]
 
     def simulate_many(
         self, count: int, given: Any = None, *, names: Chosen = None, seed: int | None = None
-    ) -> "list[Simulation]":
+    ) -> list[Simulation]:
         """Independent draws as by `simulate`, for the cost of compiling once."""
         from lacewing.analysis.simulation import data_sets
 
-        return data_sets(self, names, given, count, seed)
+        return data_sets(self.program, self.data, names, given, count, seed)
 
-    def optimize(
-        self, method: str = "mle", *, points: int = 25, effects: Chosen = None, inits: Any = None
-    ) -> "Optimum":
+    def optimize(self, method: str = "mle", *, points: int = 25, effects: Chosen = None, inits: Any = None) -> Optimum:
         """Estimates and standard errors by "mle", "map" or "marginal".
 
         `effects` names the random effects, which are otherwise found from the model. Where they separate, each is
@@ -249,8 +170,9 @@ class Model:
         from lacewing.analysis.optimum import optimize
 
         notices: list[str] = []
-        optimum = optimize(self, method, points, effects, self._read_inits(inits, 1, notices)[0])
-        optimum.notices += notices
+        (start,) = self._read_inits(inits, 1, notices)
+        optimum = optimize(self.program, method, points, effects, start, self.featured, self.labels)
+        optimum.notices = [*self.notices, *optimum.notices, *notices]
         return optimum
 
     def check(self, sampler: Sampler = "auto") -> None:
@@ -276,59 +198,222 @@ class Model:
         workspace.raise_failure(fatal_only=True)
         return -np.inf if np.isnan(value) else value, gradient
 
+
+class ReadsTables(Model, ABC):
+    """A model that was written for a table, and so can predict for the rows of another."""
+
+    @abstractmethod
+    def _is_table(self, data: Any) -> bool: ...
+
+    @abstractmethod
+    def _predict(self, fit: Fit, table: Any, names: Chosen, redraw: Chosen, seed: int | None) -> dict[str, Floats]: ...
+
+    @abstractmethod
+    def _expected(self, fit: Fit, table: Any) -> xr.DataArray: ...
+
+
+class Fit(Results):
+    """Posterior draws, the record of their run, and what can be concluded from them."""
+
+    def __init__(
+        self, draws: Draws, run: RunRecord, model: Model | None = None, verdict: Verdict | None = None
+    ) -> None:
+        super().__init__(draws, run, verdict)
+        self._model = model
+
+    @property
+    def model(self) -> Model:
+        """A loaded fit makes it again from the saved text and data. Set it where that needs extensions."""
+        if self._model is None:
+            self._model = Model.of_record(self.run)
+        self._model = self._model._seeded(self.run.data_seed)
+        return self._model
+
+    @model.setter
+    def model(self, model: Model) -> None:
+        self._model = model
+        vars(self).pop("_posterior", None)
+
     @cached_property
-    def _as_written(self) -> Target:
-        return self.program.as_written([])
+    def _posterior(self) -> Posterior:
+        from lacewing.analysis.posterior import Posterior
 
-    def _recorded(self, monitor: str | Iterable[str] | None) -> tuple[list[Quantity], list[str]]:
-        return choose_recorded(self.program.quantities, monitor)
+        return Posterior(self.model.program, self.model.data, self.table, self.run)
 
-    def _target(self, recorded: list[Quantity], choice: SamplerChoice) -> Target:
-        key = (choice, *((quantity.name, quantity.elements.tobytes()) for quantity in recorded))
-        if key not in self._targets:
-            self._targets[key] = self.program.target(recorded, choice)
-        return self._targets[key]
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fit, (self.draws, self.run, self._model, self._verdict)
 
-    def _unknowns(self) -> list[str]:
-        return [quantity.name for quantity in self.program.quantities if quantity.unknown.any()]
+    def extend(
+        self,
+        more: int | None = None,
+        *,
+        draws: int | None = None,
+        min_ess: int | None = None,
+        output: FileName | None = None,
+        force: bool = False,
+        cores: int | None = None,
+        progress: bool | None = None,
+        executor: Any = None,
+        scheduler: str | None = None,
+    ) -> Fit:
+        """A fit whose chains have gone on: by `more` draws, to `draws` in all, or else until converged.
 
-    def _choice(self, sampler: Sampler) -> SamplerChoice:
-        choice = SamplerChoice.parse(sampler)
-        for name in dict(choice.by_name).keys() - self._unknowns():
-            cause = f"a sampler is given for {name}, which is not an unknown of the model"
-            raise LacewingError(cause, mend=suggestion(name, self._unknowns()))
-        return choice
+        An interrupted run, given no other goal, goes on to the one that it had.
+        """
+        goal, machine = {"more": more, "draws": draws, "min_ess": min_ess}, {"cores": cores, "progress": progress}
+        executor = chosen_executor(executor, scheduler)
+        if output is not None:
+            verify_output(output, force)
+        job, earlier = continued(self, goal, machine)
+        sampling = Sampling(Fit, verified(self.model, self.run), job, self.run.seconds, earlier, self.run)
+        return announced(sample(sampling, output, force, executor))
 
-    def _read_inits(self, inits: Any, chains: int, notices: list[str]) -> list[Inits]:
-        given = list(inits) if isinstance(inits, list | tuple) else [inits]
-        if len(given) not in (1, chains):
-            raise LacewingError(
-                f"there are {len(given)} sets of inits for {chains} chains", mend="Give one, or one each."
-            )
-        shapes = {quantity.name: quantity.shape for quantity in self.program.quantities if quantity.unknown.any()}
-        sets, unused = [], set[str]()
-        for values in map(load_data, given):
-            for name in values.unreadable.keys() & shapes:
-                raise values.unreadable[name]
-            unused |= values.keys() - shapes
-            sets.append({name: _shaped(name, values[name], shapes[name]) for name in values.keys() & shapes})
-        if unused:
-            notices.append(f"Inits are not used for what is not an unknown: {', '.join(sorted(unused))}.")
-        return [sets[k % len(sets)] for k in range(chains)]
+    def to_arviz(self, *, predictive: bool = False, log_likelihood: bool = False) -> xr.DataTree:
+        """Posterior, sample statistics, data and any kept warm-up, and two more groups on request.
+
+        The draws in it are read-only.
+        """
+        tree = self._tree.copy()
+        if predictive:
+            tree["posterior_predictive"] = self.predict()
+        if log_likelihood:
+            tree["log_likelihood"] = self.log_likelihood().to_dataset()
+        return tree
+
+    def derive(self, arrays: Mapping[str, xr.DataArray] | None = None, /, **named: xr.DataArray) -> Fit:
+        """A fit with further quantities, judged like the rest: `fit.derive(variance=fit["sigma"] ** 2)`."""
+        from lacewing.results.derived import extended
+
+        table = extended(self.table, {**(arrays or {}), **named})
+        return Fit(table.draws, replace(self.run, labels=table.levels, state=None), self._model)
+
+    def predict(
+        self, data: Any = None, *, names: Chosen = None, redraw: Chosen = None, seed: int | None = None
+    ) -> xr.Dataset:
+        """The outcomes, or other `names`, simulated once for each draw. `data` replaces some of the fitted data.
+
+        For a ready-made model, `data` is a table of new rows. The unknowns in `redraw` are drawn afresh from their
+        distributions, as for new groups.
+        """
+        from lacewing.analysis.prediction import predict
+        from lacewing.results.arrays import to_dataset
+
+        ready = None if data is None else self._ready
+        if ready and ready._is_table(data):
+            drawn = ready._predict(self, data, names, redraw, seed)
+        else:
+            drawn = predict(self._posterior, data, names, redraw, seed)
+        return to_dataset(drawn, len(self.draws.values), self.run.labels if data is None else {})
+
+    def expected(self, table: Any) -> xr.DataArray:
+        """Draws of a ready-made model's mean response in each row of a table, with the effects of known groups."""
+        if self._ready is None:
+            cause = "expected needs a fit of a ready-made model, made by a version of lacewing later than 0.1.0"
+            raise LacewingError(cause, mend='Ask predict for the mean by its name, as in names="mu".')
+        return self._ready._expected(self, table)
+
+    @cached_property
+    def _ready(self) -> ReadsTables | None:
+        if self.run.recipe is None:
+            return None
+        model = self._model if isinstance(self._model, ReadsTables) else resolve_name(RECIPE_READER)(self.run.recipe)
+        if any(self.run.labels.get(name) != levels for name, levels in model.labels.items()):
+            raise LacewingError("the saved table now gives other coefficients or groups", mend="Fit the model again.")
+        return model
+
+    def predictive_check(
+        self, statistic: Statistics = None, name: str | None = None, *, redraw: Chosen = None, seed: int | None = None
+    ) -> Check:
+        """Whether the fitted model reproduces a statistic of an outcome, or several by name."""
+        from lacewing.analysis.checks import check, outcome_to_check
+        from lacewing.analysis.prediction import predict
+
+        name = outcome_to_check(self.model.program.joint, name)
+        drawn = predict(self._posterior, None, [name], redraw, seed)
+        return check(self.model.program.joint, name, drawn[name], statistic)
+
+    def impute(self, m: int = 5) -> list[Any]:
+        """`m` copies of the data, in the form that they came in, each completed by one draw of the missing values."""
+        from lacewing.analysis.imputation import impute
+
+        return [self.model.completed(values) for values in impute(self._posterior, m)]
+
+    def log_likelihood(self, names: Chosen = None, *, integrate: bool = True) -> xr.DataArray:
+        """Of each observation in each draw, with latent states and observation-level effects integrated out."""
+        import xarray as xr
+
+        from lacewing.results.arrays import sample_coords
+
+        pointwise = self._posterior.pointwise(names, integrate)
+        coords = {**sample_coords(self.table), "observation": pointwise.labels}
+        return xr.DataArray(pointwise.values.copy(), coords, list(coords), "log_likelihood")
+
+    def loo(self, names: Chosen = None, *, integrate: bool = True) -> Score:
+        """Leave-one-out cross-validation by Pareto-smoothed importance sampling, of the responses or of `names`."""
+        from lacewing.analysis.criteria import loo
+
+        return loo(self._posterior.pointwise(names, integrate))
+
+    def waic(self, names: Chosen = None, *, integrate: bool = True) -> Score:
+        """The widely applicable information criterion, on the scale of `loo`."""
+        from lacewing.analysis.criteria import waic
+
+        return waic(self._posterior.pointwise(names, integrate))
+
+    def deviance(self) -> xr.DataArray:
+        """-2 times the log likelihood in each draw, given all unknowns. A censored value adds its mass."""
+        import xarray as xr
+
+        from lacewing.results.arrays import SAMPLE_DIMS, sample_coords
+
+        values = self._posterior.likelihood.deviance.copy()
+        return xr.DataArray(values, sample_coords(self.table), SAMPLE_DIMS, "deviance")
+
+    def dic(self) -> Dic:
+        """The deviance information criterion. Lower is better."""
+        from lacewing.analysis.criteria import Dic
+
+        likelihood = self._posterior.likelihood
+        return Dic.of(likelihood.deviance, likelihood.deviance_at_mean())
+
+    @property
+    def plot(self) -> Plots:
+        """`trace`, `rank`, `autocorrelation`, `forest`, `pairs`, `bars` and `band`."""
+        from lacewing.results.plots import Plots
+
+        return Plots(self)
+
+    def report(self, path: FileName, *, force: bool = False) -> None:
+        """Write one self-contained HTML page: verdict, table, plots, plan and model."""
+        from lacewing.api.report import write_page
+
+        write_page(self, path, force)
+
+    def save(self, path: FileName, *, force: bool = False) -> None:
+        """Write a netCDF file that `load` and ArviZ read. An existing file is replaced only with `force`."""
+        from lacewing.api.storage import write
+
+        write(path, self.draws, self.run, self.verdict, force)
+
+    def to_text(self, rows: int | None = display.SHOWN_ROWS, notices: bool = True) -> str:
+        """The summary, cut to `rows` unless that is None, and the verdict."""
+        return display.as_text(display.overview(self, rows, notices))
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        from lacewing.api.report import fragment
+
+        return fragment(self)
 
 
-def read_settings(options: Mapping[str, Any]) -> Settings:
-    fields = Settings.__dataclass_fields__
-    for name in options.keys() - fields:
-        known = [*fields, "monitor", "inits", "sampler", "output", "force", "executor", "scheduler"]
-        raise LacewingError(f"there is no option called {name}", mend=suggestion(name, known))
-    return Settings(**{name: value for name, value in options.items() if value is not None})
+def load(path: FileName) -> Fit:
+    """Read a fit that `Fit.save` wrote."""
+    from lacewing.api.storage import read
 
-
-def _shaped(name: str, values: NDArray[np.float64], shape: tuple[int, ...]) -> NDArray[np.float64]:
-    if np.squeeze(values).shape != tuple(size for size in shape if size != 1):
-        raise LacewingError(f"the inits for {name} have shape {values.shape}, but {name} has shape {shape}")
-    return values.reshape(shape)
+    draws, run, verdict = read(path)
+    return Fit(draws, run, verdict=verdict)
 
 
 def fit(

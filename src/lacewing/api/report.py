@@ -13,11 +13,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from lacewing.inference.convergence import flags
 from lacewing.results.display import Row, overview
 from lacewing.results.files import atomically
+from lacewing.results.results import Results
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lacewing.api.fit import Fit
 
 LEADING_ROWS = 25
 MOST_LISTED = 20_000  # rows over all folded tables
@@ -51,11 +51,11 @@ def _templates() -> Environment:
     return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
 
-def fragment(fit: "Fit") -> str:
+def fragment(fit: Results) -> str:
     return _templates().get_template("notebook.html").render(view=overview(fit))
 
 
-def write_page(fit: "Fit", path: str | os.PathLike[str], force: bool) -> None:
+def write_page(fit: Results, path: str | os.PathLike[str], force: bool) -> None:
     with atomically(path, force, fit.run.files) as scratch:
         view = overview(fit, LEADING_ROWS)
         page = _templates().get_template("report.html")
@@ -65,7 +65,7 @@ def write_page(fit: "Fit", path: str | os.PathLike[str], force: bool) -> None:
         scratch.write_text(html, encoding="utf-8", errors="replace")
 
 
-def _listings(fit: "Fit") -> list[Listing]:
+def _listings(fit: Results) -> list[Listing]:
     everything = overview(fit, MOST_LISTED)
     failing = set(fit.table.columns_of(fit.verdict.failing))
     rows = {row.column: row for row in everything.rows}
@@ -77,7 +77,7 @@ def _listings(fit: "Fit") -> list[Listing]:
     return listings
 
 
-def _pictures(fit: "Fit") -> list[Picture]:
+def _pictures(fit: Results) -> list[Picture]:
     from matplotlib.figure import Figure
 
     from lacewing.results.arrays import is_whole

@@ -1,64 +1,32 @@
-"""From a model and options to a `Fit`."""
+"""Running a job, with its checkpoints and executor."""
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from lacewing.analysis.conflict import overwhelming_priors
-from lacewing.api.fit import FileName, Fit
+from lacewing.api.job import Job
+from lacewing.api.problem import Problem
 from lacewing.common.errors import LacewingError, NotSaved
 from lacewing.inference.pool import Pool
 from lacewing.inference.run import Run, Snapshot
-from lacewing.inference.settings import Settings
-from lacewing.inference.state import State
 from lacewing.results.files import verify_output
 from lacewing.results.record import RunRecord
+from lacewing.results.results import FileName, Results
 from lacewing.results.table import Table
-from lacewing.target.plan import SamplerChoice
-from lacewing.target.quantities import Quantity
-from lacewing.target.target import Inits
 
 if TYPE_CHECKING:
     from lacewing.api.checkpoint import Checkpoint
-    from lacewing.api.model import Model
-
-_OF_THE_MACHINE = ("cores", "progress")
 
 
-@dataclass(frozen=True)
-class Job:
-    """All that, with the model, decides a run's draws."""
-
-    settings: Settings
-    choice: SamplerChoice
-    recorded: list[Quantity]
-    starts: list[Inits]
-    notices: list[str]
-    files: list[str] = field(default_factory=list)  # of the inits
-
-    def save(self) -> State:
-        return {
-            "settings": {name: value for name, value in asdict(self.settings).items() if name not in _OF_THE_MACHINE},
-            "sampler": {**dict(self.choice.by_name), "*": self.choice.default},
-            "recorded": [vars(replace(quantity, fixed=None)) for quantity in self.recorded],
-            "starts": [{name: np.asarray(values) for name, values in start.items()} for start in self.starts],
-            "notices": self.notices,
-        }
-
-    @staticmethod
-    def restore(state: State) -> "Job":
-        recorded = [Quantity(**saved | {"shape": tuple(saved["shape"])}) for saved in state["recorded"]]
-        choice = SamplerChoice.parse(state["sampler"])
-        return Job(Settings(**state["settings"]), choice, recorded, state["starts"], state["notices"])
+Fit = TypeVar("Fit", bound=Results)
 
 
-def sample(sampling: "Sampling", output: FileName | None, force: bool, executor: Any) -> Fit:
+def sample(sampling: "Sampling[Fit]", output: FileName | None, force: bool, executor: Any) -> Fit:
     if output is None:
         return sampling.execute(executor)
     from lacewing.api.checkpoint import Checkpoint
@@ -68,12 +36,22 @@ def sample(sampling: "Sampling", output: FileName | None, force: bool, executor:
         return sampling.execute_into(checkpoint, force, executor)
 
 
-class Sampling:
-    """A job on a model. It has taken `seconds` so far, and may have an earlier snapshot and record."""
+class Sampling(Generic[Fit]):
+    """A job on a model. It has taken `seconds` so far, and may have an earlier snapshot and record.
+
+    `make_fit` takes the draws, the record, the model and the verdict.
+    """
 
     def __init__(
-        self, model: "Model", job: Job, seconds: float, earlier: Snapshot | None = None, record: RunRecord | None = None
+        self,
+        make_fit: Callable[..., Fit],
+        model: Problem,
+        job: Job,
+        seconds: float,
+        earlier: Snapshot | None = None,
+        record: RunRecord | None = None,
     ) -> None:
+        self.make_fit = make_fit
         self.model, self.job, self.began = model, job, time.perf_counter() - seconds
         self.labels, self.featured = (record or model).labels, (record or model).featured
         self.dated = (record or model).dated
@@ -104,7 +82,7 @@ class Sampling:
             doubts=run.doubts,
             state={"job": job.save(), "run": run.latest.state},
         )
-        return Fit(run.draws, record, model, verdict=run.verdict)
+        return self.make_fit(run.draws, record, model, run.verdict)
 
     def execute_into(self, checkpoint: "Checkpoint", force: bool, executor: Any) -> Fit:
         run = self.run
@@ -159,7 +137,7 @@ class Sampling:
 
 
 @contextmanager
-def _pool_maker(model: "Model", job: Job, executor: Any) -> Iterator[Any]:
+def _pool_maker(model: Problem, job: Job, executor: Any) -> Iterator[Any]:
     if executor is None:
         yield Pool
         return

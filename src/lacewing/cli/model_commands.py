@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from lacewing.cli import reporting
 from lacewing.common.errors import LacewingError
 
 if TYPE_CHECKING:
@@ -49,10 +50,9 @@ def _run(
     max_depth: int | None = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a Dask cluster, for the chains.")] = None,
 ) -> None:
-    from lacewing.cli import commands as cli
     from lacewing.results.files import verify_destination, verify_output
 
-    with cli.keeping_draws(output, as_json):
+    with reporting.keeping_draws(output, as_json):
         if output:
             verify_output(output, force, [str(data)])
         for path in filter(None, [save_data, plot]):
@@ -75,7 +75,7 @@ def _run(
             scheduler=scheduler,
         )  # fmt: skip
         try:
-            cli.show(fit, as_json)
+            reporting.show(fit, as_json)
         finally:  # a fit that has not converged is drawn too
             if plot:
                 _save_figure(model.plot(fit), plot, force)

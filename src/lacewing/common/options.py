@@ -6,7 +6,7 @@ from numbers import Integral
 import numpy as np
 
 from lacewing.common.errors import LacewingError, suggestion
-from lacewing.inference.convergence import listing
+from lacewing.common.wording import listing
 
 Chosen = str | Iterable[str] | None
 

@@ -331,3 +331,6 @@ _DERIVED: dict[str, Callable[..., Scalar]] = {
     "mod": lambda a, b: a - _floor_divide(a, b) * b,
     "pow": _power,
 }
+
+
+Node.apply = staticmethod(apply)

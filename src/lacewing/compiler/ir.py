@@ -27,7 +27,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -91,6 +91,9 @@ class Node:
     block: Block
     memory: Memory
 
+    # What the operators call. `algebra`, which is built on this module, supplies it.
+    apply: ClassVar[staticmethod[..., Scalar]]
+
     def __init__(self, op: str, args: tuple[Scalar, ...] = (), type: Type | None = None, attr: Any = None) -> None:
         self.op = op
         self.args = args
@@ -108,79 +111,73 @@ class Node:
         raise KernelError("this value is known only at run time, so plain Python cannot branch on it; use @kernel")
 
     def __add__(self, other: Scalar) -> Scalar:
-        return _apply("add", self, other)
+        return self.apply("add", self, other)
 
     def __radd__(self, other: Scalar) -> Scalar:
-        return _apply("add", other, self)
+        return self.apply("add", other, self)
 
     def __sub__(self, other: Scalar) -> Scalar:
-        return _apply("sub", self, other)
+        return self.apply("sub", self, other)
 
     def __rsub__(self, other: Scalar) -> Scalar:
-        return _apply("sub", other, self)
+        return self.apply("sub", other, self)
 
     def __mul__(self, other: Scalar) -> Scalar:
-        return _apply("mul", self, other)
+        return self.apply("mul", self, other)
 
     def __rmul__(self, other: Scalar) -> Scalar:
-        return _apply("mul", other, self)
+        return self.apply("mul", other, self)
 
     def __truediv__(self, other: Scalar) -> Scalar:
-        return _apply("div", self, other)
+        return self.apply("div", self, other)
 
     def __rtruediv__(self, other: Scalar) -> Scalar:
-        return _apply("div", other, self)
+        return self.apply("div", other, self)
 
     def __floordiv__(self, other: Scalar) -> Scalar:
-        return _apply("floordiv", self, other)
+        return self.apply("floordiv", self, other)
 
     def __rfloordiv__(self, other: Scalar) -> Scalar:
-        return _apply("floordiv", other, self)
+        return self.apply("floordiv", other, self)
 
     def __mod__(self, other: Scalar) -> Scalar:
-        return _apply("mod", self, other)
+        return self.apply("mod", self, other)
 
     def __rmod__(self, other: Scalar) -> Scalar:
-        return _apply("mod", other, self)
+        return self.apply("mod", other, self)
 
     def __pow__(self, other: Scalar) -> Scalar:
-        return _apply("pow", self, other)
+        return self.apply("pow", self, other)
 
     def __rpow__(self, other: Scalar) -> Scalar:
-        return _apply("pow", other, self)
+        return self.apply("pow", other, self)
 
     def __neg__(self) -> Scalar:
-        return _apply("neg", self)
+        return self.apply("neg", self)
 
     def __abs__(self) -> Scalar:
-        return _apply("abs", self)
+        return self.apply("abs", self)
 
     def __lt__(self, other: Scalar) -> Scalar:
-        return _apply("lt", self, other)
+        return self.apply("lt", self, other)
 
     def __le__(self, other: Scalar) -> Scalar:
-        return _apply("le", self, other)
+        return self.apply("le", self, other)
 
     def __gt__(self, other: Scalar) -> Scalar:
-        return _apply("lt", other, self)
+        return self.apply("lt", other, self)
 
     def __ge__(self, other: Scalar) -> Scalar:
-        return _apply("le", other, self)
+        return self.apply("le", other, self)
 
     def __and__(self, other: Scalar) -> Scalar:
-        return _apply("and", self, other)
+        return self.apply("and", self, other)
 
     def __or__(self, other: Scalar) -> Scalar:
-        return _apply("or", self, other)
+        return self.apply("or", self, other)
 
     __rand__ = __and__
     __ror__ = __or__
-
-
-def _apply(op: str, *args: Scalar) -> Scalar:
-    from lacewing.compiler.algebra import apply  # the operators are sugar over a module that is built on this one
-
-    return apply(op, *args)
 
 
 def type_of(value: Scalar) -> Type:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lacewing.common.arrays import Floats
+from lacewing.common.wording import listing
 from lacewing.inference.draws import Draws
 from lacewing.inference.mixing import FEWEST_DRAWS, Mixing, effective_size, measure, split
 
@@ -126,12 +127,6 @@ def flags(draws: Draws, name: str) -> NDArray[np.bool_]:
     """The quantities' `unknown`, `discrete` or `named`, by column."""
     parts = [np.broadcast_to(getattr(quantity, name), len(quantity.elements)) for quantity in draws.quantities]
     return np.concatenate([np.zeros(0, bool), *parts])
-
-
-def listing(labels: Sequence[str], most: int = 3) -> str:
-    """Labels as part of a sentence: a, b, c and 7 more."""
-    words = [*labels[:most], f"{len(labels) - most:,} more"] if len(labels) > most + 1 else list(labels)
-    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
 
 
 def format_r_hat(r_hat: float) -> str:

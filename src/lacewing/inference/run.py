@@ -11,8 +11,9 @@ import numpy as np
 from lacewing.common import limits
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
+from lacewing.common.wording import listing
 from lacewing.inference.chain import DIVERGING, LP, STATS, Chain
-from lacewing.inference.convergence import MAX_DIVERGENCE_RATE, Verdict, judge, listing
+from lacewing.inference.convergence import MAX_DIVERGENCE_RATE, Verdict, judge
 from lacewing.inference.draws import Draws
 from lacewing.inference.pool import Pool, Rows, one_blas_thread
 from lacewing.inference.progress import Progress, show_progress

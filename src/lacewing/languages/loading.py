@@ -7,7 +7,8 @@ from pathlib import Path
 from lacewing.common.errors import LacewingError, Source
 from lacewing.data import Dataset
 from lacewing.data.text import read_model_text
-from lacewing.target.target import Program
+from lacewing.graph.graph import Graph
+from lacewing.target.program import Program
 
 LANGUAGES = ("stan", "bugs", "jags", "openbugs")
 _BY_SUFFIX = {".stan": "stan", ".bug": "bugs", ".bugs": "bugs", ".jags": "bugs"}
@@ -39,7 +40,7 @@ def choose_language(source: Source, language: str | None) -> str:
     return language
 
 
-def load_program(source: Source, data: Dataset, language: str, extensions: "dict[str, object]", seed: int) -> Program:
+def lower(source: Source, data: Dataset, language: str, extensions: dict[str, object], seed: int) -> Graph | Program:
     """`seed` is for the data that a program draws, in a data block or in transformed data."""
     if language == "stan":
         if extensions:

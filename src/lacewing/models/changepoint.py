@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from lacewing.api.fit import Fit
+from lacewing.api.model import Fit
 from lacewing.common.errors import LacewingError
 from lacewing.models.columns import Columns, verify_count
 from lacewing.models.families import IDENTITY, LOGIT, family_called, spread_of

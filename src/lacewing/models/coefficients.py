@@ -8,7 +8,7 @@ import numpy as np
 
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
-from lacewing.inference.convergence import listing
+from lacewing.common.wording import listing
 from lacewing.models.matrix import Column, standardise
 from lacewing.models.priors import FLAT, REAL, Form, Stated, normal
 from lacewing.models.script import Script, comment, loop

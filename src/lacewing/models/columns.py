@@ -12,10 +12,10 @@ import pandas as pd
 
 from lacewing.common.arrays import Floats, Mask
 from lacewing.common.errors import LacewingError, suggestion
+from lacewing.common.wording import listing
 from lacewing.data import read_table
 from lacewing.data.measures import are_quantities
 from lacewing.data.numerals import EXACT_BELOW, is_missing, without_rounding_error
-from lacewing.inference.convergence import listing
 from lacewing.models.cells import are_dates, in_years, read_amounts, read_dates, written
 
 _SPACES = re.compile(r"[^\S\n]+")

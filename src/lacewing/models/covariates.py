@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lacewing.inference.convergence import listing
+from lacewing.common.wording import listing
 from lacewing.models.columns import refuse_rows
 from lacewing.models.imputed import Origin
 from lacewing.models.matrix import Column, Covariate, Part

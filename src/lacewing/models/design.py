@@ -13,7 +13,7 @@ import pandas as pd
 
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
-from lacewing.inference.convergence import listing
+from lacewing.common.wording import listing
 from lacewing.models.columns import Columns, Factor, refuse_rows
 from lacewing.models.matrix import Column, Covariate, Part
 from lacewing.models.syntax import (

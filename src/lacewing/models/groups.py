@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from lacewing.api.fit import Fit
+from lacewing.api.model import Fit
 from lacewing.common.arrays import Floats
 from lacewing.models.correlations import lkj_covariance
 from lacewing.models.covariates import Covariates

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lacewing.api.fit import Fit
+from lacewing.api.model import Fit
 from lacewing.common.arrays import Floats
 from lacewing.models.coefficients import write_coefficients
 from lacewing.models.columns import Columns, refuse_rows, verify_choice, verify_count

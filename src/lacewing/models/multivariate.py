@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lacewing.api.fit import Fit
+from lacewing.api.model import Fit
 from lacewing.common.errors import LacewingError
 from lacewing.models.coefficients import BREADTH, Scale, write_coefficients
 from lacewing.models.columns import Columns, verify_choice

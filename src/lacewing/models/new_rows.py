@@ -7,8 +7,7 @@ import numpy as np
 import xarray as xr
 
 from lacewing.analysis import points
-from lacewing.api.fit import Fit
-from lacewing.api.model import Model
+from lacewing.api.model import Fit, Model
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.models.script import loop

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lacewing.api.fit import Fit
+from lacewing.api.model import Fit
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.models.coefficients import Ridge, Scale, write_coefficients

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import NamedTuple
 
 from lacewing.common.errors import LacewingError, suggestion
-from lacewing.inference.convergence import listing
+from lacewing.common.wording import listing
 
 Range = tuple[float, float]
 REAL, POSITIVE, SHARE = (-math.inf, math.inf), (0.0, math.inf), (0.0, 1.0)

@@ -1,7 +1,7 @@
 """What all ready-made models share."""
 
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -11,8 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from lacewing.analysis.prediction import generator_for
-from lacewing.api.fit import Fit
-from lacewing.api.model import Model
+from lacewing.api.model import Fit, Model, ReadsTables
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.common.options import Chosen, names_among
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class ReadyModel(Model, ABC):
+class ReadyModel(ReadsTables):
     """A model whose program was written for a table. `source` is the program, and `priors` lists its priors."""
 
     def __init__(self, script: Script, table: Columns) -> None:
@@ -67,7 +66,7 @@ class ReadyModel(Model, ABC):
         return not set(data) <= self.data.keys() or set(data) <= set(self._table.frame)
 
     def _predict(self, fit: Fit, table: Any, names: Chosen, redraw: Chosen, seed: int | None) -> dict[str, Floats]:
-        rng, fresh = generator_for(fit, seed), names_among(redraw, self._group_effects, "a group's effect")
+        rng, fresh = generator_for(fit.run, seed), names_among(redraw, self._group_effects, "a group's effect")
         drawn = self._response(fit, self._rows(table), rng, fresh or ()).simulate(fit, rng)
         return {name: drawn[name] for name in names_among(names, drawn, "predicted for a new table") or ["y"]}
 
@@ -86,7 +85,7 @@ class ReadyModel(Model, ABC):
 
     def _expected(self, fit: Fit, table: Any) -> xr.DataArray:
         """The mean response. It is the centre of a response that has no groups and no excess of zeros."""
-        return by_row(fit, self._response(fit, self._rows(table), generator_for(fit, None), ()).values)
+        return by_row(fit, self._response(fit, self._rows(table), generator_for(fit.run, None), ()).values)
 
     def _recorded(self, monitor: str | Iterable[str] | None) -> tuple[list[Quantity], list[str]]:
         """By default the results in their order, then the other unknowns. A fixed parameter is still a result."""

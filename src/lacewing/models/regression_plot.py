@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from lacewing.api.fit import Fit
+from lacewing.api.model import Fit
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
-from lacewing.inference.convergence import listing
+from lacewing.common.wording import listing
 from lacewing.models.design import Design
 from lacewing.models.figures import MOST_CURVES, Canvas
 from lacewing.models.predictor import common_predictor_at

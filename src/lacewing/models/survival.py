@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from lacewing.api.fit import Fit
+from lacewing.api.model import Fit
 from lacewing.models.coefficients import Scale
 from lacewing.models.columns import Columns, level_name, refuse_rows, verify_choice
 from lacewing.models.design import Design, split_formula

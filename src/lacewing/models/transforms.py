@@ -8,7 +8,7 @@ import numpy as np
 
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
-from lacewing.inference.convergence import listing
+from lacewing.common.wording import listing
 from lacewing.models.columns import Columns, Factor, level_name, refuse_rows
 from lacewing.models.syntax import (
     Binary,

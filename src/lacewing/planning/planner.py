@@ -9,6 +9,7 @@ from lacewing.common.arrays import Mask
 from lacewing.common.errors import LacewingError
 from lacewing.graph.dependencies import Dependencies, defined_from, needed_for
 from lacewing.graph.expressions import Block, Read, reads, rows_reading
+from lacewing.graph.free_elements import free_elements
 from lacewing.graph.graph import Graph
 from lacewing.graph.index_guards import guard_indices
 from lacewing.graph.products import switched
@@ -32,7 +33,7 @@ from lacewing.planning.planned_graph import (
 from lacewing.planning.strategies import censoring, conjugacy, reversal
 from lacewing.planning.strategies.heavy_tails import as_scale_mixture, is_heavy_tailed_effect
 from lacewing.planning.strategies.jumps import behind_jumps, bounding_inputs
-from lacewing.planning.strategies.multivariate import as_conditionals, free_elements, is_small_random_effect
+from lacewing.planning.strategies.multivariate import as_conditionals, is_small_random_effect
 from lacewing.planning.strategies.tallies import as_chain
 from lacewing.planning.summing.selection import choose_summed
 from lacewing.planning.unconstraining import Unconstrained, may_underflow

@@ -17,8 +17,8 @@ from lacewing.planning.codegen.count_limits import WIDENING, CountLimits
 from lacewing.planning.codegen.starts import Starter
 from lacewing.planning.planned_graph import NUTS, STEPS, SUMMED, PlannedGraph
 from lacewing.planning.planner import Planner
-from lacewing.target.joint import Joint
 from lacewing.target.plan import Plan, SamplerChoice
+from lacewing.target.program import Joint
 from lacewing.target.quantities import DEVIANCE, Quantity
 from lacewing.target.target import UPDATE, Stepped, Target
 

@@ -1,11 +1,13 @@
 """Plots of predictive checks, of calibration and of likelihood profiles."""
 
+from collections.abc import Collection, Mapping
 from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from lacewing.common.arrays import Floats
 from lacewing.results.arrays import is_whole
 from lacewing.results.panels import ALARM, GUIDE, MAIN, MOST_BARS, literal
 from lacewing.results.plots import pyplot_figure
@@ -13,23 +15,27 @@ from lacewing.results.plots import pyplot_figure
 if TYPE_CHECKING:
     import pandas as pd
 
-    from lacewing.analysis.checks import Check
-
 FALL_TO_95 = 1.9207  # half the 95% point of a chi-squared with one degree of freedom
 
 
-def check_histograms(check: "Check") -> Figure:
-    columns = min(len(check.observed), 2)
-    rows = ceil(len(check.observed) / columns)
+def check_histograms(
+    name: str,
+    observed: Mapping[str, float],
+    replicated: Mapping[str, Floats],
+    p_values: Mapping[str, float],
+    failing: Collection[str],
+) -> Figure:
+    columns = min(len(observed), 2)
+    rows = ceil(len(observed) / columns)
     figure = pyplot_figure(figsize=(4.5 * columns, 2.8 * rows), layout="constrained")
-    for position, (key, values) in enumerate(check.replicated.items(), 1):
+    for position, (key, values) in enumerate(replicated.items(), 1):
         axes, values = figure.add_subplot(rows, columns, position), values[np.isfinite(values)]
         low, high = np.quantile(values, [0.002, 0.998], method="nearest") if len(values) else (0, 0)
         by_unit = is_whole(values) and high - low <= MOST_BARS
         bins = np.arange(low - 0.5, high + 1) if by_unit else np.histogram_bin_edges([low, high], 40)
         axes.hist(values, bins.tolist(), color=MAIN, alpha=0.6, label="simulated")
-        axes.axvline(check.observed[key], color=ALARM if key in check.failing else "black", lw=2, label="observed")
-        axes.set_title(literal(f"{key} of {check.name}") + f", p = {check.p_values[key]:.3f}", fontsize=10)
+        axes.axvline(observed[key], color=ALARM if key in failing else "black", lw=2, label="observed")
+        axes.set_title(literal(f"{key} of {name}") + f", p = {p_values[key]:.3f}", fontsize=10)
         axes.locator_params(axis="x", integer=bool(by_unit), min_n_ticks=1)
         axes.set_yticks([])
         axes.spines[["left", "top", "right"]].set_visible(False)

@@ -7,7 +7,8 @@ from math import ceil
 import numpy as np
 
 from lacewing.common.arrays import Floats
-from lacewing.inference.convergence import MAX_SHORTFALL, Verdict, divergent, flags, listing
+from lacewing.common.wording import listing
+from lacewing.inference.convergence import MAX_SHORTFALL, Verdict, divergent, flags
 from lacewing.inference.mixing import FEWEST_DRAWS
 from lacewing.results import patterns
 from lacewing.results.table import Positions, Table, indices

@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass
 from math import floor, isfinite, isnan, log10
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lacewing.common.arrays import Floats
-from lacewing.inference.convergence import format_r_hat, listing
+from lacewing.common.wording import listing
+from lacewing.inference.convergence import format_r_hat
+from lacewing.results.results import Results
 from lacewing.results.summary import summarise
 from lacewing.results.table import Table
-
-if TYPE_CHECKING:
-    from lacewing.api.fit import Fit
 
 SHOWN_ROWS = 30
 FAILING, RARE = "!", "~"
@@ -54,7 +52,7 @@ class Overview:
         return [f"{mark} {meaning}" for mark, meaning in LEGEND.items() if mark in marks]
 
 
-def overview(fit: "Fit", most_rows: int | None = SHOWN_ROWS, notices: bool = True) -> Overview:
+def overview(fit: Results, most_rows: int | None = SHOWN_ROWS, notices: bool = True) -> Overview:
     """Where rows must be left out, the worst stay, and only those that stay are summarised."""
     table, verdict = fit.table, fit.verdict
     failing = table.columns_of(verdict.failing)
@@ -109,7 +107,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _headline(fit: "Fit") -> str:
+def _headline(fit: Results) -> str:
     verdict = fit.verdict
     if not verdict.converged:
         return "Not converged: do not rely on these numbers."
@@ -121,7 +119,7 @@ def _headline(fit: "Fit") -> str:
     )
 
 
-def _notes(fit: "Fit") -> list[str]:
+def _notes(fit: Results) -> list[str]:
     verdict, run = fit.verdict, fit.run
     notes = ["The run was interrupted; these are the draws taken until then."] if run.interrupted else []
     if verdict.divergences and not verdict.too_many_divergences:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator
 from math import ceil
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -23,11 +23,9 @@ from lacewing.inference.convergence import divergent, flags
 from lacewing.results import panels
 from lacewing.results.arrays import is_whole
 from lacewing.results.panels import MAIN, literal, plottable
+from lacewing.results.results import Names, Results
 from lacewing.results.summary import interval_names, summarise
 from lacewing.results.table import Table, indices
-
-if TYPE_CHECKING:
-    from lacewing.api.fit import Fit, Names
 
 WIDTH = 9.0  # inches
 SKEWED = 5  # ratio of the largest draw to the median
@@ -47,7 +45,7 @@ class Plots:
     Given no names, a plot shows the worst quantities of a run that failed, and the first elements of each variable.
     """
 
-    def __init__(self, fit: Fit, new_figure: Callable[..., Figure] = pyplot_figure) -> None:
+    def __init__(self, fit: Results, new_figure: Callable[..., Figure] = pyplot_figure) -> None:
         if not fit.draws.values.size:
             raise LacewingError("The fit has no draws to plot.")
         self._fit = fit

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lacewing.common.errors import LacewingError, suggestion
-from lacewing.inference.convergence import listing
+from lacewing.common.wording import listing
 from lacewing.inference.draws import Draws
 from lacewing.results.record import Levels
 from lacewing.target.quantities import Quantity

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,9 @@ from lacewing.compiler.batches import call_rows
 from lacewing.compiler.jit import Compiled
 from lacewing.compiler.workspace import Workspace
 from lacewing.library.distribution import Distribution
-from lacewing.target.quantities import Quantity
 
 if TYPE_CHECKING:
     from scipy import sparse
-
-    from lacewing.data import Dataset
-    from lacewing.target.target import Program, Target
 
 Arrays = Mapping[str, Floats]
 
@@ -113,53 +109,6 @@ class Censoring:
 
     location: Location
     is_simulated: bool  # a simulation says afresh what is seen
-
-
-class Joint(Protocol):
-    """The joint distribution of a program's unknowns and data."""
-
-    @property
-    def outcomes(self) -> Arrays:
-        """The observed values of each variable that has a distribution, and NaN for its other elements."""
-
-    @property
-    def censoring(self) -> list[Censoring]: ...
-
-    @property
-    def unknowns(self) -> Unknowns: ...
-
-    @property
-    def terms(self) -> Terms: ...
-
-    @property
-    def outline(self) -> Outline: ...
-
-    def for_new_data(self, data: "Dataset") -> "tuple[Program, Mapping[str, str]]":
-        """The program with other data, in which a summary of the rows, such as a covariate's mean, stays as fitted.
-
-        A summary of unknowns reads stand-ins, which come with the name of the fitted variable whose draws they need.
-        """
-
-    def fixed_priors(self) -> list[FixedPrior]:
-        """Compiles nothing, since every fit asks."""
-
-    def blank_outcomes(self, data: "Dataset") -> Arrays:
-        """Missing values for each outcome that other data lack, where the language needs them."""
-
-    def simulate(
-        self, wanted: Sequence[str], forgotten: Collection[str], given: Arrays, count: int, rng: np.random.Generator
-    ) -> dict[str, Floats]:
-        """Run the model forward `count` times. Each array has a first axis of that length.
-
-        The `forgotten` outcomes are drawn afresh, and the others keep their observed values and condition nothing.
-        An unknown is drawn from its distribution wherever `given` lacks it or holds NaN.
-        """
-
-    def objective(self, recorded: list[Quantity], flattened: Collection[str]) -> "Target":
-        """The density with no Jacobian, discrete unknowns summed out, and flat priors for the `flattened` names.
-
-        What a position stands for does not depend on `flattened`.
-        """
 
 
 def call_by_row(compiled: Compiled, name: str, workspace: Workspace, inputs: Floats, width: int) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +11,7 @@ from lacewing.common.errors import LacewingError
 from lacewing.compiler.ir import Memory
 from lacewing.compiler.jit import Compiled
 from lacewing.compiler.workspace import Workspace
-from lacewing.target.joint import Joint
 from lacewing.target.metric import Metric
-from lacewing.target.plan import Plan, SamplerChoice
-from lacewing.target.quantities import Quantity
 
 Position = NDArray[np.float64]  # the unconstrained coordinates that NUTS moves
 Inits = Mapping[str, NDArray[np.float64]]  # NaN where the engine chooses
@@ -82,33 +79,3 @@ class Target:
     @property
     def moves_locally(self) -> bool:
         return any(transition.is_local for transition in self.transitions)
-
-
-class Program(Protocol):
-    """A checked model with its data."""
-
-    notices: list[str]
-
-    @property
-    def observed(self) -> list[str]:
-        """The data that the model gives a distribution."""
-
-    @property
-    def draws_data(self) -> bool:
-        """Whether some of its data are drawn at random, and so follow the seed."""
-
-    @property
-    def joint(self) -> Joint:
-        """For prediction, comparison and optimisation."""
-
-    @property
-    def quantities(self) -> list[Quantity]:
-        """All that can be recorded."""
-
-    def plan(self, sampler: SamplerChoice) -> Plan: ...
-
-    def target(self, recorded: list[Quantity], sampler: SamplerChoice) -> Target:
-        """Compile for sampling. A row holds the elements of `recorded`, in order."""
-
-    def as_written(self, recorded: list[Quantity]) -> Target:
-        """Compile the density as it is written, under Stan's transforms and in Stan's order, with no centring."""

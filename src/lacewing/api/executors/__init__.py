@@ -1,1 +1,1 @@
-"""Work on other processes and machines: the chains of one fit, or many fits."""
+"""Work on other processes and machines."""

@@ -11,10 +11,10 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExec
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from lacewing.api.executors.choosing import describe
+from lacewing.api.problem import Problem
 from lacewing.common.errors import LacewingError
 from lacewing.inference.chain import Chain
 from lacewing.inference.pool import POLL_SECONDS, Pool, Rows, one_blas_thread
@@ -23,9 +23,6 @@ from lacewing.inference.state import State, chain_from, restore_chain, save_chai
 from lacewing.target.plan import SamplerChoice
 from lacewing.target.quantities import Quantity
 from lacewing.target.target import Target
-
-if TYPE_CHECKING:
-    from lacewing.api.model import Model
 
 SMALL_BYTES = 50_000  # a larger model is sent only to a worker that asks for it
 MOST_KEPT_TARGETS = 4
@@ -44,8 +41,8 @@ class Order:
     widenings: int = 0
 
     @staticmethod
-    def of(model: "Model", recorded: list[Quantity], choice: SamplerChoice, max_depth: int) -> "Order":
-        return Order(uuid4().hex, max_depth, pickle.dumps((model._deferred(model.data), recorded, choice)))
+    def of(model: Problem, recorded: list[Quantity], choice: SamplerChoice, max_depth: int) -> "Order":
+        return Order(uuid4().hex, max_depth, pickle.dumps((model._remade(Problem, model.data), recorded, choice)))
 
     def target(self) -> Target | None:
         key = self.name, self.widenings

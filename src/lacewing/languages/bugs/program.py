@@ -1,4 +1,4 @@
-"""BUGS text and data to a checked program."""
+"""BUGS text and data to a checked graph."""
 
 from collections.abc import Mapping
 
@@ -17,11 +17,10 @@ from lacewing.languages.bugs.new_data import NewData, outline
 from lacewing.languages.bugs.parser import parse_tree, read_tree
 from lacewing.languages.bugs.relations import Relations
 from lacewing.languages.bugs.syntax import Model, names_in
-from lacewing.planning.program import GraphProgram
 from lacewing.target.summaries import replaced
 
 
-def load(source: Source, data: Dataset, language: str, extensions: Mapping[str, object], seed: int) -> GraphProgram:
+def load(source: Source, data: Dataset, language: str, extensions: Mapping[str, object], seed: int) -> Graph:
     tree = parse_tree(source)
 
     def attempt(reading: Reading) -> Graph | LacewingError:
@@ -41,7 +40,7 @@ def load(source: Source, data: Dataset, language: str, extensions: Mapping[str, 
         result = _chosen({OPENBUGS: result, JAGS: attempt(Reading(JAGS, False))}, first)
     if isinstance(result, LacewingError):
         raise result
-    return GraphProgram(result)
+    return result
 
 
 def _chosen(results: dict[str, Graph | LacewingError], reading: Reading) -> Graph | LacewingError:

@@ -9,6 +9,7 @@ from lacewing.common.arrays import Mask
 from lacewing.common.errors import LacewingError, suggestion
 from lacewing.graph.expressions import Block, Const, Expr, Length, Read, take
 from lacewing.graph.folding import known_values
+from lacewing.graph.free_elements import free_elements
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import RandomVariable, Statement, slots_of
 from lacewing.languages.bugs import distributions
@@ -22,7 +23,6 @@ from lacewing.languages.bugs.syntax import Apply, Relation
 from lacewing.library import continuous, multivariate
 from lacewing.library.multivariate.common import UNIT_TOLERANCE
 from lacewing.library.restriction import confined, stated_likelihood
-from lacewing.planning.strategies.multivariate import free_elements
 
 CAR_NORMAL = "car.normal"
 ROUNDING_OF_A_SHARE = 0.005

@@ -11,6 +11,7 @@ from lacewing.common.errors import LacewingError
 from lacewing.graph.dependencies import Dependencies, defined_from
 from lacewing.graph.expression_builder import ExpressionBuilder
 from lacewing.graph.expressions import Block, Call, Column, Const, Expr, Read, rebuilt
+from lacewing.graph.free_elements import free_elements
 from lacewing.graph.functions import SUBTRACT
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Definition, Factor, RandomVariable, Statement, only
@@ -18,7 +19,6 @@ from lacewing.graph.supports import bounding_parameters, fixed_bounds
 from lacewing.languages.bugs.linear import Expander, weighted_sums
 from lacewing.library import continuous
 from lacewing.library.restriction import any_count, confined, interval
-from lacewing.planning.strategies.multivariate import free_elements
 
 TOLERANCE = 1.5e-8  # as in JAGS
 

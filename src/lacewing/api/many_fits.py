@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 from lacewing.analysis.simulation import Simulation
 from lacewing.api.executors.choosing import chosen_executor, describe, opened
-from lacewing.api.fit import Fit
-from lacewing.api.model import Model, read_settings
+from lacewing.api.model import Fit, Model
+from lacewing.api.problem import read_settings
 from lacewing.api.sampling import Sampling
 from lacewing.common.errors import LacewingError
 from lacewing.common.options import generator
@@ -74,7 +74,7 @@ def options_for_each(options: dict[str, Any], executor: Any) -> dict[str, Any]:
 
 def fit_one(model: Model, seed: int, options: dict[str, Any]) -> Fit:
     """Its notices are kept in its record, and not printed."""
-    fit = Sampling(model, model._job(seed=seed, **options), 0.0).execute(None)
+    fit = Sampling(Fit, model, model._job(seed=seed, **options), 0.0).execute(None)
     if fit.run.interrupted:
         raise KeyboardInterrupt
     return fit

@@ -1,0 +1,28 @@
+"""What the analyses of a fit take."""
+
+from functools import cached_property
+
+from lacewing.analysis.pointwise import Likelihood, Pointwise
+from lacewing.common.options import Chosen, names_among
+from lacewing.data import Dataset
+from lacewing.results.record import RunRecord
+from lacewing.results.table import Table
+from lacewing.target.program import Program
+
+
+class Posterior:
+    """A program with the data that it was given, and the draws and record of a run."""
+
+    def __init__(self, program: Program, data: Dataset, table: Table, run: RunRecord) -> None:
+        self.program, self.data, self.table, self.run = program, data, table, run
+        self._pointwise_by_kind: dict[tuple[bool, frozenset[str]], Pointwise] = {}
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.program.joint, self.table)
+
+    def pointwise(self, names: Chosen, integrate: bool = True) -> Pointwise:
+        chosen = names_among(names, self.likelihood.structure.observations.variables, "an observed outcome")
+        if (kind := (integrate, frozenset(chosen or ()))) not in self._pointwise_by_kind:
+            self._pointwise_by_kind[kind] = self.likelihood.pointwise(chosen, integrate)
+        return self._pointwise_by_kind[kind]
