@@ -19,13 +19,14 @@ from uuid import uuid4
 import numpy as np
 
 from lacewing.common.errors import LacewingError
+from lacewing.common.versions import version_of
 from lacewing.inference.chain import STATS
 from lacewing.inference.run import Snapshot
 from lacewing.inference.state import State, pack, unpack
 from lacewing.results.files import atomically, checkpoint_folder, has_checkpoint, verify_destination, write_fault
 from lacewing.results.results import Results
 
-FORMAT = 1
+FORMAT = 2
 LEAST_SECONDS = 2.0  # between two checkpoints
 MOST_TIME_SHARE = 0.05  # that writing them may take
 BLOCK_BYTES = 2**24
@@ -117,6 +118,7 @@ class Checkpoint:
         chains, _, columns = snapshot.values.shape
         state = {"format": FORMAT, "job": self._job, "stream": asdict(stream), "chains": chains, "columns": columns}
         state |= {"run": snapshot.state, "seconds": seconds, "may_replace": self.may_replace}
+        state["version"] = version_of("lacewing")
         with atomically(self.folder / "state.npz", force=True) as scratch:
             scratch.write_bytes(pack(state))
         self._stream = stream
@@ -126,10 +128,12 @@ class Checkpoint:
         """The job, the latest snapshot, and the seconds that the run has taken."""
         try:
             state = unpack((self.folder / "state.npz").read_bytes())
-            if state["format"] != FORMAT:
+            if state["format"] != FORMAT or state["version"] != version_of("lacewing"):
                 raise LacewingError(
-                    f"{self.folder} has format {state['format']}, and this version of lacewing reads format {FORMAT}.",
-                    mend="Resume with the version that began the run.",
+                    f"The unfinished run in {self.folder} was begun by lacewing {state.get('version', '0.1.0')}, "
+                    "and no other version can finish it.",
+                    mend="Resume it with that version; this one can then open and extend the fit. "
+                    "Or fit the model afresh, with --force.",
                 )
             job = unpack((self.folder / Path(state["job"]).name).read_bytes())
             stream = _Stream(**state["stream"])

@@ -264,8 +264,9 @@ class Fit(Results):
         executor = chosen_executor(executor, scheduler)
         if output is not None:
             verify_output(output, force)
-        job, earlier = continued(self, goal, machine)
-        sampling = Sampling(Fit, verified(self.model, self.run), job, self.run.seconds, earlier, self.run)
+        model = verified(self.model, self.run)
+        job, earlier = continued(self, model, goal, machine)
+        sampling = Sampling(Fit, model, job, self.run.seconds, earlier, self.run)
         return announced(sample(sampling, output, force, executor))
 
     def to_arviz(self, *, predictive: bool = False, log_likelihood: bool = False) -> xr.DataTree:

@@ -10,6 +10,7 @@ from lacewing.api.job import Job
 from lacewing.api.model import Fit, Model, load
 from lacewing.api.sampling import Sampling, announced
 from lacewing.common.errors import LacewingError
+from lacewing.inference.draws import Draws
 from lacewing.results.files import has_checkpoint, verify_destination
 from lacewing.results.record import RunRecord
 from lacewing.results.results import FileName
@@ -50,7 +51,8 @@ def resume(
         record = RunRecord(**saved["record"])
         verify_destination(path, force, record.inputs)
         problem = verified(model or Model.of_record(record), record)
-        job, earlier = aimed(Job.restore(saved["job"]), snapshot, goal, machine, is_finished=False)
+        inherited = saved["inherited"] and Draws(**saved["inherited"])
+        job, earlier = aimed(Job.restore(saved["job"], inherited), snapshot, goal, machine, is_finished=False)
         return announced(
             Sampling(Fit, problem, job, seconds, earlier, record).execute_into(checkpoint, force, executor)
         )

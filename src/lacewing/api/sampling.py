@@ -58,7 +58,7 @@ class Sampling(Generic[Fit]):
         self.inputs = list(dict.fromkeys([*model.files, *job.files, *(record.inputs if record else ())]))
         self.loaded_from = record.loaded_from if record else None
         self.recipe = (record or model).recipe
-        self.run = Run(model._target(job.recorded, job.choice), job.recorded, job.settings, job.starts)
+        self.run = Run(model._target(job.recorded, job.choice), job.recorded, job.settings, job.starts, job.inherited)
         if earlier is not None:
             self.run.go_on_from(earlier)
 
@@ -87,7 +87,9 @@ class Sampling(Generic[Fit]):
     def execute_into(self, checkpoint: "Checkpoint", force: bool, executor: Any) -> Fit:
         run = self.run
         checkpoint.verify_room(run.expected_bytes)
-        checkpoint.begin({"job": self.job.save(), "record": vars(self._record())}, run.latest, force, self.seconds)
+        inherited = run.inherited and vars(replace(run.inherited, quantities=[]))
+        job = {"job": self.job.save(), "record": vars(self._record()), "inherited": inherited}
+        checkpoint.begin(job, run.latest, force, self.seconds)
         try:
             fit = self.execute(executor, checkpoint)
         except BaseException as error:
@@ -114,6 +116,7 @@ class Sampling(Generic[Fit]):
 
     def _record(self) -> RunRecord:
         model, settings, run = self.model, self.job.settings, self.run
+        draws = settings.draws and settings.draws + self.job.inherited_length
         return RunRecord(
             model_name=model.origin.name,
             model_text=model.source,
@@ -123,7 +126,8 @@ class Sampling(Generic[Fit]):
             observed=list(model.program.observed),
             seed=settings.seed,
             plan=str(model.program.plan(self.job.choice)),
-            options=asdict(settings) | {"warmup": run.warmup_length, "target_accept": run.target_accept},
+            options=asdict(settings)
+            | {"draws": draws, "warmup": run.warmup_length, "target_accept": run.target_accept},
             notices=[],
             seconds=self.seconds,
             labels=self.labels,

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, fields
-from importlib import metadata
 from io import BytesIO
 from math import prod
 from typing import Any
@@ -17,6 +16,7 @@ import numpy as np
 import xarray as xr
 
 from lacewing.common.errors import LacewingError
+from lacewing.common.versions import version_of
 from lacewing.inference.convergence import Verdict, flags
 from lacewing.inference.draws import Draws
 from lacewing.inference.state import pack, unpack
@@ -26,7 +26,7 @@ from lacewing.results.record import RunRecord, without_paths
 from lacewing.results.table import Table
 from lacewing.target.quantities import Quantity
 
-FORMAT = 1
+FORMAT = 2
 FORMAT_ATTRIBUTE = "lacewing_format"
 PACKAGES = ("lacewing", "llvmlite", "numpy", "scipy", "xarray", "arviz-stats")
 WARMUP = "warmup_"
@@ -47,6 +47,7 @@ def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: V
             "run": {item.name: getattr(run, item.name) for item in fields(run) if item.name not in APART},
             "verdict": asdict(verdict),
             "data": list(run.data),
+            "seams": draws.seams,
         }
         arrays: dict[str, tuple[str, np.ndarray]] = {}
         for prefix, part in [("", draws), (WARMUP, run.warmup)]:
@@ -106,13 +107,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Draws, RunRecord, Verdict]:
 
 
 def versions() -> dict[str, str]:
-    found = {"python": platform.python_version()}
-    for package in PACKAGES:
-        try:
-            found[package] = metadata.version(package)
-        except metadata.PackageNotFoundError:  # run from a source folder
-            found[package] = "unknown"
-    return found
+    return {"python": platform.python_version()} | {package: version_of(package) for package in PACKAGES}
 
 
 def _without_cluster() -> AbstractContextManager[Any]:
@@ -170,4 +165,4 @@ def _rebuild_draws(tree: xr.DataTree, record: dict[str, Any], prefix: str) -> Dr
         quantities.append(quantity)
         start += count
     stats = {str(name): array.values for name, array in tree[f"{prefix}sample_stats"].data_vars.items()}
-    return Draws(quantities, values, stats)
+    return Draws(quantities, values, stats, tuple(record.get(f"{prefix}seams", ())))

@@ -1,13 +1,14 @@
 """Whether draws can be trusted, and if not, why and how many more are needed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lacewing.common.arrays import Floats
 from lacewing.common.wording import listing
+from lacewing.inference.agreement import disagree
 from lacewing.inference.draws import Draws
 from lacewing.inference.mixing import FEWEST_DRAWS, Mixing, effective_size, measure, split
 
@@ -35,6 +36,7 @@ class Verdict:
     stuck: list[str] = field(default_factory=list)  # continuous unknowns that never moved
     rare: list[str] = field(default_factory=list)  # passed by their probabilities, though not by R-hat and ESS
     undefined: list[str] = field(default_factory=list)  # derived, NaN or infinite in some draws, and not judged
+    changed: list[str] = field(default_factory=list)  # on which the draws of two versions of lacewing disagree
 
 
 def judge(draws: Draws, min_ess: int, doubts: Sequence[str] = ()) -> Verdict:
@@ -64,10 +66,18 @@ def judge(draws: Draws, min_ess: int, doubts: Sequence[str] = ()) -> Verdict:
 
     # Both 1 / ESS and R-hat² - 1 fall in proportion to the draws.
     needs = np.fmax.reduce([min_ess / ess, (r_hat**2 - 1) / (MAX_R_HAT**2 - 1), (error / tolerance) ** 2])
-    needs[stuck | broken] = np.inf
-    failing = (missed & ~rare) | (error > tolerance) | stuck | broken
+    changed = np.zeros(len(needs), bool)
+    for span in draws.spans[:-1]:
+        changed[:-1] |= disagree(draws.values, span, draws.spans[-1]) & ~mixing.constant[:-1]
+    needs[stuck | broken | changed] = np.inf
+    failing = (missed & ~rare) | (error > tolerance) | stuck | broken | changed
 
     reasons = list(doubts)
+    if changed.any():
+        reasons.append(
+            "The draws that another version of lacewing made disagree with the new ones about "
+            f"{listing(columns.labels(changed))}, so they are not all from one posterior."
+        )
     overflows = int(np.sum(draws.stats.get("overflowed", 0)))
     if too_many_overflows := overflows > MAX_DIVERGENCE_RATE * chains * length:
         reasons.append(
@@ -115,12 +125,13 @@ def judge(draws: Draws, min_ess: int, doubts: Sequence[str] = ()) -> Verdict:
         stuck=columns.labels(stuck),
         rare=columns.labels(rare & ~failing),
         undefined=columns.labels(mixing.undefined & ~broken),
+        changed=columns.labels(changed),
     )
 
 
 def divergent(draws: Draws) -> NDArray[np.bool_]:
     """Which draws diverged, by chain and draw."""
-    return draws.stats.get("diverging", np.zeros(draws.values.shape[:2])).astype(bool)
+    return draws.statistic("diverging").astype(bool)
 
 
 def flags(draws: Draws, name: str) -> NDArray[np.bool_]:
@@ -140,8 +151,8 @@ class _Columns:
     """All that is judged: the recorded columns, and after them the log density."""
 
     def __init__(self, draws: Draws) -> None:
-        self._values = draws.values
-        self._log_density = np.asarray(draws.stats.get("lp", np.zeros(draws.values.shape[:2])), float)
+        self._values, self._spans = draws.values, draws.spans
+        self._log_density = np.asarray(draws.statistic("lp"), float)
         self._labels = [label for quantity in draws.quantities for label in quantity.labels()]
         self._labels.append("lp__" if "lp" in self._labels else "lp")
         self.unknown = np.append(flags(draws, "unknown"), False)
@@ -160,8 +171,21 @@ class _Columns:
 
     def measure(self) -> Mixing:
         recorded = vars(measure(self._values, self.unknown[:-1]))
-        log_density = vars(measure(self._log_density[:, :, None], self.unknown[-1:]))
+        log_density = vars(self._measure_log_density())
         return Mixing(**{name: np.append(recorded[name], log_density[name]) for name in recorded})
+
+    def _measure_log_density(self) -> Mixing:
+        """It is not comparable across a seam. So each span has its own R-hat, weighted by length, and the ESS add."""
+        spans = [self._log_density[:, span, None] for span in self._spans]
+        parts = [measure(span, self.unknown[-1:]) for span in spans]
+        judged = [(part, span.size) for part, span in zip(parts, spans, strict=True) if not np.isnan(part.r_hat[0])]
+        undefined = np.any([part.undefined for part in parts], axis=0)
+        if len(judged) < 2:
+            return replace(judged[0][0] if judged else parts[-1], undefined=undefined)
+        parts, sizes = map(list, zip(*judged, strict=True))
+        r_hat = np.average([part.r_hat for part in parts], axis=0, weights=sizes)
+        bulk, tail = np.sum([(part.ess_bulk, part.ess_tail) for part in parts], axis=0)
+        return Mixing(r_hat, bulk, tail, np.zeros(1, bool), undefined)
 
 
 def _rare_probability_error(series: Floats, discrete: bool) -> float:

@@ -19,7 +19,7 @@ from lacewing.inference.pool import Pool, Rows, one_blas_thread
 from lacewing.inference.progress import Progress, show_progress
 from lacewing.inference.scouts import Scouting
 from lacewing.inference.settings import Settings
-from lacewing.inference.starts import find_start
+from lacewing.inference.starts import find_start, start_after
 from lacewing.inference.state import State, chain_from, mismatch, save_chain
 from lacewing.inference.warmup import Warmup
 from lacewing.target.quantities import Quantity
@@ -47,13 +47,25 @@ class Snapshot(NamedTuple):
 
 
 class Run:
-    """Between two rounds, all that decides the draws to come is in `latest`."""
+    """Between two rounds, all that decides the draws to come is in `latest`.
 
-    def __init__(self, target: Target, recorded: list[Quantity], settings: Settings, inits: Sequence[Inits]) -> None:
+    `inherited` draws are those of another version of lacewing. The chains start where they end, and the result begins
+    with them. They are in no snapshot, and no count of draws here includes them.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        recorded: list[Quantity],
+        settings: Settings,
+        inits: Sequence[Inits],
+        inherited: Draws | None = None,
+    ) -> None:
         self.target = self.first_target = target
         self.recorded = recorded
         self.settings = settings
         self.inits = inits
+        self.inherited = inherited
         self.columns = sum(len(quantity.elements) for quantity in recorded)
         self.row_bytes = 8 * settings.chains * (self.columns + len(STATS))
         self.notices: list[str] = []
@@ -93,11 +105,13 @@ class Run:
     def expected_bytes(self) -> int:
         settings = self.settings
         kept = (settings.warmup or FIRST_DRAWS) if settings.keep_warmup else 0
+        kept += self.inherited.length if self.inherited else 0
         return ((settings.draws or FIRST_DRAWS) + kept) * self.row_bytes
 
     @property
     def draws(self) -> Draws:
-        return self._as_draws(self.stats[:, : self.length], self.values[:, : self.length])
+        own = self._as_draws(self.stats[:, : self.length], self.values[:, : self.length])
+        return self.inherited.followed_by(own) if self.inherited else own
 
     @property
     def warmup_length(self) -> int:
@@ -222,15 +236,23 @@ class Run:
         """The whole run on one target. Gives a wider target if the draws outgrow this one."""
         settings = self.settings
         if self.warmup is None:
-            seeds = np.random.SeedSequence(settings.seed).spawn(settings.chains)
+            # With the random numbers of the inherited draws, the new ones would be correlated with them.
+            entropy = (settings.seed, 2, self.inherited.length) if self.inherited else settings.seed
+            seeds = np.random.SeedSequence(entropy).spawn(settings.chains)
             self.chains = [Chain(self.target, seed, settings.max_depth) for seed in seeds]
-            pool.each(self.chains, lambda k: find_start(self.chains[k], self.inits[k]))
+            pool.each(self.chains, self._start)
             self._aim_at(self.target_accept)
             self.warmup = self._new_warmup(pool)
             is_brief = settings.warmup is not None and settings.warmup < LEAST_WARMUP_FOR_SCOUTS
             self.warmup.plan(settings.warmup, with_scouts=not is_brief and not any(self.inits))
         with pool.working_on(self.chains, self.target.widenings, settings.cores):
             return self._sample(pool, self.warmup)
+
+    def _start(self, k: int) -> None:
+        if self.inherited:
+            start_after(self.chains[k], self.recorded, self.inherited.values[k, -1], self.inits[k])
+        else:
+            find_start(self.chains[k], self.inits[k])
 
     def _sample(self, pool: Pool, warmup: Warmup) -> Target | None:
         settings = self.settings
@@ -251,9 +273,9 @@ class Run:
                 warmup.plan_again(800)
             elif self.length < self.goal:
                 self.checked = self.length
-            elif settings.draws is not None:
+            elif settings.draws is not None or (verdict := self._judge()).changed:
                 return None
-            elif (verdict := self._judge()).shortfall > SLOW_SHORTFALL and may_adapt and not self.lengthened:
+            elif verdict.shortfall > SLOW_SHORTFALL and may_adapt and not self.lengthened:
                 self.lengthened = True
                 warmup.plan_again(4 * FIRST_DRAWS)
             elif goal := self._next_goal(verdict):

@@ -6,6 +6,7 @@ from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.inference.chain import Chain
 from lacewing.inference.metric import LowRank
+from lacewing.target.quantities import Quantity
 from lacewing.target.target import Inits, Target
 
 MOST_ATTEMPTS = 400
@@ -37,6 +38,20 @@ def find_start(chain: Chain, inits: Inits) -> None:
     for state, saved in zip(chain.states, states, strict=True):
         state[...] = saved
     start_at(chain, position)
+
+
+def start_after(chain: Chain, recorded: list[Quantity], row: Floats, inits: Inits) -> None:
+    """Start from a row of recorded values. If they allow no start, as on the edge of the support, use the inits."""
+    last, start = {}, 0
+    for quantity in recorded:
+        if quantity.unknown.any():
+            last[quantity.name] = np.full(quantity.shape, np.nan)
+            last[quantity.name].flat[quantity.elements] = row[start : start + len(quantity.elements)]
+        start += len(quantity.elements)
+    try:
+        find_start(chain, last)
+    except LacewingError:
+        find_start(chain, inits)
 
 
 def extent_of(target: Target) -> Floats:

@@ -1,12 +1,12 @@
 """Quantities computed from a fit's arrays, turned back into columns so that they are treated like any other."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
 from lacewing.common.errors import LacewingError
-from lacewing.inference.draws import Draws
 from lacewing.results.arrays import SAMPLE_DIMS, to_array
 from lacewing.results.table import NotRecorded, Table
 from lacewing.target.quantities import Quantity
@@ -34,7 +34,7 @@ def extended(table: Table, arrays: Mapping[str, xr.DataArray]) -> Table:
         levels.pop(name, None)
         if any(names for _, names in axes):
             levels[name] = [names for _, names in axes]
-    return Table(Draws(quantities, np.concatenate(values, axis=2), table.draws.stats), levels)
+    return Table(replace(table.draws, quantities=quantities, values=np.concatenate(values, axis=2)), levels)
 
 
 def with_computed(chosen: Table, computed: object, source: Table) -> Table:

@@ -28,7 +28,7 @@ FAR_ORDERS = 30.0  # natural logs
 class Finding:
     """A likely cause of a failure to converge.
 
-    It is overflow, stuck, labels, warmup, funnel, modes, ridge, drift, discrete, divergences, depth or slow.
+    It is version, overflow, stuck, labels, warmup, funnel, modes, ridge, drift, discrete, divergences, depth or slow.
     """
 
     cause: str
@@ -44,6 +44,9 @@ def diagnose(table: Table, verdict: Verdict) -> list[Finding]:
     """Findings, the most specific first. A quantity that one explains is not offered to the next."""
     if verdict.converged or table.draws.values.shape[1] < FEWEST_DRAWS:
         return []
+    if verdict.changed:
+        evidence = "The other version may have had a fault that touched this model, or its chains had not converged."
+        return [Finding("version", verdict.changed, evidence, "Fit the model afresh, without the old draws.")]
     case = _Case(table, verdict)
     tests = [_overflow, _cut_off, _stuck]
     if table.draws.values.shape[1] >= FEWEST_FOR_PATTERNS:
@@ -63,7 +66,8 @@ class _Case:
         draws = table.draws
         every = ceil(draws.values.shape[1] / EXAMINED_DRAWS)
         self.values = draws.values[:, ::every]
-        self.log_density = draws.stats["lp"][:, ::every] if "lp" in draws.stats else np.zeros(self.values.shape[:2])
+        longest = max((draws.statistic("lp")[:, span] for span in draws.spans), key=np.size)
+        self.log_density = longest[:, ::every].astype(float)
         self.diverged = divergent(draws)
         self.discrete = flags(draws, "discrete")
         unknown = flags(draws, "unknown")
