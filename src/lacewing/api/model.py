@@ -101,9 +101,15 @@ class Model(Problem):
         """The data in the form that they came in, with their gaps filled from these arrays."""
         return complete(self.data_as_given, values)
 
-    def plan(self, sampler: Sampler = "auto") -> Plan:
-        """Each unknown, how it is sampled, and why."""
-        return self.program.plan(self._choice(sampler))
+    def plan(self, sampler: Sampler = "auto", *, explain: bool = False) -> Plan:
+        """Each unknown, how it is sampled, and why. `explain` adds what was refused, with the line that caused it."""
+        choice = self._choice(sampler)
+        plan = self.program.plan(choice)
+        if not explain:
+            return plan
+        if not hasattr(self.program, "refusals"):
+            raise LacewingError("the plan of a Stan program cannot be explained further")
+        return replace(plan, refusals=self.program.refusals(choice))
 
     def sample(
         self,

@@ -116,14 +116,20 @@ def resume(
 
 
 @app.command()
-def check(model: ModelFile, data: DataFiles = None, sampler: Samplers = None, language: Language = None) -> None:
+def check(
+    model: ModelFile,
+    data: DataFiles = None,
+    sampler: Samplers = None,
+    language: Language = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Add what was refused, and the line at fault.")] = False,
+) -> None:
     """Validate a model and its data, and print how each unknown would be sampled."""
     from lacewing.api.model import Model
 
     checked = Model(model, data, language=language)
     checked.check(read_samplers(sampler))
     tell(checked.notices)
-    print(checked.plan(read_samplers(sampler)))
+    print(checked.plan(read_samplers(sampler), explain=explain))
 
 
 @app.command()

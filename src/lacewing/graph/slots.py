@@ -31,6 +31,10 @@ class Variable:
     def span(self) -> slice:
         return slice(self.start, self.start + self.size)
 
+    def count_of(self, slots: Ints) -> int:
+        """How many of the slots are its own."""
+        return int(((slots >= self.start) & (slots < self.span.stop)).sum())
+
 
 class Slots:
     """Slots between the variables are anonymous: they hold parts of expressions."""

@@ -1,8 +1,7 @@
 """A graph as a `Joint`."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,23 +12,25 @@ from lacewing.graph import prediction
 from lacewing.graph.expressions import is_constant
 from lacewing.graph.folding import constant_values
 from lacewing.graph.graph import Graph
-from lacewing.graph.statements import Factor, RandomVariable, Statement, only
+from lacewing.graph.statements import Factor, RandomVariable, only
 from lacewing.library.restriction import interval
 from lacewing.planning.codegen.terms import Factorisation
-from lacewing.planning.planned_graph import NUTS, STEPS, PlannedGraph
-from lacewing.planning.planner import Planner
-from lacewing.planning.program import GraphProgram
+from lacewing.planning.planner import FOR_ANALYSIS, Strategy, plan
+from lacewing.planning.strategies import objective
 from lacewing.target.joint import Arrays, Censoring, FixedPrior, Outline, Terms, Unknowns
 from lacewing.target.plan import SamplerChoice
+from lacewing.target.program import Program
 from lacewing.target.quantities import Quantity
 from lacewing.target.target import Target
 
-BY_GRADIENT = SamplerChoice(default="nuts")  # under which the planner rewrites the least
+BY_GRADIENT = SamplerChoice(default="nuts")  # so that jumps, and a model with no data, are left to gradients too
 
 
 class GraphJoint:
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    """`program_of` takes a graph, and strategies where they are not the usual ones."""
+
+    def __init__(self, graph: Graph, program_of: Callable[..., Program]) -> None:
+        self.graph, self._program_of = graph, program_of
 
     @cached_property
     def outcomes(self) -> Arrays:
@@ -54,7 +55,7 @@ class GraphJoint:
 
     @cached_property
     def _factorisation(self) -> Factorisation:
-        return Factorisation(Planner(self.graph, BY_GRADIENT).run())
+        return Factorisation(plan(self.graph, FOR_ANALYSIS, BY_GRADIENT))
 
     @property
     def unknowns(self) -> Unknowns:
@@ -69,10 +70,10 @@ class GraphJoint:
         assert self.graph.outline is not None
         return self.graph.outline()
 
-    def for_new_data(self, data: Dataset) -> tuple[GraphProgram, Mapping[str, str]]:
+    def for_new_data(self, data: Dataset) -> tuple[Program, Mapping[str, str]]:
         assert self.graph.for_new_data is not None
         graph, stand_ins = self.graph.for_new_data(data)
-        return GraphProgram(graph), stand_ins
+        return self._program_of(graph), stand_ins
 
     def fixed_priors(self) -> list[FixedPrior]:
         found = []
@@ -114,32 +115,5 @@ class GraphJoint:
         return graph
 
     def objective(self, recorded: list[Quantity], flattened: Collection[str]) -> Target:
-        return _Objective(self.graph, flattened).target(recorded, BY_GRADIENT)
-
-
-class _Objective(GraphProgram):
-    def __init__(self, graph: Graph, flattened: Collection[str]) -> None:
-        super().__init__(graph)
-        self.flattened = flattened
-
-    def _design(self, sampler: SamplerChoice, widening: int) -> PlannedGraph:
-        planned = Planner(self.graph, sampler, widening).run()
-        slots, is_coordinate = planned.slots, planned.by(NUTS)
-        for draw in planned.draws(*STEPS):
-            cause = f"{slots.name(draw.slots[0])} is discrete and cannot be summed out, so it cannot be optimised"
-            raise LacewingError(cause, draw.location, "Sample the posterior instead.")
-
-        def is_dropped(factor: Statement) -> bool:
-            is_prior = isinstance(factor, Factor) and factor.is_prior and factor.distribution is not interval
-            return is_prior and slots.name(factor.subject[0]) in self.flattened  # type: ignore[attr-defined]
-
-        def with_prior(statement: Statement) -> list[Statement]:
-            if not isinstance(statement, RandomVariable):
-                return [statement]
-            return [
-                statement,
-                *(part.as_factor(part.target) for part in statement.where(statement.writing(is_coordinate))),
-            ]
-
-        core = [part for statement in planned.core for part in with_prior(statement) if not is_dropped(part)]
-        return replace(planned, core=core, centred=np.zeros(0, int), scores_coordinates=False)
+        last = Strategy("objective", partial(objective.apply, flattened=flattened))
+        return self._program_of(self.graph, [*FOR_ANALYSIS, last]).target(recorded, BY_GRADIENT)

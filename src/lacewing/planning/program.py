@@ -12,22 +12,24 @@ from lacewing.graph.deviance import with_deviance
 from lacewing.graph.explanation import explain_point
 from lacewing.graph.graph import Graph
 from lacewing.graph.statements import RandomVariable, only
+from lacewing.planning import planner
 from lacewing.planning.codegen.compilation import Compilation
 from lacewing.planning.codegen.count_limits import WIDENING, CountLimits
 from lacewing.planning.codegen.starts import Starter
 from lacewing.planning.planned_graph import NUTS, STEPS, SUMMED, PlannedGraph
-from lacewing.planning.planner import Planner
-from lacewing.target.plan import Plan, SamplerChoice
+from lacewing.planning.planner import AS_WRITTEN, STRATEGIES, Strategy
+from lacewing.target.plan import Plan, Refusal, SamplerChoice
 from lacewing.target.program import Joint
 from lacewing.target.quantities import DEVIANCE, Quantity
 from lacewing.target.target import UPDATE, Stepped, Target
 
 
 class GraphProgram:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, strategies: Sequence[Strategy] = STRATEGIES) -> None:
+        self.strategies = strategies
         self.graph, self.observed, self.notices = graph, graph.observed, graph.notices
         self.draws_data = graph.draws_data
-        self._designs: dict[tuple[SamplerChoice, int], PlannedGraph] = {}
+        self._plans: dict[tuple[SamplerChoice, int], PlannedGraph] = {}
         self._compilations: dict[tuple[bytes, SamplerChoice, int], Compilation] = {}
         self._widenings: dict[SamplerChoice, int] = {}  # of the latest target, for the plan
 
@@ -52,15 +54,18 @@ class GraphProgram:
     def joint(self) -> Joint:
         from lacewing.planning.joint import GraphJoint
 
-        return GraphJoint(self.graph)
+        return GraphJoint(self.graph, GraphProgram)
 
-    def _design(self, sampler: SamplerChoice, widening: int) -> PlannedGraph:
-        if (sampler, widening) not in self._designs:
-            self._designs[sampler, widening] = Planner(self.graph, sampler, widening).run(guards_indices=True)
-        return self._designs[sampler, widening]
+    def _planned(self, sampler: SamplerChoice, widening: int) -> PlannedGraph:
+        if (sampler, widening) not in self._plans:
+            self._plans[sampler, widening] = planner.plan(self.graph, self.strategies, sampler, widening)
+        return self._plans[sampler, widening]
 
     def plan(self, sampler: SamplerChoice) -> Plan:
-        return self._design(sampler, WIDENING ** self._widenings.get(sampler, 0)).plan(self.graph.modelled)
+        return self._planned(sampler, WIDENING ** self._widenings.get(sampler, 0)).plan(self.graph.modelled)
+
+    def refusals(self, sampler: SamplerChoice) -> list[Refusal]:
+        return planner.refusals(self.graph, self.strategies, sampler, WIDENING ** self._widenings.get(sampler, 0))
 
     def _slots_of(self, recorded: list[Quantity]) -> Ints:
         starts = [self.graph.slots.variables[quantity.name].start + quantity.elements for quantity in recorded]
@@ -68,7 +73,7 @@ class GraphProgram:
 
     def target(self, recorded: list[Quantity], sampler: SamplerChoice, widenings: int = 0) -> Target:
         if DEVIANCE.name in {quantity.name for quantity in recorded} - self.graph.slots.variables.keys():
-            extended = GraphProgram(with_deviance(self.graph))
+            extended = GraphProgram(with_deviance(self.graph), self.strategies)
             extended._widenings = self._widenings
             return extended.target(recorded, sampler, widenings)
         self._widenings[sampler] = widenings
@@ -97,11 +102,11 @@ class GraphProgram:
     def _compilation(self, recorded: list[Quantity], sampler: SamplerChoice, widenings: int) -> Compilation:
         slots = self._slots_of(recorded)
         if (key := (slots.tobytes(), sampler, widenings)) not in self._compilations:
-            self._compilations[key] = Compilation(self._design(sampler, WIDENING**widenings), slots)
+            self._compilations[key] = Compilation(self._planned(sampler, WIDENING**widenings), slots)
         return self._compilations[key]
 
     def as_written(self, recorded: list[Quantity]) -> Target:
-        planned = Planner(self.graph, SamplerChoice(), as_written=True).run()
+        planned = planner.plan(self.graph, AS_WRITTEN, SamplerChoice())
         for draw in planned.draws(*STEPS):
             cause = f"{planned.slots.name(draw.slots[0])} is discrete and cannot be summed out, so there is no gradient"
             raise LacewingError(cause, draw.location)
@@ -133,7 +138,8 @@ class GraphProgram:
         if planned.summed and not compilation.sweeps:
             # Summed unknowns have no values to show, so the least bad ones are searched for.
             names = sorted({planned.slots.name(draw.slots[0]) for draw in planned.draws(SUMMED)})
-            planned = Planner(self.graph, SamplerChoice(tuple((name, "slice") for name in names))).run()
+            unguarded = [strategy for strategy in STRATEGIES if strategy.name != "guards"]
+            planned = planner.plan(self.graph, unguarded, SamplerChoice(tuple((name, "slice") for name in names)))
             compilation = Compilation(planned, np.zeros(0, np.int32))
             workspace, position = (
                 compilation.compiled.workspace(np.random.default_rng(0)),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from lacewing.common.errors import LacewingError, suggestion
+from lacewing.common.errors import LacewingError, Location, suggestion
 
 METHODS = ("auto", "nuts", "gibbs", "slice", "metropolis")
 
@@ -55,9 +55,22 @@ class Assignment:
     reason: str
 
 
+@dataclass(frozen=True)
+class Refusal:
+    """Why a strategy passed over some elements of an unknown, and the place that caused it."""
+
+    strategy: str
+    name: str
+    count: int  # of elements
+    denied: str  # "summed out", "integrated out", "moved by NUTS"...
+    reason: str
+    location: Location
+
+
 @dataclass
 class Plan:
     assignments: list[Assignment] = field(default_factory=list)
+    refusals: list[Refusal] | None = None  # where they were asked for
 
     def methods(self, name: str) -> set[str]:
         return {entry.method for entry in self.assignments if entry.name == name}
@@ -67,4 +80,12 @@ class Plan:
         rows += [(entry.name, str(entry.count), entry.method, entry.reason) for entry in self.assignments]
         widths = [max(len(row[k]) for row in rows) for k in range(3)]
         lines = [f"{a:<{widths[0]}}  {b:>{widths[1]}}  {c:<{widths[2]}}  {d}" for a, b, c, d in rows]
+        if self.refusals is not None:
+            lines += [f"\n{self._worded(refusal)}" for refusal in self.refusals] or ["\nNothing was refused."]
         return "\n".join(lines) if self.assignments else "The model has no unknowns."
+
+    def _worded(self, refusal: Refusal) -> str:
+        size = sum(entry.count for entry in self.assignments if entry.name == refusal.name)
+        subject = f"{refusal.name} ({refusal.count:,} of {size:,})" if refusal.count < size else refusal.name
+        cause = f"{subject} is not {refusal.denied}: {refusal.reason} [{refusal.strategy}]"
+        return f"{refusal.location}: {cause}\n{refusal.location.excerpt()}"

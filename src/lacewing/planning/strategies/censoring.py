@@ -12,13 +12,17 @@ from lacewing.graph.folding import call
 from lacewing.graph.functions import ADD, FLOOR
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Factor, RandomVariable, Statement, only
-from lacewing.library.restriction import Confined, censored, confined, interval
+from lacewing.library.restriction import Confined, confined, interval
+from lacewing.planning.planned_graph import (
+    PlannedGraph,
+)
 
 _TIGHTER = Function("max", maximum), Function("min", minimum)
 
 
-def confine(statements: list[Statement], slots: Slots) -> list[Statement]:
+def apply(planned: PlannedGraph) -> PlannedGraph:
     """An interval that is observed for an unknown becomes part of its distribution, unless that makes a cycle."""
+    statements, slots = planned.core, planned.slots
     for factor in only(Factor, statements):
         if factor.distribution is interval and isinstance(factor.value, Read) and not factor.is_prior:
             others = [statement for statement in statements if statement is not factor]
@@ -26,7 +30,7 @@ def confine(statements: list[Statement], slots: Slots) -> list[Statement]:
             has_fixed_ends = not replace(factor, value=Const(0.0)).reading(~slots.known).any()
             if has_fixed_ends or Dependencies(rewritten, slots.count).cycles().max(initial=-1) < 0:
                 statements = rewritten
-    return statements
+    return planned.with_core(statements)
 
 
 def _absorb(factor: Factor, subjects: Ints, statements: list[Statement], slots: Slots) -> list[Statement]:
@@ -51,17 +55,3 @@ def _absorb(factor: Factor, subjects: Ints, statements: list[Statement], slots: 
                 law, args = law.base, args[2:]
             result.append(replace(part, distribution=confined(law, False), args=(*ends, *args)))
     return [*result, *factor.where(~is_absorbed)]
-
-
-def can_integrate(statement: Statement) -> bool:
-    if not (isinstance(statement, RandomVariable) and isinstance(law := statement.distribution, Confined)):
-        return False
-    return not law.is_normalised and law.base.draw is not None and law.base.log_cdf is not None
-
-
-def integrate(draw: RandomVariable) -> list[Statement]:
-    """Where nothing observed depends on a censored value, its likelihood is a mass and the value can be simulated."""
-    assert isinstance(draw.distribution, Confined)
-    base = draw.distribution.base
-    mass = replace(draw, distribution=censored(base)).as_factor(Const(0.0), is_prior=False)
-    return [mass, replace(draw, distribution=confined(base, True))]

@@ -4,7 +4,8 @@ Small shapes give such unknowns tails that no step size suits, so this is for sa
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,12 +21,24 @@ from lacewing.graph.statements import Definition, Factor, RandomVariable, Statem
 from lacewing.library import continuous, discrete, multivariate
 from lacewing.planning import marginals
 from lacewing.planning.marginals import Child
+from lacewing.planning.planned_graph import (
+    CONJUGATE,
+    INTEGRATED,
+    Obstacle,
+    PlannedGraph,
+)
 
 _CHILDREN = {
     continuous.gamma: (discrete.poisson,),
     continuous.beta: (discrete.bernoulli, discrete.binomial),
     multivariate.dirichlet: (discrete.categorical, multivariate.multinomial),
     multivariate.wishart_rate: (multivariate.multi_normal_precision,),
+}
+_ROLES = {
+    continuous.gamma: "the rate of observed Poisson counts",
+    continuous.beta: "the probability of observed trials",
+    multivariate.dirichlet: "the probabilities of observed categories",
+    multivariate.wishart_rate: "the precision of observed normal vectors",
 }
 _MARGINALS = {
     continuous.gamma: marginals.of_gamma,
@@ -35,28 +48,54 @@ _MARGINALS = {
 }
 
 
-@dataclass
-class Collapse:
-    core: list[Statement]
-    posterior: list[Statement]  # draws the unknowns, once the rest is known
+def apply(planned: PlannedGraph) -> PlannedGraph:
+    slots = planned.slots
+    for draw in sorted(only(RandomVariable, planned.core), key=lambda draw: -draw.count):
+        if not planned.is_auto(draw) or (prior := _as_conjugate(draw, slots)).distribution not in _CHILDREN:
+            continue
+        before, abrupt = planned, planned.following(planned.discrete)
+        children = list(_children(prior, planned.dependencies, slots, abrupt))
+        if collapsed := _collapse(draw, prior, children, planned.dependencies, slots):
+            core, posterior = collapsed
+            planned = planned.with_core(core, [posterior]).claim(slots.marking(posterior.slots), INTEGRATED, CONJUGATE)
+            # What lay between it and the data is now only for the record.
+            dependencies = planned.dependencies
+            is_needed = dependencies.ancestors(~dependencies.is_definition)
+            planned = planned.with_core(dependencies.select(is_needed), dependencies.select(~is_needed))
+        planned = planned.refuse(partial(_obstacles, prior, children, before, planned))
+    return planned
 
 
-def may_collapse(draw: RandomVariable) -> bool:
-    return draw.distribution in (*_CHILDREN, continuous.exponential, continuous.uniform)
+def _obstacles(
+    prior: RandomVariable, children: list[Child], before: PlannedGraph, after: PlannedGraph
+) -> Iterator[Obstacle]:
+    left = prior.slots[after.unclaimed[prior.slots]]
+    conjugate = [child.factor for child in children if (child.owners >= 0).any()]
+    for reader in before.readers(left, [*_others(children, before.dependencies), *conjugate])[:1]:
+        is_child = any(reader.location == child.factor.location for child in children)
+        if is_child and reader.reading(before.following(before.discrete)).any():
+            reason = "it is conjugate, but this statement ties it to discrete unknowns"
+        elif conjugate and not is_child:
+            reason = "it is conjugate to some data, but this statement reads it too"
+        else:
+            reason = f"this statement reads it other than as {_ROLES[prior.distribution]}"
+        yield Obstacle(left, INTEGRATED, reason, reader)
 
 
-def collapse(draw: RandomVariable, dependencies: Dependencies, slots: Slots, abrupt: Mask) -> Collapse | None:
-    """For the rows of the draw that allow it. `abrupt` marks what follows from discrete unknowns."""
-    prior = _as_conjugate(draw, slots)
-    if prior.distribution not in _CHILDREN:
-        return None
-    children = list(_children(prior, dependencies, slots, abrupt))
+def _others(children: list[Child], dependencies: Dependencies) -> list[Statement]:
+    """The terms of the density, but for the children's conjugate rows."""
+    terms = [s for s in dependencies.statements if not isinstance(s, Definition)]
+    others = [s for s in terms if all(s is not child.factor for child in children)]
+    return others + [part for child in children for part in child.factor.where(child.owners < 0)]
+
+
+def _collapse(
+    draw: RandomVariable, prior: RandomVariable, children: list[Child], dependencies: Dependencies, slots: Slots
+) -> tuple[list[Statement], RandomVariable] | None:
+    """For the rows of the draw that allow it: the core without them, and their posterior given the rest."""
     if not children:
         return None
-    others = [
-        s for s in dependencies.statements if not isinstance(s, Definition) and all(s is not c.factor for c in children)
-    ]
-    others += [part for child in children for part in child.factor.where(child.owners < 0)]
+    others = _others(children, dependencies)
     read = reads(*(expr for s in others for expr in s.inputs), *(m for child in children for m in child.others))
     writers = dependencies.writers_of(slots.marking(*(r.slots for r in read)))
     used = dependencies.slots_of(
@@ -76,7 +115,7 @@ def collapse(draw: RandomVariable, dependencies: Dependencies, slots: Slots, abr
             )
     (prior,) = prior.where(is_free)
     builder = ExpressionBuilder(slots, core, prior.count, draw.location)
-    return Collapse(core, [replace(prior, args=_MARGINALS[prior.distribution](prior, kept, builder))])
+    return core, replace(prior, args=_MARGINALS[prior.distribution](prior, kept, builder))
 
 
 def _as_conjugate(draw: RandomVariable, slots: Slots) -> RandomVariable:

@@ -1,25 +1,48 @@
-"""Multivariate unknowns as scalar ones."""
+"""Multivariate unknowns as scalar ones, on which one-at-a-time updates and centring work."""
 
 from dataclasses import replace
 
 from lacewing.graph.expression_builder import ExpressionBuilder
 from lacewing.graph.expressions import Block, Const, Expr, Read, is_constant
+from lacewing.graph.free_elements import free_elements
 from lacewing.graph.functions import ADD, DIVIDE, MULTIPLY, RECIPROCAL, SUBTRACT
 from lacewing.graph.slots import Slots
-from lacewing.graph.statements import RandomVariable, Statement, slots_of
+from lacewing.graph.statements import RandomVariable, Statement, only, slots_of
 from lacewing.library import continuous, multivariate
+from lacewing.planning.planned_graph import (
+    PlannedGraph,
+)
+from lacewing.planning.strategies.jumps import behind_jumps
 
 MOST_CONDITIONALS = 6
 
 
-def is_small_random_effect(draw: RandomVariable) -> bool:
+def apply(planned: PlannedGraph) -> PlannedGraph:
+    slots, unclaimed = planned.slots, planned.unclaimed
+    arrays = {d for d in only(RandomVariable, planned.core) if isinstance(d.target, Block) and unclaimed[d.slots].any()}
+    if not arrays:
+        return planned
+    abrupt = behind_jumps(planned.dependencies, slots.marking())
+
+    def scalars(draw: Statement) -> list[Statement]:
+        if not (isinstance(draw, RandomVariable) and draw in arrays):
+            return [draw]
+        is_stepped = planned.requested(draw) not in ("auto", "nuts") or abrupt[draw.slots].any()
+        if draw.distribution.discrete or (is_stepped and draw.distribution.constraint == "none"):
+            return [draw.as_factor(draw.target), *free_elements(draw, slots)]
+        return _as_conditionals(draw, slots) if _is_small_random_effect(draw) else [draw]
+
+    return planned.with_core([part for statement in planned.core for part in scalars(statement)])
+
+
+def _is_small_random_effect(draw: RandomVariable) -> bool:
     is_normal = draw.distribution in (multivariate.multi_normal, multivariate.multi_normal_precision)
     if not is_normal or not isinstance(draw.target, Block) or is_constant(draw.args[1]):
         return False
     return isinstance(size := draw.target.shape[0], int) and size <= MOST_CONDITIONALS
 
 
-def as_conditionals(draw: RandomVariable, slots: Slots) -> list[Statement]:
+def _as_conditionals(draw: RandomVariable, slots: Slots) -> list[Statement]:
     """A multivariate normal as a normal for each element given those before, so that each can be centred."""
     mean, factor = draw.args
     assert isinstance(mean, Block) and isinstance(factor, Block) and isinstance(draw.target, Block)

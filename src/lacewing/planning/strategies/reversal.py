@@ -4,7 +4,9 @@ Where the noise may be small, the data pin such an unknown ever more tightly, wh
 removes. State-space and measurement-error models have it. An unknown with no other child leaves the density.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,11 @@ from lacewing.graph.products import DEEPEST, definition_of
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Factor, RandomVariable, Statement, only
 from lacewing.library import continuous
+from lacewing.planning.planned_graph import (
+    INTEGRATED,
+    Obstacle,
+    PlannedGraph,
+)
 
 _SPREAD = Function("sd", lambda slope, sd, noise: sqrt((slope * sd) ** 2 + noise**2))
 _SHARE = Function("/", lambda sd, noise, spread: sd * noise / spread)
@@ -32,6 +39,28 @@ class _Line(NamedTuple):
     slots: Ints
     slope: Expr
     offset: Expr
+
+
+def apply(planned: PlannedGraph) -> PlannedGraph:
+    for draw in only(RandomVariable, planned.core):
+        if draw.distribution is continuous.normal and draw.count > 1 and planned.is_auto(draw):
+            if result := _reverse(draw, planned.core, planned.slots):
+                planned = replace(planned.with_core(result[0]), conditioned=np.append(planned.conditioned, result[1]))
+            else:
+                planned = planned.refuse(partial(_obstacles, draw, planned))
+    return planned
+
+
+def _obstacles(draw: RandomVariable, planned: PlannedGraph) -> Iterator[Obstacle]:
+    found = _observations(draw, planned.core, planned.slots)
+    for factor, line in found[:1]:
+        if not _observed_once(found, planned.slots)[line.slots].any():
+            reason = "its elements each have more than one observation, such as these"
+        elif _has_known_scales(draw, factor):
+            reason = "its scale and that of this observation are both known, so there is no funnel to remove"
+        else:
+            reason = "the slope, offset or noise of this observation depends on it too"
+        yield Obstacle(draw.slots, INTEGRATED, reason, factor)
 
 
 def _as_line(expr: Expr, count: int, marked: Mask, dependencies: Dependencies, depth: int = 0) -> _Line | None:
@@ -52,22 +81,34 @@ def _as_line(expr: Expr, count: int, marked: Mask, dependencies: Dependencies, d
     return None
 
 
-def reverse(draw: RandomVariable, statements: list[Statement], slots: Slots) -> tuple[list[Statement], Ints] | None:
-    """The statements with the draw's rows reversed where they can be, and the slots of those rows."""
+def _observations(draw: RandomVariable, statements: list[Statement], slots: Slots) -> list[tuple[Factor, _Line]]:
+    """The normal observations whose means are linear in the draw."""
     factors = [f for f in only(Factor, statements) if f.distribution is continuous.normal and is_constant(f.value)]
-    if draw.distribution is not continuous.normal or not factors:
-        return None
+    if not factors:
+        return []
     dependencies, marked = Dependencies(statements, slots.count), slots.marking(draw.slots)
-    found = [(f, line) for f in factors if (line := _as_line(f.args[0], f.count, marked, dependencies))]
-    if not found:
+    return [(f, line) for f in factors if (line := _as_line(f.args[0], f.count, marked, dependencies))]
+
+
+def _observed_once(found: list[tuple[Factor, _Line]], slots: Slots) -> Mask:
+    return np.bincount(np.concatenate([line.slots for _, line in found]), minlength=slots.count) == 1
+
+
+def _has_known_scales(draw: RandomVariable, factor: Factor) -> bool:
+    return is_constant(draw.args[1]) and is_constant(factor.args[1])
+
+
+def _reverse(draw: RandomVariable, statements: list[Statement], slots: Slots) -> tuple[list[Statement], Ints] | None:
+    """The statements with the draw's rows reversed where they can be, and the slots of those rows."""
+    if not (found := _observations(draw, statements, slots)):
         return None
-    marked &= np.bincount(np.concatenate([line.slots for _, line in found]), minlength=slots.count) == 1
+    marked = slots.marking(draw.slots) & _observed_once(found, slots)
     row_of = np.zeros(slots.count, int)
     row_of[draw.slots] = np.arange(draw.count)
     result, done = [s for s in statements if s is not draw], slots.marking()
     for factor, line in found:
         rows = np.flatnonzero(marked[line.slots])
-        if len(rows) and not (is_constant(draw.args[1]) and is_constant(factor.args[1])):
+        if len(rows) and not _has_known_scales(draw, factor):
             result.remove(factor)
             result += factor.where(~marked[line.slots])
             done[line.slots[rows]] = True

@@ -10,19 +10,44 @@ import numpy as np
 
 from lacewing.common.arrays import Ints
 from lacewing.compiler.intrinsics import minimum
-from lacewing.graph.dependencies import Dependencies
+from lacewing.graph.dependencies import Dependencies, needed_for
 from lacewing.graph.expressions import Block, Call, Const, Function, Read, is_constant, spread
 from lacewing.graph.folding import constant_values
 from lacewing.graph.functions import SUM
 from lacewing.graph.products import definition_of
 from lacewing.graph.slots import Slots
-from lacewing.graph.statements import Definition, Factor, RandomVariable, Statement
+from lacewing.graph.statements import Definition, Factor, RandomVariable, Statement, only
 from lacewing.library.discrete import bernoulli
 from lacewing.library.restriction import any_count, interval
+from lacewing.planning.planned_graph import (
+    STEPS,
+    PlannedGraph,
+)
+from lacewing.planning.strategies.pruning import with_only
+from lacewing.planning.strategies.summation import claim_summed
+from lacewing.planning.summing.selection import choose_summed
+from lacewing.target.plan import SamplerChoice
 
 HIGHEST_LIMIT = 4
 
 _SLIP = Function("sum", lambda total, before, term, cap: total - minimum(before + term, cap))
+
+
+def apply(planned: PlannedGraph) -> PlannedGraph:
+    """Only where such limits are all that stands in the way of summing."""
+    slots, known = planned.slots, planned.slots.count
+    factors = [f for f in only(Factor, planned.core) if f.distribution is interval and all(map(is_constant, f.args))]
+    if not factors or planned.choice != SamplerChoice() or planned.by(*STEPS).any():
+        return planned
+    limits = {factor: limit for factor in factors if (limit := _as_limit(factor, planned.dependencies, slots))}
+    discrete = planned.discrete & planned.unclaimed
+    if not (limits and discrete.any() and choose_summed(planned.core, slots, discrete, planned.widening)[1]):
+        return planned
+    chains: dict[Statement, list[Statement]] = {f: _chain(f, *limit, slots) for f, limit in limits.items()}
+    chained = [part for statement in planned.core for part in chains.get(statement, [statement])]
+    core = needed_for(chained, slots.written_by(only(RandomVariable, chained)))
+    summed, refused = choose_summed(core, slots, np.append(discrete, ~slots.known[known:]), planned.widening)
+    return planned if refused else claim_summed(with_only(planned, core, chained), summed)
 
 
 def _is_indicator(statement: Statement) -> bool:
@@ -31,10 +56,8 @@ def _is_indicator(statement: Statement) -> bool:
     return isinstance(statement, RandomVariable) and statement.distribution is bernoulli
 
 
-def as_chain(factor: Statement, dependencies: Dependencies, slots: Slots) -> list[Statement]:
-    """The statement itself, where it is no such limit."""
-    if not (isinstance(factor, Factor) and factor.distribution is interval and all(map(is_constant, factor.args))):
-        return [factor]
+def _as_limit(factor: Factor, dependencies: Dependencies, slots: Slots) -> tuple[Read, Ints, Const] | None:
+    """The indicators, their number in each row, and the total past which nothing changes."""
     ends = np.array([constant_values(end, factor.count) for end in factor.args])
     cap = np.floor(ends[np.isfinite(ends)].max(initial=0)) + 1
     match definition_of(factor.value, dependencies) if isinstance(factor.value, Read) else factor.value:
@@ -45,8 +68,8 @@ def as_chain(factor: Statement, dependencies: Dependencies, slots: Slots) -> lis
                 slots.values, (0, 1)
             )
             if terms.sizes.all() and is_indicator[read.slots].all():
-                return _chain(factor, read, terms.sizes, Const(float(cap)), slots)
-    return [factor]
+                return read, terms.sizes, Const(float(cap))
+    return None
 
 
 def _chain(factor: Factor, terms: Read, sizes: Ints, cap: Const, slots: Slots) -> list[Statement]:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
 from lacewing.common.arrays import Floats, Ints, Mask
-from lacewing.graph.dependencies import Dependencies, in_order
+from lacewing.graph.dependencies import Dependencies, defined_from, in_order
 from lacewing.graph.expressions import Read, distinct_rows, mix
 from lacewing.graph.folding import known_values
 from lacewing.graph.slots import Slots
@@ -39,6 +41,12 @@ class Summed:
         return self.upper - self.lower + 1
 
 
+class Refused(NamedTuple):
+    slots: Ints
+    reason: str
+    culprit: Callable[[], Statement]  # finds the statement that is most to blame
+
+
 def separate_priors(statements: Sequence[Statement]) -> list[Statement]:
     """With each unknown as a bare source of values, and its distribution as a factor."""
     result: list[Statement] = []
@@ -57,14 +65,15 @@ def scope_keys(members: Ints) -> Ints:
 
 def choose_summed(
     core: list[Statement], slots: Slots, candidates: Mask, widening: int
-) -> tuple[Summed | None, list[tuple[Ints, str]]]:
+) -> tuple[Summed | None, list[Refused]]:
     """What can be summed out, and the slots that cannot, with reasons. A variable's elements stay together."""
     dependencies, variables = Dependencies(separate_priors(core), slots.count), np.flatnonzero(candidates)
     reached = dependencies.influence(dependencies.writer[variables], MOST_LINKS)
     if reached is None:
-        return None, [(variables, "too much depends on it to sum it out")]
+        return None, [Refused(variables, "too much depends on it to sum it out", partial(_longest, core, candidates))]
     replicated = scipy.sparse.csr_array(reached.T)
-    scopes = replicated[np.flatnonzero(dependencies.nodes(lambda s: isinstance(s, Factor)))]
+    factors = np.flatnonzero(dependencies.nodes(lambda s: isinstance(s, Factor)))
+    scopes = replicated[factors]
     starts = [variable.start for variable in slots.variables.values()]
     names = np.searchsorted(starts, variables, "right")
     lower, upper = _supports(core, slots)[:, variables]
@@ -75,7 +84,13 @@ def choose_summed(
         largest = max(seen[reached[np.flatnonzero(own)].indices].max(), lower[own].max())  # type: ignore[index]
         upper[own] = np.ceil(2 * largest + LEAST_REACH) * widening
     domains = np.clip(upper - lower + 1, 1, 1e9).astype(np.int64)
-    is_kept, refusals = np.ones(len(variables), bool), list[tuple[Ints, str]]()
+
+    def widest(own: Mask, among: Mask) -> Statement:
+        """Of the factors that involve `own`, the one with the most joint states of the variables in `among`."""
+        states = scopes @ (among * np.log(domains))
+        return dependencies.locate(int(factors[np.argmax(np.where(scopes @ own, states, -1))]))[0]
+
+    is_kept, refusals = np.ones(len(variables), bool), list[Refused]()
     while is_kept.any():
         kept = np.flatnonzero(is_kept)
         own_scopes = scipy.sparse.csr_array(scopes[:, kept])
@@ -92,14 +107,21 @@ def choose_summed(
                 return Summed(variables[kept], *ends, is_cut[kept], padded(own_scopes), rounds), refusals
         wide = kept[is_wide]
         worst = max(np.unique(names[wide]), key=lambda n: (domains[wide][names[wide] == n].max(), -(names == n).sum()))
-        refusals.append((variables[names == worst], reason))
+        refusals.append(Refused(variables[names == worst], reason, partial(widest, names == worst, is_kept.copy())))
         is_kept &= names != worst
         # The stepped unknowns set the pace, so summing over a count beside them would cost much and gain little.
         is_tied = is_kept & is_cut & (((scopes @ ~is_kept) @ scopes) > 0)
         if (is_tied := is_kept & np.isin(names, names[is_tied])).any():
-            refusals.append((variables[is_tied], "it is linked to counts that cannot be summed"))
+            reason = "it is linked to counts that cannot be summed"
+            refusals.append(Refused(variables[is_tied], reason, partial(widest, is_tied, ~is_kept)))
             is_kept &= ~is_tied
     return None, refusals
+
+
+def _longest(core: list[Statement], sources: Mask) -> Statement:
+    """The statement with the most rows that depend on the sources."""
+    marked = defined_from(core, sources)
+    return max(core, key=lambda statement: statement.reading(marked).sum())
 
 
 def _observed(statement: Statement, slots: Slots) -> Floats:
