@@ -1,3 +1,3 @@
-from lacewing.cli import app
+from lacewing.cli import main
 
-app(prog_name="lacewing")
+main()

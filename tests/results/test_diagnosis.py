@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from results.synthetic import autoregressive, fit_of, normal
+from scipy import stats
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -65,6 +66,18 @@ def test_switched_labels_between_or_within_chains(swapped):
     mu = normal(2) / 5 + swapped[..., None] * np.array([-2, 2])
     (finding,) = fit_of({"mu": mu}).diagnosis
     assert (finding.cause, finding.quantities) == ("labels", ["mu[1]", "mu[2]"])
+
+
+@pytest.mark.parametrize("weights", [[1, 1], [0.2, 0.2], [0.1] * 4, [0.5] * 3, [20, 20], [3, 1, 1]])
+def test_a_slow_simplex_has_no_labels_to_switch(weights):
+    parts = stats.gamma.ppf(stats.norm.cdf(autoregressive(0.9, len(weights))), weights)
+    found = causes(fit_of({"p": parts / parts.sum(axis=2, keepdims=True)}))
+    assert found and "labels" not in found
+
+
+def test_the_weights_of_a_mixture_switch_labels():
+    first = 0.5 + 0.2 * SIDES + normal() / 30
+    assert causes(fit_of({"p": np.stack([first, 1 - first], axis=2)})) == ["labels"]
 
 
 def test_separate_modes_with_their_heights():

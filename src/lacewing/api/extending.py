@@ -41,7 +41,7 @@ def continued(
         snapshot = Snapshot(record.state["run"], stats, draws.values[:, own])
     else:
         job, snapshot = _taking_over(job, draws, model), None
-    return aimed(job, snapshot, goal, machine, not record.interrupted)
+    return aimed(job, snapshot, goal, machine, record.finished)
 
 
 def _taking_over(job: Job, draws: Draws, model: Problem) -> Job:

@@ -12,7 +12,7 @@ from lacewing.target.plan import SamplerChoice
 from lacewing.target.quantities import Quantity
 from lacewing.target.target import Inits
 
-_OF_THE_MACHINE = ("cores", "progress")
+_OF_THE_MACHINE = ("cores", "progress", "max_time")
 
 
 @dataclass(frozen=True)

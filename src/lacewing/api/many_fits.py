@@ -16,9 +16,9 @@ from lacewing.api.problem import read_settings
 from lacewing.api.sampling import Sampling
 from lacewing.common.errors import LacewingError
 from lacewing.common.options import generator
+from lacewing.common.waiting import POLL_SECONDS, poll
 from lacewing.inference.convergence import Verdict
 from lacewing.inference.draws import Draws
-from lacewing.inference.pool import POLL_SECONDS
 from lacewing.inference.progress import counting
 from lacewing.languages.loading import read_model
 from lacewing.results.record import RunRecord
@@ -107,6 +107,7 @@ def _spread(tasks: Mapping[int, Callable[[], Result]], workers: Executor) -> Gen
                     yield key, future
                 else:
                     pending[future] = key
+            poll()
             for future in wait(pending, POLL_SECONDS, FIRST_COMPLETED).done:
                 yield pending.pop(future), _outcome(future.result)
     finally:

@@ -259,14 +259,16 @@ class Fit(Results):
         force: bool = False,
         cores: int | None = None,
         progress: bool | None = None,
+        max_time: float | None = None,
         executor: Any = None,
         scheduler: str | None = None,
     ) -> Fit:
         """A fit whose chains have gone on: by `more` draws, to `draws` in all, or else until converged.
 
-        An interrupted run, given no other goal, goes on to the one that it had.
+        A run that was broken off, given no other goal, goes on to the one that it had.
         """
-        goal, machine = {"more": more, "draws": draws, "min_ess": min_ess}, {"cores": cores, "progress": progress}
+        goal = {"more": more, "draws": draws, "min_ess": min_ess}
+        machine = {"cores": cores, "progress": progress, "max_time": max_time}
         executor = chosen_executor(executor, scheduler)
         if output is not None:
             verify_output(output, force)

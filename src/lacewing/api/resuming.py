@@ -26,6 +26,7 @@ def resume(
     force: bool = False,
     cores: int | None = None,
     progress: bool | None = None,
+    max_time: float | None = None,
     executor: Any = None,
     scheduler: str | None = None,
 ) -> Fit:
@@ -35,14 +36,14 @@ def resume(
     """
     executor = chosen_executor(executor, scheduler)
     goal: dict[str, Any] = {"more": more, "draws": draws, "min_ess": min_ess}
-    machine: dict[str, Any] = {"cores": cores, "progress": progress}
+    machine: dict[str, Any] = {"cores": cores, "progress": progress, "max_time": max_time}
     if not has_checkpoint(path):
         if not os.path.exists(os.path.expanduser(path)):
             raise LacewingError(f"There is nothing to resume: {path} does not exist, and has no checkpoint.")
         fit = load(path)
         if model is not None:
             fit.model = model
-        if not fit.run.interrupted and all(value is None for value in goal.values()):
+        if fit.run.finished and all(value is None for value in goal.values()):
             return fit
         return fit.extend(**goal, **machine, output=path, force=True, executor=executor)
     with Checkpoint(path) as checkpoint:

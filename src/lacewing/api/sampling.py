@@ -53,6 +53,7 @@ class Sampling(Generic[Fit]):
     ) -> None:
         self.make_fit = make_fit
         self.model, self.job, self.began = model, job, time.perf_counter() - seconds
+        self.called = time.monotonic() - (0 if record else seconds)  # the start of `max_time`
         self.labels, self.featured = (record or model).labels, (record or model).featured
         self.dated = (record or model).dated
         self.inputs = list(dict.fromkeys([*model.files, *job.files, *(record.inputs if record else ())]))
@@ -69,16 +70,26 @@ class Sampling(Generic[Fit]):
     def execute(self, executor: Any, checkpoint: "Checkpoint | None" = None) -> Fit:
         model, job, run = self.model, self.job, self.run
         with _pool_maker(model, job, executor) as make_pool:
-            run.execute(partial(self._keep, checkpoint), make_pool)
+            run.execute(partial(self._keep, checkpoint), make_pool, self.called)
+        try:
+            return self._fit()
+        except KeyboardInterrupt:
+            run.interrupted = True
+            return self._fit()
+
+    def _fit(self) -> Fit:
+        model, job, run = self.model, self.job, self.run
         notices = [*job.notices, *run.notices]
-        if not run.interrupted:
+        if not (run.interrupted or run.timed_out):
             notices += overwhelming_priors(model.program.joint, Table(run.draws, self.labels), model.language)
         record = replace(
             self._record(),
             notices=notices,
-            acceptance=run.target.acceptance([chain.workspace for chain in run.chains]),
+            acceptance=run.target.acceptance([chain.workspace for chain in run.chains]) if run.chains else {},
             warmup=run.warmup_draws,
             interrupted=run.interrupted,
+            timed_out=run.timed_out,
+            unmonitored=run.unmonitored,
             doubts=run.doubts,
             state={"job": job.save(), "run": run.latest.state},
         )

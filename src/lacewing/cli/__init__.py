@@ -1,5 +1,23 @@
 """The `lacewing` command."""
 
-from lacewing.cli.commands import app
+import os
+import sys
+from contextlib import suppress
 
-__all__ = ["app"]
+from lacewing.cli.commands import app
+from lacewing.common.waiting import has_threads_left
+
+__all__ = ["app", "main"]
+
+
+def main() -> None:
+    """Python would wait at its exit for work that was broken off, such as LLVM's, which nothing can stop."""
+    try:
+        app(prog_name="lacewing")
+    except SystemExit as end:
+        if end.code and isinstance(end.code, int) and has_threads_left():
+            for stream in (sys.stdout, sys.stderr):
+                with suppress(OSError, ValueError):
+                    stream.flush()
+            os._exit(end.code)
+        raise

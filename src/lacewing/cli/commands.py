@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from lacewing.cli import model_commands
-from lacewing.cli.reporting import NOT_CONVERGED, keeping_draws, reporting_faults, show, tell
+from lacewing.cli.reporting import NOT_CONVERGED, MaxTime, ShowProgress, keeping_draws, reporting_faults, show, tell
 
 
 class Commands(TyperGroup):
@@ -49,6 +49,21 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the 
 Cores = Annotated[int | None, typer.Option(min=1, help="Default: all. The draws do not depend on it.")]
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from lacewing.common.versions import version_of
+
+        print(f"lacewing {version_of('lacewing')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 def read_samplers(options: list[str] | None) -> dict[str, str]:
     return {name or "*": method for name, _, method in (option.rpartition("=") for option in options or ())}
 
@@ -70,6 +85,8 @@ def fit(
     thin: Annotated[int, typer.Option(min=1)] = 1,
     target_accept: Annotated[float | None, typer.Option(min=0, max=1, help="As Stan's adapt_delta.")] = None,
     max_depth: Annotated[int | None, typer.Option(min=1, help="As Stan's max_treedepth.")] = None,
+    max_time: MaxTime = None,
+    progress: ShowProgress = None,
     sampler: Samplers = None,
     keep_warmup: Annotated[bool, typer.Option("--keep-warmup", help="Save the warm-up's draws too.")] = False,
     language: Language = None,
@@ -89,7 +106,7 @@ def fit(
             monitor=",".join(monitor) if monitor else None, inits=inits, sampler=read_samplers(sampler), chains=chains,
             cores=cores, seed=seed, warmup=warmup, draws=draws, min_ess=min_ess, thin=thin,
             target_accept=target_accept, max_depth=max_depth, keep_warmup=keep_warmup, output=output, force=force,
-            scheduler=scheduler,
+            scheduler=scheduler, max_time=max_time, progress=progress,
         )  # fmt: skip
         show(result, as_json)
 
@@ -101,6 +118,8 @@ def resume(
     draws: Annotated[int | None, typer.Option(min=1, help="Go on to so many in each chain.")] = None,
     min_ess: Annotated[int | None, typer.Option(min=1, help="Go on until converged, with so many effective.")] = None,
     cores: Cores = None,
+    max_time: MaxTime = None,
+    progress: ShowProgress = None,
     force: Force = False,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
@@ -110,8 +129,9 @@ def resume(
 
     with keeping_draws(saved, as_json):
         result = resuming.resume(
-            saved, more, draws=draws, min_ess=min_ess, cores=cores, force=force, scheduler=scheduler
-        )
+            saved, more, draws=draws, min_ess=min_ess, cores=cores, force=force, scheduler=scheduler, max_time=max_time,
+            progress=progress,
+        )  # fmt: skip
         show(result, as_json)
 
 
@@ -127,9 +147,9 @@ def check(
     from lacewing.api.model import Model
 
     checked = Model(model, data, language=language)
-    checked.check(read_samplers(sampler))
     tell(checked.notices)
-    print(checked.plan(read_samplers(sampler), explain=explain))
+    print(checked.plan(read_samplers(sampler), explain=explain), flush=True)  # the search for starts may be long
+    checked.check(read_samplers(sampler))
 
 
 @app.command()

@@ -48,6 +48,8 @@ def _run(
     thin: int | None = None,
     target_accept: float | None = None,
     max_depth: int | None = None,
+    max_time: reporting.MaxTime = None,
+    progress: reporting.ShowProgress = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a Dask cluster, for the chains.")] = None,
 ) -> None:
     from lacewing.results.files import verify_destination, verify_output
@@ -72,7 +74,7 @@ def _run(
         fit = model.sample(
             monitor=monitor, chains=chains, cores=cores, seed=seed, warmup=warmup, draws=draws, min_ess=min_ess,
             thin=thin, target_accept=target_accept, max_depth=max_depth, output=output, force=force,
-            scheduler=scheduler,
+            scheduler=scheduler, max_time=max_time, progress=progress,
         )  # fmt: skip
         try:
             reporting.show(fit, as_json)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 FAULT, NOT_CONVERGED, INTERRUPTED = 1, 3, 130
 # How a lack of memory shows where a library is loaded or a thread is started.
 NO_MEMORY = re.compile("failed to map segment|annot allocate memory|can't start new thread|bad_alloc")
+
+MaxTime = Annotated[float | None, typer.Option(metavar="SECONDS", help="Then stop, and keep the draws so far.")]
+ShowProgress = Annotated[bool | None, typer.Option(help="Default: bars on a terminal, and else a line now and then.")]
 
 
 @contextmanager
@@ -88,6 +91,8 @@ def tell(notices: list[str]) -> None:
 
 def show(fit: "Fit", as_json: bool) -> None:
     """Print the results, and end with the exit code that says whether they can be trusted."""
+    if fit.run.interrupted and not fit.run.loaded_from:
+        print("Summarising the draws so far. Ctrl-C again to quit.", file=sys.stderr)
     print(json.dumps(fit.to_json(), allow_nan=False) if as_json else fit.to_text(notices=False))
     if not fit.converged:
         if as_json:

@@ -2,19 +2,20 @@
 
 import numpy as np
 
+from lacewing.common.waiting import interruptibly
 from lacewing.compiler.intrinsics import Matrix, Vector, call_function
 from lacewing.compiler.jit import Compiled
 from lacewing.compiler.kernels import kernel
 from lacewing.compiler.native import native
 from lacewing.compiler.workspace import Field, Workspace
 
-_FATAL = int(Field.FATAL)
+_FATAL, _STOP = int(Field.FATAL), int(Field.STOP)
 
 
 @kernel(checked=False)
 def _each_row(function: int, workspace: int, words: Vector, inputs: Matrix, outputs: Matrix, results: Vector) -> None:
     for k in range(len(inputs)):
-        if not words[_FATAL]:
+        if not (words[_FATAL] or words[_STOP]):
             results[k] = call_function(function, workspace, inputs[k], outputs[k])
 
 
@@ -24,6 +25,14 @@ def call_rows(
     """The function's results, and a row of its output for each."""
     results, outputs = np.zeros(len(inputs)), np.zeros((len(inputs), width))
     rows = np.ascontiguousarray(inputs)
-    native(_each_row)(compiled.addresses[name], workspace.address, workspace.words, rows, outputs, results)
+
+    def run() -> None:
+        native(_each_row)(compiled.addresses[name], workspace.address, workspace.words, rows, outputs, results)
+
+    if compiled.is_slow(name, len(rows)):
+        with workspace.stopping_on_error():
+            interruptibly(run)
+    else:
+        run()
     workspace.raise_failure(fatal_only=True)
     return results, outputs

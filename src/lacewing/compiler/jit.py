@@ -3,12 +3,12 @@
 import functools
 import itertools
 import threading
-from collections.abc import Callable
 from typing import Any
 
 import llvmlite
 import numpy as np
 
+from lacewing.common.waiting import interruptibly, poll
 from lacewing.compiler import linking
 from lacewing.compiler.builder import Module
 from lacewing.compiler.cache import cached
@@ -17,8 +17,7 @@ from lacewing.compiler.llvm import Assembly
 from lacewing.compiler.passes import estimate_cost, remove_dead_code, tabulate
 from lacewing.compiler.workspace import Workspace
 
-SLOW_COST = 1e9  # about a second
-POLL_SECONDS = 0.1
+SLOW_COST = 1e8  # about a tenth of a second
 
 _lock = threading.Lock()
 _serial_numbers = itertools.count()
@@ -59,21 +58,6 @@ def _may_not_end(root: Block) -> bool:
     return any(node.op == "while" or (node.op == "call" and isinstance(node.attr, str)) for node in root.walk())
 
 
-def _interruptibly(run: Callable[[], float], workspace: Workspace, in_use: object) -> float:
-    """Python handles Ctrl-C only on the main thread and outside native code, so that thread only waits."""
-    results: list[float] = []
-    # A counted loop runs on after a stop, so the thread holds all the memory that it works in.
-    thread = threading.Thread(target=lambda *held: results.append(run()), args=(workspace, in_use), daemon=True)
-    try:
-        thread.start()
-        while thread.is_alive():
-            thread.join(POLL_SECONDS)
-    except BaseException:
-        workspace.stop()
-        raise
-    return results[0]
-
-
 class Compiled:
     """A module as native code. `quick` skips optimisation, for code that runs only a few times."""
 
@@ -93,7 +77,8 @@ class Compiled:
         with _lock:
             llvm, linker, host = _backend()
             library = llvm.JITLibraryBuilder().add_current_process()
-            library.add_object_img(cached(f"{host} {quick}\n{self.text}", lambda: _object_code(self.text, quick)))
+            code = cached(f"{host} {quick}\n{self.text}", lambda: interruptibly(_object_code, self.text, quick))
+            library.add_object_img(code)
             for symbol in assembly.symbols:
                 if symbol.library != "libm":
                     library.import_symbol(str(symbol), linking.find(symbol))
@@ -110,11 +95,19 @@ class Compiled:
         self, name: str, workspace: Workspace, first: np.ndarray | None = None, second: np.ndarray | None = None
     ) -> float:
         """Run a function. NaN may mean that it failed; the workspace then says why."""
+        poll()
+        workspace.raise_if_stopped()
         pointers = (None if array is None else array.ctypes.data for array in (first, second))
         run = functools.partial(self._functions[name], workspace.address, *pointers)
-        if name in self._unbounded and threading.current_thread() is threading.main_thread():
-            return _interruptibly(run, workspace, (self, first, second))
-        return float(run())
+        if name not in self._unbounded:
+            return float(run())
+        with workspace.stopping_on_error():
+            # A counted loop runs on after a stop, so its thread holds all the memory that it works in.
+            return interruptibly(lambda *held: run(), workspace, self, first, second)
+
+    def is_slow(self, name: str, calls: int) -> bool:
+        """Whether so many calls could keep Ctrl-C waiting."""
+        return name in self._unbounded or calls * self.costs[name] > SLOW_COST
 
     def machine_assembly(self) -> str:
         """For checking that a loop has vectorised."""

@@ -2,6 +2,8 @@
 
 import ctypes
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 import numpy as np
@@ -28,6 +30,7 @@ class Field(IntEnum):
 
 
 OUT_OF_MEMORY, STOPPED = -1, -2
+_STOP = int(Field.STOP)  # NumPy is slow to index by a member of an enumeration
 
 
 class Workspace:
@@ -65,6 +68,18 @@ class Workspace:
     def stop(self) -> None:
         """Make every `while` loop give up, from any thread."""
         self.words[Field.STOP] = 1
+
+    def raise_if_stopped(self) -> None:
+        if self.words[_STOP]:
+            raise KeyboardInterrupt
+
+    @contextmanager
+    def stopping_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.stop()
+            raise
 
     def take_failure(self, fatal_only: bool = False) -> BaseException | None:
         """The exception for the latest failure, which is then forgotten."""

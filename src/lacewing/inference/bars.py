@@ -32,8 +32,11 @@ class _NotebookBars(Progress):
             self._display.update({"text/plain": ""}, raw=True)
 
 
-def make_bars() -> Progress:
+def make_bars() -> Progress | None:
+    """None where they could not be redrawn."""
     console = Console(stderr=True)
+    if not (console.is_jupyter or (console.is_terminal and not console.is_dumb_terminal)):
+        return None
     columns: list[Any] = ["{task.description}", "{task.fields[stage]}", BarColumn()]
     columns += [MofNCompleteColumn(), TimeRemainingColumn()]
     kind = _NotebookBars if console.is_jupyter else Progress

@@ -1,5 +1,6 @@
 """Advancing chains side by side on threads, with progress and a prompt response to Ctrl-C."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,13 +12,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lacewing.common.arrays import Floats
+from lacewing.common.waiting import poll, wait_for
 from lacewing.compiler.ir import HELPER
 from lacewing.compiler.sharing import SHARE_COUNTS
 from lacewing.inference.chain import STATS, Chain
 from lacewing.inference.progress import Progress
 
-POLL_SECONDS = 0.1
-GRACE_SECONDS = 0.5
+GRACE_SECONDS = 0.2
 FIRST_ROUND = 20  # draws, before their pace is known
 MOST_ROUND_GROWTH = 16
 
@@ -49,7 +50,7 @@ class Rows(NamedTuple):
 
 
 class Pool:
-    least_round_seconds = 0.0
+    least_round_seconds, most_round_seconds = 0.0, math.inf
 
     def __init__(self, threads: ThreadPoolExecutor, progress: Progress) -> None:
         self.threads = threads
@@ -61,7 +62,8 @@ class Pool:
     ) -> Iterator[int]:
         """Fill rows in rounds of about so many seconds. After each, the chains are level at the length given."""
         while start < stop:
-            size = self._next_round(max(seconds, self.least_round_seconds))
+            poll()
+            size = self._next_round(max(min(seconds, self.most_round_seconds), self.least_round_seconds))
             end, began = min(start + max(1, size // thin), stop), time.monotonic()
             self.advance(chains, rows.between(start, end), thin)
             self._last_round = (end - start) * thin, time.monotonic() - began
@@ -82,20 +84,18 @@ class Pool:
         return _helping(chains, cores)
 
     def each(self, chains: list[Chain], task: Callable[[int], Result]) -> list[Result]:
-        """Run a task for each chain's number. If the wait is interrupted, the chains stop first."""
+        """Run a task for each chain's number. If the wait is interrupted, the chains are stopped and are spoiled."""
         for chain in chains:
             chain.controls.done = 0
         futures = [self.threads.submit(task, number) for number in range(len(chains))]
         try:
-            while wait(futures, POLL_SECONDS).not_done:
-                self.progress.show([int(chain.controls.done) for chain in chains])
+            wait_for(futures, lambda: self.progress.show([int(chain.controls.done) for chain in chains]))
         except BaseException:
-            for chain in chains:
+            for future, chain in zip(futures, chains, strict=True):
+                future.cancel()
                 chain.controls.stop = 1
-            if wait(futures, GRACE_SECONDS).not_done:
-                for chain in chains:
-                    chain.workspace.stop()
-                wait(futures)
+                chain.workspace.stop()
+            wait(futures, GRACE_SECONDS)
             raise
         self.progress.complete([int(chain.controls.done) for chain in chains])
         return [future.result() for future in futures]

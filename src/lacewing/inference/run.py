@@ -2,8 +2,10 @@
 
 import math
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +13,12 @@ import numpy as np
 from lacewing.common import limits
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
+from lacewing.common.waiting import threads, watching
 from lacewing.common.wording import listing
 from lacewing.inference.chain import DIVERGING, LP, STATS, Chain
 from lacewing.inference.convergence import MAX_DIVERGENCE_RATE, Verdict, judge
 from lacewing.inference.draws import Draws
+from lacewing.inference.outlook import SAMPLING, Outlook, watched_r_hat
 from lacewing.inference.pool import Pool, Rows, one_blas_thread
 from lacewing.inference.progress import Progress, show_progress
 from lacewing.inference.scouts import Scouting
@@ -33,9 +37,16 @@ SLOW_SHORTFALL = 8  # a first batch that falls this far short is worth a longer 
 LEAST_WARMUP_FOR_SCOUTS = 200
 DRAWS_AFTER_SLOW_START = 6000
 ROUND_SECONDS = 0.5
-UNMONITORED_R_HAT = 1.1
+UNMONITORED_R_HAT, SUSPECT_R_HAT = 1.1, 1.03  # the first is worth a notice even where the verdict passes
+WARMUP_TIME_SHARE = 0.9  # of `max_time`; the rest is kept for some draws to show
+LAST_DRAWS_SECONDS = 0.5  # at least
+LEAST_ROUNDS = 20  # within `max_time`, since the round that it breaks off is lost
 
 _COUNTERS = ("target_accept", "goal", "checked", "lengthened", "epoch", "turned_at_end")
+
+
+class OutOfTime(BaseException):
+    """Like Ctrl-C, it passes through whatever handles the faults of a model."""
 
 
 class Snapshot(NamedTuple):
@@ -70,7 +81,10 @@ class Run:
         self.row_bytes = 8 * settings.chains * (self.columns + len(STATS))
         self.notices: list[str] = []
         self.verdict: Verdict | None = None
-        self.interrupted = False
+        self.interrupted = self.timed_out = False
+        self.unmonitored: list[str] = []  # unknowns that mix badly, the worst first
+        self._outlook = Outlook(settings)
+        self._deadline = math.inf
         self._interruption_doubts: list[str] = []
         self.chains: list[Chain] = []
         self.warmup: Warmup | None = None
@@ -146,35 +160,77 @@ class Run:
         self,
         observer: Callable[[Snapshot], None] = lambda snapshot: None,
         make_pool: Callable[[ThreadPoolExecutor, Progress], Pool] = Pool,
+        began: float | None = None,
     ) -> None:
-        """Ctrl-C keeps the draws so far, if there are any. The observer gets a snapshot after each round."""
+        """Ctrl-C keeps the draws so far, if there are any. The observer gets a snapshot after each round.
+
+        `max_time` counts from `began`, by the monotonic clock.
+        """
         settings, self._observer = self.settings, observer
+        self._deadline = (began or time.monotonic()) + (allowed := settings.max_time or math.inf)
         with (
-            show_progress(settings.chains, settings.progress) as progress,
+            show_progress(settings.chains, settings.progress, self._describe) as progress,
             one_blas_thread,
-            ThreadPoolExecutor(settings.cores, "lacewing") as threads,
+            threads(settings.cores) as executor,
         ):
-            pool = make_pool(threads, progress)
+            pool = make_pool(executor, progress)
+            pool.most_round_seconds = allowed / LEAST_ROUNDS
             try:
-                self._restore(pool)
-                while (wider := self._attempt(pool)) is not None:
-                    self.target, self.warmup, self.lengthened = wider, None, False
-                    self._drop_draws()
+                self._finish_in_time(pool)
+                self._notice_unmonitored()
             except KeyboardInterrupt:
                 if not self.latest.stats.shape[1]:
                     raise
-                self._restore(pool)
-                self.interrupted, self.verdict = True, None
-                self._interruption_doubts = list(self._unfinished_business())
+                self.interrupted = True
+                self._fall_back(pool)
         self.notices[:0] = self.warmup.notices if self.warmup else []
-        self._notice_unmonitored()
+
+    def _finish_in_time(self, pool: Pool) -> None:
+        self._restore(pool)
+        try:
+            with watching(self._watch_clock):
+                while (wider := self._attempt(pool)) is not None:
+                    self.target, self.warmup, self.lengthened = wider, None, False
+                    self._drop_draws()
+        except OutOfTime:
+            self.timed_out = True
+            if self.latest.state["chains"] and not self.latest.stats.shape[1]:
+                self._take_last_draws(pool)
+            self._fall_back(pool)
+
+    def _watch_clock(self) -> None:
+        if self.settings.max_time is not None:
+            has_nothing = not self.timed_out and not self.latest.stats.shape[1] and self.warmup and self.warmup.agenda
+            kept = (1 - WARMUP_TIME_SHARE) * self.settings.max_time if has_nothing else 0
+            if time.monotonic() > self._deadline - kept:
+                raise OutOfTime
+
+    def _take_last_draws(self, pool: Pool) -> None:
+        """Draws from where the warm-up stands, to show what holds it back. The state stays, so going on drops them."""
+        self._restore(pool)
+        self._deadline = max(self._deadline, time.monotonic() + LAST_DRAWS_SECONDS)
+        stats, values, _ = rows = Rows.allocate(len(self.chains), min(self.goal, FIRST_DRAWS), self.columns, None)
+        assert values is not None
+        with suppress(OutOfTime), watching(self._watch_clock):
+            for length in pool.rounds(self.chains, rows, 0, stats.shape[1], 1, LAST_DRAWS_SECONDS / 5):
+                self.latest = self.latest._replace(stats=stats[:, :length], values=values[:, :length])
+
+    def _fall_back(self, pool: Pool) -> None:
+        self._restore(pool)
+        self.verdict = None
+        self._interruption_doubts = list(self._unfinished_business())
+
+    def _describe(self, progress: Progress) -> str:
+        return self._outlook.line(progress, self.goal, self._deadline - time.monotonic())
 
     def _unfinished_business(self) -> Iterator[str]:
-        """What a run that was not interrupted would have done before it accepted these draws."""
-        if self._outgrown() is not None:
+        """What a run that was not broken off would have done before it accepted these draws."""
+        if self.warmup is None:
+            yield "The chains had not yet begun to warm up."
+        elif self.warmup.agenda:
+            yield "The chains were still warming up, and the run would have dropped these draws."
+        elif self._outgrown() is not None:
             yield "These draws are cut short by a limit on a count, which going on would raise."
-        if self.warmup and self.warmup.agenda:
-            yield "The run had begun to warm up again, and would have dropped these draws."
         elif self.lengthened and self.settings.draws is None and self.length < self._first_batch:
             yield "The chains mixed slowly at first, so this many draws may have missed a rare region."
 
@@ -195,6 +251,10 @@ class Run:
         return min(DRAWS_AFTER_SLOW_START, limits.DRAW_BYTES // self.row_bytes) if self.lengthened else FIRST_DRAWS
 
     @property
+    def _most_draws(self) -> int:
+        return min(MOST_DRAWS_PER_ESS * max(self.settings.min_ess, 400), limits.DRAW_BYTES // self.row_bytes)
+
+    @property
     def _until_ess(self) -> int | None:
         return None if self.settings.draws else self.settings.min_ess
 
@@ -207,6 +267,7 @@ class Run:
         }
         self.latest = Snapshot(state, self.stats[:, : self.length], self.values[:, : self.length])
         self._observer(self.latest)
+        self._outlook.note_chains(self.chains)
 
     def _restore(self, pool: Pool) -> None:
         state, self.stats, self.values = self.latest
@@ -215,6 +276,7 @@ class Run:
             setattr(self, name, state[name])
         self._widen_to(state["widenings"])
         self.chains = [chain_from(self.target, saved, self.settings.max_depth) for saved in state["chains"]]
+        self.warmup = None
         if state["warmup"]:
             self.warmup = self._new_warmup(pool)
             self.warmup.restore(state["warmup"])
@@ -227,6 +289,7 @@ class Run:
         self.length = self.checked = 0  # draws of a chain: now, and at the last check
         self.goal = self.settings.draws or self._first_batch
         self.epoch += 1
+        self._outlook.forget_verdict()
         self.stats = np.zeros((self.settings.chains, 0, len(STATS)))
         self.values = np.zeros((self.settings.chains, 0, self.columns))
         for chain in self.chains:
@@ -302,14 +365,14 @@ class Run:
 
     def _judge(self) -> Verdict:
         self.verdict = judge(self.draws, self.settings.min_ess, self.doubts)
+        self._outlook.note_verdict(self.verdict, self.length, self._most_draws)
         return self.verdict
 
     def _next_goal(self, verdict: Verdict) -> int:
         """How many draws a chain should have at the next check, or 0 to stop."""
         if not verdict.failing or verdict.too_many_overflows:
             return 0
-        most = min(MOST_DRAWS_PER_ESS * max(self.settings.min_ess, 400), limits.DRAW_BYTES // self.row_bytes)
-        if self.length >= most:
+        if self.length >= (most := self._most_draws):
             self.notices.append(f"The run stopped at its limit of {most:,} draws a chain.")
             return 0
         is_hopeless = verdict.stuck or verdict.too_many_divergences or self.length * verdict.shortfall > 4 * most
@@ -323,22 +386,22 @@ class Run:
         """Draw in short rounds, so that the chains stay level however few cores there are."""
         if self.stats.shape[1] < self.goal:
             self.stats, self.values = (_lengthened(part, self.length, self.goal) for part in (self.stats, self.values))
-        pool.progress.begin("sampling", self.goal, self.length)
+        pool.progress.begin(SAMPLING, self.goal, self.length)
         rows = Rows(self.stats, self.values, None)
         for reached in pool.rounds(self.chains, rows, self.length, length, self.settings.thin, ROUND_SECONDS):
             self.length = reached
             self._save()
 
     def _notice_unmonitored(self) -> None:
-        if len(self.chains) < 2 or self.length < 100 or (self.warmup and self.warmup.agenda):
+        if self.length < 100 or (self.warmup and self.warmup.agenda):
             return
-        means, variances = np.stack([chain.moments() for chain in self.chains], axis=1)
-        with np.errstate(all="ignore"):
-            r_hat = np.sqrt(1 + means.var(axis=0, ddof=1) / variances.mean(axis=0))
-        worst = [k for k in np.argsort(-r_hat)[:1000].tolist() if r_hat[k] > UNMONITORED_R_HAT]
+        r_hat = watched_r_hat(self.chains)
+        worst = [k for k in np.argsort(-r_hat)[:1000].tolist() if r_hat[k] > SUSPECT_R_HAT]
         shown = {label for quantity in self.recorded for label in quantity.labels()} if worst else set()
-        if hidden := [label for label in dict.fromkeys(map(self.target.label, worst)) if label not in shown]:
-            self.notices.append(f"The chains disagree about unknowns that are not monitored: {listing(hidden)}.")
+        hidden = {label: r_hat[k] for k in reversed(worst) if (label := self.target.label(k)) not in shown}
+        self.unmonitored = sorted(hidden, key=lambda label: -hidden[label])
+        if apart := [label for label in self.unmonitored if hidden[label] > UNMONITORED_R_HAT]:
+            self.notices.append(f"The chains disagree about unknowns that are not monitored: {listing(apart)}.")
 
 
 def _room_for_draws() -> int:

@@ -1,5 +1,6 @@
 """The options of a run."""
 
+import math
 import os
 import secrets
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ class Settings:
     max_depth: int = 10
     keep_warmup: bool = False
     progress: bool | None = None
+    max_time: float | None = None
 
     def __post_init__(self) -> None:
         ranges = {"chains": (1, MOST_CHAINS), "seed": (0, 2**63 - 1), "warmup": (0, 10**9), "max_depth": (1, DEEPEST)}
@@ -42,3 +44,7 @@ class Settings:
         accept = self.target_accept
         if accept is not None and not (isinstance(accept, Real) and 0 < accept < 1):
             raise LacewingError(f"target_accept must be between 0 and 1, not {accept!r}")
+        if (seconds := self.max_time) is not None:
+            if isinstance(seconds, bool) or not (isinstance(seconds, Real) and seconds > 0):
+                raise LacewingError(f"max_time must be a number of seconds above 0, not {seconds!r}")
+            object.__setattr__(self, "max_time", float(seconds) if seconds < math.inf else None)

@@ -8,9 +8,10 @@ import numpy as np
 
 from lacewing.common.arrays import Floats
 from lacewing.common.wording import listing
-from lacewing.inference.convergence import MAX_SHORTFALL, Verdict, divergent, flags
+from lacewing.inference.convergence import FEW_VALUES, MAX_SHORTFALL, Verdict, divergent, flags
 from lacewing.inference.mixing import FEWEST_DRAWS
 from lacewing.results import patterns
+from lacewing.results.record import RunRecord
 from lacewing.results.table import Positions, Table, indices
 
 EXAMINED_SUSPECTS = 20
@@ -28,7 +29,8 @@ FAR_ORDERS = 30.0  # natural logs
 class Finding:
     """A likely cause of a failure to converge.
 
-    It is version, overflow, stuck, labels, warmup, funnel, modes, ridge, drift, discrete, divergences, depth or slow.
+    It is time, version, overflow, stuck, labels, warmup, funnel, modes, ridge, drift, discrete, divergences, depth,
+    slow or unmonitored.
     """
 
     cause: str
@@ -40,10 +42,22 @@ class Finding:
         return f"{self.evidence} {self.advice}"
 
 
-def diagnose(table: Table, verdict: Verdict) -> list[Finding]:
-    """Findings, the most specific first. A quantity that one explains is not offered to the next."""
-    if verdict.converged or table.draws.values.shape[1] < FEWEST_DRAWS:
+def diagnose(table: Table, verdict: Verdict, run: RunRecord) -> list[Finding]:
+    if verdict.converged:
         return []
+    findings = _from_draws(table, verdict) if table.draws.length >= FEWEST_DRAWS else []
+    if run.unmonitored and verdict.failing:
+        evidence = f"The chains also differ in unknowns that are not monitored: {listing(run.unmonitored)}."
+        advice = "They may be what holds the rest back. Add them to `monitor` to see how they move."
+        findings.append(Finding("unmonitored", run.unmonitored, evidence, advice))
+    if run.timed_out:
+        advice = "Go on from there with `extend`, or with `lacewing resume` if the fit was saved."
+        findings.append(Finding("time", [], "The run was stopped by `max_time` before it had finished.", advice))
+    return findings
+
+
+def _from_draws(table: Table, verdict: Verdict) -> list[Finding]:
+    """The most specific findings come first. A quantity that one explains is not offered to the next."""
     if verdict.changed:
         evidence = "The other version may have had a fault that touched this model, or its chains had not converged."
         return [Finding("version", verdict.changed, evidence, "Fit the model afresh, without the old draws.")]
@@ -264,14 +278,20 @@ def _drift(case: _Case) -> Iterator[Finding]:
 
 
 def _rare_jumps(case: _Case) -> Iterator[Finding]:
-    if names := case.explain([column for column in case.suspects if case.discrete[column]]):
-        yield Finding(
-            "discrete",
-            names,
-            f"The chains move slowly between the values of {listing(names)}, which is discrete.",
-            "Take more draws. Where an indicator switches a parameter on, a vague prior on that parameter "
-            "makes switches rare, so narrow it.",
+    if not (columns := [column for column in case.suspects if case.discrete[column]]):
+        return
+    if len(np.unique(case.values[:, :, columns[0]])) > FEW_VALUES:
+        advice = (
+            f"{_more_draws(case)} Counts move slowly where they pin one another or their rates, or where the data "
+            "hardly bound them, so narrow any vague prior on those rates."
         )
+    else:
+        advice = (
+            "Take more draws. Where an indicator switches a parameter on, a vague prior on that parameter "
+            "makes switches rare, so narrow it."
+        )
+    names = case.explain(columns)
+    yield Finding("discrete", names, f"The chains move slowly between the discrete values of {listing(names)}.", advice)
 
 
 def _divergences(case: _Case) -> Iterator[Finding]:
@@ -295,13 +315,15 @@ def _tree_depth(case: _Case) -> Iterator[Finding]:
         yield Finding("depth", [], evidence, "Put the covariates on similar scales, or raise `max_depth`.")
 
 
+def _more_draws(case: _Case) -> str:
+    if (shortfall := case.verdict.shortfall) >= MAX_SHORTFALL:
+        return "More draws are unlikely to be enough; look at the trace plot."
+    wanted = float(f"{1.1 * shortfall * case.table.draws.length:.2g}")
+    return f"About {wanted:,.0f} draws a chain may be enough."
+
+
 def _slow(case: _Case) -> Finding:
-    names = case.explain(case.suspects)
-    shortfall = case.verdict.shortfall
-    advice = "More draws are unlikely to be enough; look at the trace plot."
-    if shortfall < MAX_SHORTFALL:
-        wanted = float(f"{1.1 * shortfall * case.table.draws.values.shape[1]:.2g}")
-        advice = f"About {wanted:,.0f} draws a chain may be enough."
+    names, advice = case.explain(case.suspects), _more_draws(case)
     if not names:
         evidence = "The log density fails though no monitored quantity does, so an unmonitored unknown may mix badly."
         return Finding("slow", [], evidence, advice)

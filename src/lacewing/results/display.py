@@ -122,6 +122,8 @@ def _headline(fit: Results) -> str:
 def _notes(fit: Results) -> list[str]:
     verdict, run = fit.verdict, fit.run
     notes = ["The run was interrupted; these are the draws taken until then."] if run.interrupted else []
+    if run.timed_out:
+        notes.append("The run stopped at its max_time; these are the draws taken until then.")
     if verdict.divergences and not verdict.too_many_divergences:
         notes.append(f"{counted(verdict.divergences, 'draw')} diverged, which is within the rate allowed.")
     if verdict.wall_hits:

@@ -9,6 +9,7 @@ from lacewing.inference.mixing import effective_size, gelman_rubin, split
 AGREEING_R_HAT, DISAGREEING_R_HAT = 1.05, 1.2
 STEADY_ESS = 20  # of one chain alone
 SEPARATION = 2.5  # in sds; the two sorted values of an exchangeable pair are only 1.4 apart
+VALLEY = 2.0  # a gap's mean in its own sds; that of a normal difference is 1.3, and of a uniform one 1.7
 FUNNEL_CORRELATION = 0.7
 FUNNEL_WIDENING = 3  # ratio of the widest spread to the narrowest
 RIDGE_CORRELATION = 0.95
@@ -22,7 +23,12 @@ def swap_places(components: Floats) -> bool:
     if np.any(gelman_rubin(split(ordered.transpose(2, 0, 1))) > AGREEING_R_HAT):
         return False
     centres, spreads = ordered.mean(axis=(0, 1)), ordered.std(axis=(0, 1))
-    for gap in np.flatnonzero(np.diff(centres) > SEPARATION * (spreads[1:] + spreads[:-1]) / 2):
+    is_wide = np.diff(centres) > SEPARATION * (spreads[1:] + spreads[:-1]) / 2
+    # Parts of a fixed whole push one another apart, and pile up near 0. Only their log ratios show separate modes.
+    totals = components.sum(axis=2)
+    is_simplex = ordered.min() >= 0 and np.allclose(totals, totals[0, 0])
+    gaps = np.diff(np.log(ordered.clip(np.finfo(float).tiny)) if is_simplex else ordered, axis=2)
+    for gap in np.flatnonzero(is_wide & (gaps.mean(axis=(0, 1)) > VALLEY * gaps.std(axis=(0, 1)))):
         below = np.mean(components <= ordered[:, :, gap, None], axis=(0, 1))
         if np.any((below > 0.05) & (below < 0.95)):
             return True

@@ -33,6 +33,8 @@ class RunRecord:
     warmup: Draws | None = None
     labels: Levels = field(default_factory=dict)
     interrupted: bool = False
+    timed_out: bool = False  # was stopped by `max_time`
+    unmonitored: list[str] = field(default_factory=list)  # unknowns that mix badly and have no draws, the worst first
     doubts: list[str] = field(default_factory=list)  # reasons against convergence that the draws do not show
     featured: list[str] = field(default_factory=list)  # where given, the variables that a short display keeps
     dated: dict[str, str] = field(default_factory=dict)  # variables in years -> the unit to print dates to, "D" or "s"
@@ -47,6 +49,10 @@ class RunRecord:
     def files(self) -> list[str]:
         """What no report or export may replace."""
         return [*self.inputs, *filter(None, [self.loaded_from])]
+
+    @property
+    def finished(self) -> bool:
+        return not (self.interrupted or self.timed_out)
 
     @property
     def min_ess(self) -> int:

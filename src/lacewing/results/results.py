@@ -49,7 +49,7 @@ class Results:
     @cached_property
     def diagnosis(self) -> list[Finding]:
         """Likely causes of a failure to converge, each with what to try. Empty when converged."""
-        return diagnose(self.table, self.verdict)
+        return diagnose(self.table, self.verdict, self.run)
 
     @property
     def names(self) -> list[str]:

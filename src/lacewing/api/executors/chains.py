@@ -16,8 +16,9 @@ from uuid import uuid4
 from lacewing.api.executors.choosing import describe
 from lacewing.api.problem import Problem
 from lacewing.common.errors import LacewingError
+from lacewing.common.waiting import POLL_SECONDS
 from lacewing.inference.chain import Chain
-from lacewing.inference.pool import POLL_SECONDS, Pool, Rows, one_blas_thread
+from lacewing.inference.pool import Pool, Rows, one_blas_thread
 from lacewing.inference.progress import Progress
 from lacewing.inference.state import State, chain_from, restore_chain, save_chain
 from lacewing.target.plan import SamplerChoice
