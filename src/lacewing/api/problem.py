@@ -15,7 +15,6 @@ from lacewing.common.errors import LacewingError, Source, suggestion
 from lacewing.compiler.ir import KernelError
 from lacewing.data import load_data
 from lacewing.data.completion import snapshot
-from lacewing.graph.graph import Graph
 from lacewing.inference.settings import Settings
 from lacewing.languages.loading import choose_language, lower
 from lacewing.results.record import Levels
@@ -50,12 +49,9 @@ class Problem:
 
     @cached_property
     def program(self) -> Program:
-        lowered = lower(self.origin, self.data, self.language, self._extensions, self._data_seed)
-        if not isinstance(lowered, Graph):
-            return lowered
         from lacewing.planning.program import GraphProgram
 
-        return GraphProgram(lowered)
+        return GraphProgram(lower(self.origin, self.data, self.language, self._extensions, self._data_seed))
 
     @cached_property
     def _targets(self) -> dict[Any, Target]:

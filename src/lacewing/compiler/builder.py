@@ -35,6 +35,7 @@ class Module:
     memories: list[Memory] = field(default_factory=list)
     initial: dict[Memory, np.ndarray] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
+    notes: dict[Any, Any] = field(default_factory=dict)  # what the code that builds its functions has in common
     _constants: dict[int, tuple[np.ndarray, Memory]] = field(default_factory=dict)
 
     @contextmanager

@@ -15,7 +15,7 @@ TO_NEAREST, MODES = 1, 4  # LLVM's numbers, which are the same on every processo
 
 
 def best_under_any_rounding(evaluate: Callable[[], Scalar]) -> Scalar:
-    """The greatest finite result, else -inf. `evaluate` must only call another compiled function."""
+    """The greatest finite result, else -inf. `evaluate` must only call a compiled function that writes memory."""
     best = Variable(-float("inf"))
     with loop(0, MODES) as mode:
         current().effect("set_rounding", mode)

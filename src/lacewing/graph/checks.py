@@ -14,6 +14,7 @@ from lacewing.graph.expressions import Block, Call, Const, Expr, is_constant, re
 from lacewing.graph.folding import call, constant_values, known_values, refold_statement, settle_all
 from lacewing.graph.functions import CHOOSE, validity_of
 from lacewing.graph.graph import Graph
+from lacewing.graph.opaque import Opaque
 from lacewing.graph.ranges import check_computed_indices
 from lacewing.graph.statements import Definition, Factor, RandomVariable, Statement, only
 from lacewing.graph.supports import fixed_bounds
@@ -29,7 +30,8 @@ def check(graph: Graph, given: Collection[str]) -> None:
     _check_gaps(graph, given)
     _check_cycles(graph)
     for factor in only(Factor, graph.statements):
-        _check_observations(graph, factor)
+        if not isinstance(factor.distribution, Opaque):
+            _check_observations(graph, factor)
     for statement in graph.statements:
         if isinstance(statement, RandomVariable | Factor):
             _check_parameters(graph, statement)

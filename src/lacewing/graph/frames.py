@@ -14,7 +14,8 @@ from lacewing.compiler.intrinsics import equal
 from lacewing.compiler.ir import Memory, Node, Scalar
 from lacewing.graph.dependencies import Dependencies, in_order
 from lacewing.graph.emission import Cursor, depth_of, each_row, elements, emit, even_strides
-from lacewing.graph.expressions import Block, Expr, Read, distinct_rows, is_uniform, outer_reads
+from lacewing.graph.expressions import Block, Call, Expr, Read, distinct_rows, is_uniform, outer_reads
+from lacewing.graph.opaque import OpaqueFunction
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Definition, Statement, slots_of
 
@@ -96,6 +97,13 @@ class Frame:
             return array.element([position])
 
     def value(self, expr: Expr, cursor: Cursor) -> Any:
+        if isinstance(expr, Block) and isinstance(expr.body, Read) and len(expr.starts) == 1 and expr.count:
+            # One array that lies in one piece can go to BLAS and the like with no copy.
+            array, positions = self.place(expr.body.slots)
+            if len(positions) == expr.sizes[0] and (np.diff(positions) == 1).all():
+                return Array(array.pointer, expr.shape, int(positions[0]))
+        if isinstance(expr, Call) and isinstance(expr.function, OpaqueFunction):
+            return expr.function.kernel(*(self.value(arg, cursor) for arg in expr.args))
         return emit(expr, cursor, self.load)
 
     def store(self, target: Read | Block, cursor: Cursor, value: Any) -> None:

@@ -1,14 +1,16 @@
 """A whole model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lacewing.common.arrays import Floats, Ints
+from lacewing.common.errors import LacewingError
 from lacewing.graph.slots import Slots
-from lacewing.graph.statements import Statement
+from lacewing.graph.statements import RandomVariable, Statement, only
+from lacewing.target.quantities import Quantity
 
 if TYPE_CHECKING:
     from lacewing.data import Dataset
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Graph:
-    """Definitions, draws and factors, in any order."""
+    """Definitions, random variables and factors, in any order. A language with opaque parts overrides the methods."""
 
     slots: Slots
     statements: list[Statement]
@@ -28,3 +30,35 @@ class Graph:
     with_values: "Callable[[Mapping[str, Floats]], Graph] | None" = None  # the same model, with some data replaced
     outline: "Callable[[], Outline] | None" = None
     for_new_data: "Callable[[Dataset], tuple[Graph, Mapping[str, str]]] | None" = None  # see `Joint.for_new_data`
+
+    def quantities(self) -> list[Quantity]:
+        """Unknowns come before what is derived, and single numbers before arrays."""
+        slots, draws = self.slots, only(RandomVariable, self.statements)
+        is_defined, is_unknown = slots.known | slots.written_by(self.statements), slots.written_by(draws)
+        is_discrete = slots.written_by(draw for draw in draws if draw.distribution.discrete)
+        found = []
+        for variable in slots.variables.values():
+            if len(elements := np.flatnonzero(is_defined[variable.span])):
+                discrete, unknown, fixed = (
+                    mask[variable.span][elements] for mask in (is_discrete, is_unknown, slots.known)
+                )
+                found.append(Quantity(variable.name, variable.shape, elements, discrete, unknown, fixed=fixed))
+        return sorted(
+            found, key=lambda quantity: (len(quantity.elements) > 1, not quantity.unknown.any(), quantity.name)
+        )
+
+    def derive(self, slots: Slots, recorded: Sequence[Quantity]) -> list[Statement]:
+        """Declare and define those of the recorded quantities that have no slots until they are wanted."""
+        return []
+
+    def as_written(self) -> "Graph":
+        """With the coordinates that the language itself would have."""
+        return self
+
+    def whole(self) -> "Graph":
+        """With no more left opaque than must be."""
+        return self
+
+    def explain(self, values: Floats) -> LacewingError | None:
+        """Why the density is not finite where the slots have these values, if the language can say it better."""
+        return None

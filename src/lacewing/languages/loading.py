@@ -8,7 +8,6 @@ from lacewing.common.errors import LacewingError, Source
 from lacewing.data import Dataset
 from lacewing.data.text import read_model_text
 from lacewing.graph.graph import Graph
-from lacewing.target.program import Program
 
 LANGUAGES = ("stan", "bugs", "jags", "openbugs")
 _BY_SUFFIX = {".stan": "stan", ".bug": "bugs", ".bugs": "bugs", ".jags": "bugs"}
@@ -40,13 +39,13 @@ def choose_language(source: Source, language: str | None) -> str:
     return language
 
 
-def lower(source: Source, data: Dataset, language: str, extensions: dict[str, object], seed: int) -> Graph | Program:
+def lower(source: Source, data: Dataset, language: str, extensions: dict[str, object], seed: int) -> Graph:
     """`seed` is for the data that a program draws, in a data block or in transformed data."""
     if language == "stan":
         if extensions:
             cause = f"extensions are for BUGS models, so a Stan program cannot use {', '.join(extensions)}"
             raise LacewingError(cause, mend="Leave out extensions, and define what it needs in its functions block.")
-        from lacewing.languages.stan.program import load as load_stan
+        from lacewing.languages.stan.graph import load as load_stan
 
         return load_stan(source, data, seed)
     from lacewing.languages.bugs.program import load as load_bugs

@@ -3,12 +3,9 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 Kernel = Callable[..., Any]
-Constraint = Literal[
-    "none", "simplex", "sum_to_zero", "covariance", "correlation", "cholesky_covariance", "cholesky_correlation"
-]
 
 
 def real_line(*parameters: Any) -> tuple[float, float]:
@@ -45,7 +42,7 @@ class Distribution:
     location_scale: bool = False  # the last two parameters shift and stretch it
     rank: int = 0  # of x
     parameter_ranks: tuple[int, ...] = ()  # empty where all are scalars
-    constraint: Constraint = "none"  # of a multivariate x
+    constraint: str = "none"  # of a multivariate x: the name of one of `transforms`
 
     def rank_of(self, position: int) -> int:
         return self.parameter_ranks[position] if self.parameter_ranks else 0

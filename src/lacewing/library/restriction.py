@@ -82,6 +82,11 @@ def censored(base: Distribution) -> Distribution:
     )
 
 
+@functools.cache
+def flat_on(constraint: str, rank: int) -> Distribution:
+    return Distribution(constraint.replace("_", " "), (), lambda x: 0.0, rank=rank, constraint=constraint)
+
+
 @kernel
 def _within(x: float, lower: float, upper: float) -> float:
     return 0.0 if lower < x <= upper else -inf
@@ -90,5 +95,7 @@ def _within(x: float, lower: float, upper: float) -> float:
 # Above the lower bound, and up to the upper.
 interval = Distribution("interval", ("lower bound", "upper bound"), _within, None, lambda lower, upper: (lower, upper))
 any_count = Distribution("count", ("largest",), lambda x, largest: 0.0, None, lambda most: (0.0, most), discrete=True)
-zero_sum = Distribution("zero sum", (), lambda x: 0.0, None, rank=1, constraint="sum_to_zero")
+whole_numbers = Distribution("flat", (), lambda x: 0.0, discrete=True)
+stretched_flat = Distribution("flat", ("offset", "multiplier"), lambda x, offset, multiplier: 0.0, constraint="affine")
+zero_sum = flat_on("sum_to_zero", 1)
 stated_likelihood = Distribution("log likelihood", ("value",), lambda x, value: value, None)

@@ -1,17 +1,17 @@
 """A graph as a `Program`: what can be recorded, the plan, and the compiled target."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from lacewing.common.arrays import Floats, Ints
+from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.compiler.workspace import Workspace
 from lacewing.graph.deviance import with_deviance
 from lacewing.graph.explanation import explain_point
 from lacewing.graph.graph import Graph
-from lacewing.graph.statements import RandomVariable, only
 from lacewing.planning import planner
 from lacewing.planning.codegen.compilation import Compilation
 from lacewing.planning.codegen.count_limits import WIDENING, CountLimits
@@ -30,29 +30,21 @@ class GraphProgram:
         self.graph, self.observed, self.notices = graph, graph.observed, graph.notices
         self.draws_data = graph.draws_data
         self._plans: dict[tuple[SamplerChoice, int], PlannedGraph] = {}
-        self._compilations: dict[tuple[bytes, SamplerChoice, int], Compilation] = {}
+        self._compilations: dict[tuple[object, ...], Compilation] = {}
         self._widenings: dict[SamplerChoice, int] = {}  # of the latest target, for the plan
 
     @cached_property
     def quantities(self) -> list[Quantity]:
-        """Unknowns come before what is derived, and single numbers before arrays."""
-        slots, draws = self.graph.slots, only(RandomVariable, self.graph.statements)
-        is_defined, is_unknown = slots.known | slots.written_by(self.graph.statements), slots.written_by(draws)
-        is_discrete = slots.written_by(draw for draw in draws if draw.distribution.discrete)
-        found = []
-        for variable in slots.variables.values():
-            if len(elements := np.flatnonzero(is_defined[variable.span])):
-                discrete, unknown, fixed = (
-                    mask[variable.span][elements] for mask in (is_discrete, is_unknown, slots.known)
-                )
-                found.append(Quantity(variable.name, variable.shape, elements, discrete, unknown, fixed=fixed))
-        return sorted(
-            found, key=lambda quantity: (len(quantity.elements) > 1, not quantity.unknown.any(), quantity.name)
-        )
+        return self.graph.quantities()
 
     @cached_property
     def joint(self) -> Joint:
         from lacewing.planning.joint import GraphJoint
+
+        if old := getattr(self.graph, "program", None):
+            from lacewing.languages.stan.old_program import StanProgram
+
+            return StanProgram(old.written, old.data, old.seed).joint
 
         return GraphJoint(self.graph, GraphProgram)
 
@@ -67,13 +59,10 @@ class GraphProgram:
     def refusals(self, sampler: SamplerChoice) -> list[Refusal]:
         return planner.refusals(self.graph, self.strategies, sampler, WIDENING ** self._widenings.get(sampler, 0))
 
-    def _slots_of(self, recorded: list[Quantity]) -> Ints:
-        starts = [self.graph.slots.variables[quantity.name].start + quantity.elements for quantity in recorded]
-        return np.concatenate([np.zeros(0, np.int32), *starts], dtype=np.int32)
-
     def target(self, recorded: list[Quantity], sampler: SamplerChoice, widenings: int = 0) -> Target:
-        if DEVIANCE.name in {quantity.name for quantity in recorded} - self.graph.slots.variables.keys():
-            extended = GraphProgram(with_deviance(self.graph), self.strategies)
+        named = {*self.graph.slots.variables, *(quantity.name for quantity in self.quantities)}
+        if DEVIANCE.name in {quantity.name for quantity in recorded} - named:
+            extended = GraphProgram(with_deviance(self.graph.whole()), self.strategies)
             extended._widenings = self._widenings
             return extended.target(recorded, sampler, widenings)
         self._widenings[sampler] = widenings
@@ -100,17 +89,18 @@ class GraphProgram:
         return target
 
     def _compilation(self, recorded: list[Quantity], sampler: SamplerChoice, widenings: int) -> Compilation:
-        slots = self._slots_of(recorded)
-        if (key := (slots.tobytes(), sampler, widenings)) not in self._compilations:
-            self._compilations[key] = Compilation(self._planned(sampler, WIDENING**widenings), slots)
+        key = sampler, widenings, *((quantity.name, quantity.elements.tobytes()) for quantity in recorded)
+        if key not in self._compilations:
+            self._compilations[key] = _compile(self.graph, self._planned(sampler, WIDENING**widenings), recorded)
         return self._compilations[key]
 
     def as_written(self, recorded: list[Quantity]) -> Target:
-        planned = planner.plan(self.graph, AS_WRITTEN, SamplerChoice())
+        graph = self.graph.as_written()
+        planned = planner.plan(graph, AS_WRITTEN, SamplerChoice())
         for draw in planned.draws(*STEPS):
             cause = f"{planned.slots.name(draw.slots[0])} is discrete and cannot be summed out, so there is no gradient"
             raise LacewingError(cause, draw.location)
-        return self._target(Compilation(planned, self._slots_of(recorded)))
+        return self._target(_compile(graph, planned, recorded))
 
     def _target(self, compilation: Compilation) -> Target:
         layout, sweeps, storage = compilation.layout, compilation.sweeps, compilation.storage
@@ -152,4 +142,13 @@ class GraphProgram:
         values[is_set] = workspace.arrays[compilation.storage.memory][
             compilation.storage.positions(np.flatnonzero(is_set))
         ]
-        return explain_point(planned.core, planned.slots, values, is_set)
+        return self.graph.explain(values) or explain_point(planned.core, planned.slots, values, is_set)
+
+
+def _compile(graph: Graph, planned: PlannedGraph, recorded: list[Quantity]) -> Compilation:
+    slots = planned.slots.copy()
+    slots.variables = dict(slots.variables)
+    derived = graph.derive(slots, recorded)
+    columns = [slots.variables[quantity.name].start + quantity.elements for quantity in recorded]
+    planned = replace(planned, slots=slots, statements=[*planned.statements, *derived])
+    return Compilation(planned, np.concatenate([np.zeros(0, np.int32), *columns], dtype=np.int32), derived)

@@ -9,8 +9,9 @@ The parser and the checker share these nodes. The comments describe the tree tha
 A node may be shared by two parents (the `x[i]` of `x[i] += 1`). Nodes compare and hash by identity.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
+from typing import Any
 from typing import Literal as OneOf
 
 from lacewing.common.errors import Location
@@ -218,6 +219,14 @@ class CallStatement(Statement):
 class Print(Statement):
     action: str  # print, reject or fatal_error
     arguments: list[Expression]
+
+
+@dataclass(eq=False)
+class Action(Statement):
+    """No program has one. It stands for code of our own, which gets the frame and the arguments, and reads only those."""
+
+    arguments: list[Node]
+    act: Callable[..., None] = field(repr=False)
 
 
 @dataclass(eq=False)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from lacewing.compiler.intrinsics import Matrix, Rng, computed, copy, exp, lgamma, log, zeros
 from lacewing.compiler.kernels import kernel
-from lacewing.library.distribution import Constraint, Distribution
+from lacewing.library.distribution import Distribution
 from lacewing.library.matrices import (
     cholesky,
     log_diagonal_sum,
@@ -114,7 +114,7 @@ def _of_factor(name: str, density: LogDensity, draw_root: DrawRoot) -> Distribut
     return _distribution(name, log_density, draw, "cholesky_covariance")
 
 
-def _distribution(name: str, log_density: LogDensity, draw: DrawRoot, constraint: Constraint) -> Distribution:
+def _distribution(name: str, log_density: LogDensity, draw: DrawRoot, constraint: str) -> Distribution:
     return Distribution(
         name, ("df", "factor"), log_density, draw, domain=DOMAIN, rank=2, parameter_ranks=(0, 2), constraint=constraint
     )

@@ -1,7 +1,7 @@
 """Maps from unconstrained numbers to constrained values. They and their Jacobians are those of Stan 2.37."""
 
 from lacewing.library.transforms.factors import cholesky_correlation, cholesky_covariance, correlation, covariance
-from lacewing.library.transforms.scalars import bounded, unbounded
+from lacewing.library.transforms.scalars import affine, bounded, unaffine, unbounded
 from lacewing.library.transforms.sequences import ordered, positive_ordered, unit_vector
 from lacewing.library.transforms.sums import (
     column_stochastic,
@@ -14,6 +14,7 @@ from lacewing.library.transforms.transform import Transform
 
 __all__ = [
     "Transform",
+    "affine",
     "bounded",
     "cholesky_correlation",
     "cholesky_covariance",
@@ -26,6 +27,7 @@ __all__ = [
     "simplex",
     "sum_to_zero",
     "sum_to_zero_matrix",
+    "unaffine",
     "unbounded",
     "unit_vector",
 ]

@@ -26,3 +26,11 @@ def unbounded(x: float, lower: float, upper: float) -> float:
     if lower == -math.inf:
         return log(upper - x)
     return log(x - lower) - log(upper - x)
+
+
+def affine(u: float, offset: float, multiplier: float) -> tuple[float, float]:
+    return offset + multiplier * u, log(multiplier)
+
+
+def unaffine(x: float, offset: float, multiplier: float) -> float:
+    return (x - offset) / multiplier

@@ -1,5 +1,7 @@
 """A planned graph as the compiled functions that chains call."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lacewing.common.arrays import Ints
@@ -35,7 +37,8 @@ class Compilation:
     repair(position, flags)   See `Sweeps.emit_repair`.
     """
 
-    def __init__(self, planned: PlannedGraph, recorded: Ints) -> None:
+    def __init__(self, planned: PlannedGraph, recorded: Ints, always: Sequence[Statement] = ()) -> None:
+        """`always` are run for each draw, whether or not they are recorded."""
         self.planned, self.layout, self.module = planned, Layout(planned), Module()
         self.storage = Storage(self.module, planned.slots)
         self.effect_count = len(self.layout.effects)
@@ -53,7 +56,7 @@ class Compilation:
         self.sweeps = Sweeps(planned, self.storage) if planned.by(*STEPS).any() else None
         if self.sweeps:
             self._emit_steps(self.sweeps)
-        self._emit_record(recorded)
+        self._emit_record(recorded, [statement.slots for statement in always])
         self.storage.finish()
         self.compiled = Compiled(self.module)
 
@@ -110,19 +113,21 @@ class Compilation:
                 flag = builder.load(builder.parameter(1, 1)) > 0
                 (sweeps.emit_update if name == "update" else sweeps.emit_repair)(flag)
 
-    def _emit_record(self, recorded: Ints) -> None:
+    def _emit_record(self, recorded: Ints, always: list[Ints]) -> None:
         planned, slots = self.planned, self.planned.slots
         simplifier = Simplifier(slots)
         simplifier.note(*planned.draws(SUMMED, *STEPS))
         drawn, flags = planned.draws(SIMULATED, INTEGRATED), [guard.flags for guard in planned.guards]
-        statements = needed_for([*only(Definition, planned.statements), *drawn], slots.marking(recorded, *flags))
+        statements = needed_for(
+            [*only(Definition, planned.statements), *drawn], slots.marking(recorded, *flags, *always)
+        )
         is_fragile = slots.marking(
             *(d.slots for d in drawn if may_underflow(d)), *(u.slots for u in planned.unconstrained)
         )
         fragile = np.flatnonzero(is_fragile & slots.written_by(statements))
         statements = simplifier.run(statements)
         recorded, fragile, *flags = (simplifier.names[own] for own in (recorded, fragile, *flags))
-        wanted = np.concatenate([recorded, *flags])
+        wanted = np.concatenate([recorded, *flags, *always])
         statements = fuse(statements, slots, np.append(wanted, fragile))
         is_following = defined_from(statements, slots.marking(fragile)) & ~slots.marking(fragile)
         following: list[Statement] = [p for s in only(Definition, statements) for p in s.where(s.writing(is_following))]

@@ -19,12 +19,11 @@ from lacewing.graph.supports import bound
 from lacewing.library import continuous, transforms
 from lacewing.library.centring import score_of_effect, standardised_effect
 from lacewing.library.distribution import Distribution, real_line
-from lacewing.library.restriction import confined
+from lacewing.library.restriction import confined, stretched_flat
+from lacewing.library.transforms.transform import Transform
 from lacewing.planning.planned_graph import NUTS, PlannedGraph
 
-_TRANSFORMS = {name: getattr(transforms, name) for name in (
-    "simplex", "sum_to_zero", "covariance", "correlation", "cholesky_covariance", "cholesky_correlation",
-)}  # fmt: skip
+_TRANSFORMS = {each.name: each for each in vars(transforms).values() if isinstance(each, Transform)}
 
 
 def _shape(draw: RandomVariable) -> tuple[int, ...]:
@@ -80,6 +79,8 @@ def _shapeless(law: Distribution) -> Distribution:
 def without_prior(coordinate: Coordinate) -> Coordinate:
     """The same transform under a flat density."""
     law, count = coordinate.distribution, coordinate.count
+    if law is stretched_flat:
+        return coordinate
     if law.rank or is_plain(coordinate):
         return replace(coordinate, distribution=_shapeless(law), args=())
     ends = tuple(bound(law, coordinate.args, count, side) for side in (0, 1))
@@ -122,7 +123,9 @@ class Position:
             self.frame.store(coordinate.target, cursor, exp(x) if is_logged else x)
             prior = (continuous.normal if is_logged else law).log_density(standard, *shapes, 0.0, 1.0)
             return prior + log_jacobian + select(sd > 0, 0.0, -math.inf)
-        if law.rank == 0:
+        if law is stretched_flat:
+            x, log_jacobian = transforms.affine(free.element([0]), *args)
+        elif law.rank == 0:
             x, log_jacobian = transforms.bounded(free.element([0]), *law.support(*args))
         elif transform := _TRANSFORMS.get(law.constraint):
             x, log_jacobian = transform.constrain(free, _shape(coordinate))
@@ -137,6 +140,8 @@ class Position:
         if coordinate.effect is not None:
             x = log(x) if law is continuous.lognormal else x
             free[0] = score_of_effect(x, args[-2], args[-1], *self._site(coordinate, cursor))
+        elif law is stretched_flat:
+            free[0] = transforms.unaffine(x, *args)
         elif law.rank == 0:
             free[0] = transforms.unbounded(x, *law.support(*args))
         elif transform := _TRANSFORMS.get(law.constraint):

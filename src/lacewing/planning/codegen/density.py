@@ -5,11 +5,13 @@ import numpy as np
 from lacewing.compiler.arrays import Array
 from lacewing.compiler.builder import Builder
 from lacewing.compiler.control import add_to_target
+from lacewing.compiler.merging import merge_repeated_iterations
 from lacewing.compiler.sharing import differentiate_in_shares
 from lacewing.graph.dependencies import defined_from
 from lacewing.graph.emission import Cursor, each_row
 from lacewing.graph.expressions import Column, Read, reads
 from lacewing.graph.frames import Frame, LocalStorage, Storage
+from lacewing.graph.opaque import Opaque
 from lacewing.graph.statements import Coordinate, Definition, Factor, RandomVariable, Statement, Term, only
 from lacewing.library import continuous
 from lacewing.library.sufficient_statistics import add_reduced_normal
@@ -81,6 +83,8 @@ class Density:
                 frame.define(statement, cursor)
             elif isinstance(statement, Term):
                 add_to_target(frame.value(Column(statement.weights), cursor) * frame.value(statement.value, cursor))
+            elif isinstance(statement, Factor) and isinstance(statement.distribution, Opaque):
+                statement.distribution.add_to_density(*(frame.value(arg, cursor) for arg in statement.args))
             elif isinstance(statement, Factor):
                 x, mean, sd = (frame.value(expr, cursor) for expr in statement.inputs)
                 if not add_reduced_normal(x - mean, sd):
@@ -91,4 +95,6 @@ class Density:
         frame.run([*only(Term, self.statements), *only(Factor, self.statements)], act)
         if evaluation:
             evaluation.add_to_density(frame)
+        if any(isinstance(factor.distribution, Opaque) for factor in only(Factor, self.statements)):
+            merge_repeated_iterations(storage.module, builder.open[0])  # the graph's own rows are merged already
         differentiate_in_shares(builder, "density", point.pointer, builder.parameter(1, dimension, writable=True))

@@ -7,6 +7,7 @@ import numpy as np
 from lacewing.graph.expansion import Part, expand, whole
 from lacewing.graph.expressions import Const, is_constant, totals
 from lacewing.graph.folding import constant_values
+from lacewing.graph.opaque import Opaque
 from lacewing.graph.statements import Factor, Statement, Term
 from lacewing.library import continuous, discrete, multivariate
 from lacewing.planning.simplifier import repeated_rows
@@ -16,6 +17,8 @@ WORTH_EXPANDING = 0.4  # the share of rows with parameters of their own, since e
 
 def pooled(factor: Factor) -> list[Statement]:
     law = factor.distribution
+    if isinstance(law, Opaque):
+        return [factor]
     if law is continuous.normal and not all(map(is_constant, factor.inputs)):
         return [factor]  # it has sufficient statistics, which are found as its code is made
     has_normaliser = law in (discrete.categorical, multivariate.multinomial)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 
 from lacewing.compiler.arrays import Computed, View
-from lacewing.compiler.intrinsics import log
 from lacewing.compiler.ir import Scalar
 from lacewing.languages.stan.builtins.operators import elementwise
 from lacewing.languages.stan.builtins.reshaping import flattened
@@ -29,20 +28,12 @@ TRANSFORMS = {
 }
 
 
-def affine(u: Scalar, offset: Scalar, multiplier: Scalar) -> tuple[Scalar, Scalar]:
-    return offset + multiplier * u, log(multiplier)
-
-
-def unaffine(x: Scalar, offset: Scalar, multiplier: Scalar) -> Scalar:
-    return (x - offset) / multiplier
-
-
 # Each way, and the two arguments from those that the function takes.
 _OF_SCALARS = {
     "lower_bound": (transforms.bounded, transforms.unbounded, lambda lower: (lower, math.inf)),
     "upper_bound": (transforms.bounded, transforms.unbounded, lambda upper: (-math.inf, upper)),
     "lower_upper_bound": (transforms.bounded, transforms.unbounded, lambda *bounds: bounds),
-    "offset_multiplier": (affine, unaffine, lambda *both: both),
+    "offset_multiplier": (transforms.affine, transforms.unaffine, lambda *both: both),
 }
 
 # The declared type, and how much larger than the free vector or matrix the value is.

@@ -44,16 +44,16 @@ class Family:
         )
 
 
-def _factorised(site: Site, *parameters: Value) -> Values:
+def factorised(site: Site, *parameters: Value) -> Values:
     return *parameters[:-1], cholesky(site, parameters[-1])
 
 
-def _square(site: Site, *parameters: Value) -> Values:
+def square(site: Site, *parameters: Value) -> Values:
     require_square(site, parameters[-1])
     return parameters
 
 
-def _simplex(site: Site, weights: View, *rest: Value) -> Values:
+def simplex(site: Site, weights: View, *rest: Value) -> Values:
     weights = stored(weights)
     whole = total(weights.shape, lambda k: weights.element([k]))
     site.reject_unless(
@@ -62,7 +62,7 @@ def _simplex(site: Site, weights: View, *rest: Value) -> Values:
     return weights, *rest
 
 
-def _softmax(site: Site, logits: View, *rest: Value) -> Values:
+def by_softmax(site: Site, logits: View, *rest: Value) -> Values:
     return softmax(logits), *rest
 
 
@@ -152,29 +152,29 @@ FAMILIES = {
     "beta_neg_binomial": Family(discrete.beta_negative_binomial),
     "yule_simon": Family(_shifted_by_one(discrete.beta_negative_binomial), lambda shape: (1.0, shape, 1.0)),
     "wiener": Family(wiener, prepare=_wiener),
-    "categorical": Family(discrete.categorical, prepare=_simplex),
-    "categorical_logit": Family(discrete.categorical, prepare=_softmax),
+    "categorical": Family(discrete.categorical, prepare=simplex),
+    "categorical_logit": Family(discrete.categorical, prepare=by_softmax),
     "categorical_logit_glm": Family(discrete.categorical, lambda logits: (softmax(logits),), _categorical_glm),
     "ordered_logistic": Family(discrete.ordered_logistic),
     "ordered_probit": Family(discrete.ordered_probit),
     "ordered_logistic_glm": Family(
         discrete.ordered_logistic, prepare=lambda site, x, beta, cutpoints: (inner_product(site, x, beta), cutpoints)
     ),
-    "multinomial": Family(multivariate.multinomial, prepare=_simplex, counts_trials=True),
-    "multinomial_logit": Family(multivariate.multinomial, prepare=_softmax, counts_trials=True),
+    "multinomial": Family(multivariate.multinomial, prepare=simplex, counts_trials=True),
+    "multinomial_logit": Family(multivariate.multinomial, prepare=by_softmax, counts_trials=True),
     "dirichlet_multinomial": Family(multivariate.dirichlet_multinomial, counts_trials=True),
     "dirichlet": Family(multivariate.dirichlet),
-    "multi_normal": Family(multivariate.multi_normal, prepare=_factorised),
-    "multi_normal_cholesky": Family(multivariate.multi_normal, prepare=_square),
-    "multi_normal_prec": Family(multivariate.multi_normal_precision, prepare=_factorised),
-    "multi_student_t": Family(multivariate.multi_student_t, prepare=_factorised),
-    "multi_student_t_cholesky": Family(multivariate.multi_student_t, prepare=_square),
+    "multi_normal": Family(multivariate.multi_normal, prepare=factorised),
+    "multi_normal_cholesky": Family(multivariate.multi_normal, prepare=square),
+    "multi_normal_prec": Family(multivariate.multi_normal_precision, prepare=factorised),
+    "multi_student_t": Family(multivariate.multi_student_t, prepare=factorised),
+    "multi_student_t_cholesky": Family(multivariate.multi_student_t, prepare=square),
     "lkj_corr": Family(multivariate.lkj),
     "lkj_corr_cholesky": Family(multivariate.lkj_cholesky),
-    "wishart": Family(multivariate.wishart, prepare=_factorised),
-    "wishart_cholesky": Family(multivariate.wishart_cholesky, prepare=_square),
-    "inv_wishart": Family(multivariate.inverse_wishart, prepare=_factorised),
-    "inv_wishart_cholesky": Family(multivariate.inverse_wishart_cholesky, prepare=_square),
+    "wishart": Family(multivariate.wishart, prepare=factorised),
+    "wishart_cholesky": Family(multivariate.wishart_cholesky, prepare=square),
+    "inv_wishart": Family(multivariate.inverse_wishart, prepare=factorised),
+    "inv_wishart_cholesky": Family(multivariate.inverse_wishart_cholesky, prepare=square),
 }
 FAMILIES |= {
     "normal_id_glm": replace(FAMILIES["normal"], prepare=_linear(0)),
@@ -184,3 +184,4 @@ FAMILIES |= {
         for name in ("bernoulli_logit", "poisson_log", "neg_binomial_2_log")
     },
 }
+LINEAR = ("normal_id_glm", "binomial_logit_glm", "bernoulli_logit_glm", "poisson_log_glm", "neg_binomial_2_log_glm")

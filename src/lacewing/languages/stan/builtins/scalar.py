@@ -78,7 +78,7 @@ _CONSTANTS = {
 _SAME_IN_LIBRARY = """acos acosh asin asinh atan atan2 atanh cos cosh sin sinh tan tanh expm1 log1m log1m_exp
     log_diff_exp erf erfc digamma trigamma lambert_w0 gamma_p gamma_q owens_t"""
 
-_OF_SCALARS: dict[str, Callable[..., Scalar]] = {
+OF_SCALARS: dict[str, Callable[..., Scalar]] = {
     **{name: getattr(special, name) for name in _SAME_IN_LIBRARY.split()},
     **{name: getattr(intrinsics, name) for name in ("exp", "log", "log1p", "sqrt", "floor", "ceil", "trunc")},
     "round": intrinsics.round_half_away,
@@ -142,7 +142,7 @@ _OF_SCALARS: dict[str, Callable[..., Scalar]] = {
 
 def _entry(name: str) -> Callable[..., Value]:
     def call(site: Site, *values: Value) -> Value:
-        return elementwise(site, _OF_SCALARS[name], *values) if values else np.float64(_CONSTANTS[name])
+        return elementwise(site, OF_SCALARS[name], *values) if values else np.float64(_CONSTANTS[name])
 
     return call
 
@@ -159,4 +159,4 @@ def _target(site: Site) -> Scalar:
     return np.float64(0.0) if site.context.running is None else site.context.running.get()
 
 
-FUNCTIONS = {name: _entry(name) for name in (*_CONSTANTS, *_OF_SCALARS)} | {"to_int": _to_int, "target": _target}
+FUNCTIONS = {name: _entry(name) for name in (*_CONSTANTS, *OF_SCALARS)} | {"to_int": _to_int, "target": _target}

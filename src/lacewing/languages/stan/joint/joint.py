@@ -14,16 +14,17 @@ from lacewing.data import Dataset, load_data
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.distributions import family_of
 from lacewing.languages.stan.joint.new_data import NewData, outline
-from lacewing.languages.stan.joint.pieces import TAILS, Piece, Pieces, declared
 from lacewing.languages.stan.joint.running import Row
 from lacewing.languages.stan.joint.survey import modelled
 from lacewing.languages.stan.joint.terms import Factorisation
+from lacewing.languages.stan.lifting.pieces import TAILS, Piece, Pieces
+from lacewing.languages.stan.lifting.slicing import declared
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.declarations import Part, modifier
 from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.reading import read_data
 from lacewing.languages.stan.lowering.usage import usage
-from lacewing.languages.stan.program import StanProgram
+from lacewing.languages.stan.old_program import StanProgram
 from lacewing.languages.stan.targets import staging
 from lacewing.languages.stan.types import BASE_RANKS
 from lacewing.languages.stan.unknowns.continuous import Continuous, fixed_support

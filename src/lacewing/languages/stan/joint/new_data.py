@@ -5,7 +5,8 @@ from dataclasses import fields, replace
 from typing import Any
 
 from lacewing.languages.stan import syntax
-from lacewing.languages.stan.joint.pieces import Pieces, assigned, declared, rewritten, simple_statements
+from lacewing.languages.stan.lifting.pieces import Pieces
+from lacewing.languages.stan.lifting.slicing import assigned, declared, rewritten, simple_statements
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.usage import SIZE_FUNCTIONS, functions_called, root_name, usage
 from lacewing.target.joint import Outline

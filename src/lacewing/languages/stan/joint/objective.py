@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from lacewing.common.errors import LacewingError
 from lacewing.languages.stan import syntax
-from lacewing.languages.stan.joint.pieces import Piece, Pieces, declared, rewritten
-from lacewing.languages.stan.joint.running import sliced
 from lacewing.languages.stan.joint.terms import LOG_LIK, hidden_likelihood
+from lacewing.languages.stan.lifting.pieces import Piece, Pieces
+from lacewing.languages.stan.lifting.slicing import declared, rewritten, sliced
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.targets import compile_target, staging

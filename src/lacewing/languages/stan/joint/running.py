@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,10 +11,10 @@ from lacewing.compiler.algebra import convert
 from lacewing.compiler.arrays import Array, View
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.reshaping import flattened
-from lacewing.languages.stan.joint.pieces import FLATTENING, assigned, header, rewritten, simple_statements
+from lacewing.languages.stan.lifting.pieces import FLATTENING
 from lacewing.languages.stan.lowering.declarations import parts, parts_of
 from lacewing.languages.stan.lowering.frame import Frame
-from lacewing.languages.stan.lowering.usage import root_name, usage
+from lacewing.languages.stan.lowering.usage import root_name
 from lacewing.languages.stan.lowering.values import Cheap, Value, map_leaves, transposed
 from lacewing.languages.stan.types import VOID
 
@@ -33,31 +33,6 @@ def action(original: syntax.Statement, act: Callable[[Frame], None]) -> syntax.S
 class Running(Frame):
     def call(self, call: syntax.Call) -> Value:
         return call.act(self) if isinstance(call, _Action) else super().call(call)
-
-
-def sliced(
-    block: Sequence[syntax.Statement],
-    kept: Mapping[syntax.Statement, Sequence[syntax.Statement]],
-    names: Collection[str] = (),
-) -> list[syntax.Statement]:
-    """Replacements for the `kept` statements, with the assignments that those, and the names, need."""
-    statements, needed, size = list(simple_statements(block)), set(names), -1
-    taken = dict(kept)
-    jumps = syntax.Break | syntax.Continue
-    while size != (size := len(needed) + len(taken)):
-        loops = {outer for statement, around in statements if statement in taken for outer in around}
-        for statement, around in statements:
-            is_loop = [isinstance(outer, syntax.For | syntax.ForEach | syntax.While) for outer in around]
-            leaves = isinstance(statement, jumps) and around[len(is_loop) - 1 - is_loop[::-1].index(True)] in loops
-            if leaves or assigned(statement) & needed:
-                taken.setdefault(statement, [statement])
-            if statement in taken:
-                needed.update(*(usage(new).needed for new in taken[statement]), *map(header, around))
-    return rewritten(block, lambda statement: taken.get(statement, []))
-
-
-def needs(block: Sequence[syntax.Statement]) -> set[str]:
-    return {name for statement in block for name in usage(statement).needed}
 
 
 class Row:

@@ -19,8 +19,9 @@ from lacewing.compiler.jit import Compiled
 from lacewing.graph.dependencies import components
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.distributions import Observations, family_of
-from lacewing.languages.stan.joint.pieces import FLATTENING, Piece, Pieces, declared
-from lacewing.languages.stan.joint.running import Row, Running, action, needs, sliced
+from lacewing.languages.stan.joint.running import Row, Running, action
+from lacewing.languages.stan.lifting.pieces import FLATTENING, Piece, Pieces
+from lacewing.languages.stan.lifting.slicing import declared, needs, sliced
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.context import Context
 from lacewing.languages.stan.lowering.declarations import Part, modifier

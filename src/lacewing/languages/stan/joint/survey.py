@@ -7,8 +7,9 @@ import numpy as np
 from lacewing.common.arrays import Mask
 from lacewing.compiler.arrays import Array
 from lacewing.languages.stan import syntax
-from lacewing.languages.stan.joint.pieces import Piece, Pieces
-from lacewing.languages.stan.joint.running import Row, Running, action, sliced
+from lacewing.languages.stan.joint.running import Row, Running, action
+from lacewing.languages.stan.lifting.pieces import Piece, Pieces
+from lacewing.languages.stan.lifting.slicing import sliced
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.values import each, element_of, shape_of

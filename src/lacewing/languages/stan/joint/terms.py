@@ -18,8 +18,9 @@ from lacewing.compiler.jit import Compiled
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.distributions import Observations
 from lacewing.languages.stan.builtins.families import FAMILIES
-from lacewing.languages.stan.joint.pieces import Piece, Pieces, declared
-from lacewing.languages.stan.joint.running import Row, Running, action, sliced
+from lacewing.languages.stan.joint.running import Row, Running, action
+from lacewing.languages.stan.lifting.pieces import Piece, Pieces
+from lacewing.languages.stan.lifting.slicing import declared, sliced
 from lacewing.languages.stan.lowering import statements
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.context import Context

@@ -31,7 +31,7 @@ from lacewing.languages.stan.types import INT, Type
 if TYPE_CHECKING:
     from lacewing.languages.stan.lowering.frame import Frame
 
-_COMPARISONS = {
+COMPARISONS = {
     "<": lambda a, b: apply("lt", a, b),
     "<=": lambda a, b: apply("le", a, b),
     ">": lambda a, b: apply("lt", b, a),
@@ -93,8 +93,8 @@ def truth(frame: "Frame", expression: syntax.Expression) -> Scalar:
             return frame.flow.branch(truth(frame, left), lambda: truth(frame, right), lambda: False)
         case syntax.Binary(operator="||", left=left, right=right):
             return frame.flow.branch(truth(frame, left), lambda: True, lambda: truth(frame, right))
-        case syntax.Binary(operator=operator, left=left, right=right) if operator in _COMPARISONS:
-            return _COMPARISONS[operator](evaluate(frame, left), evaluate(frame, right))
+        case syntax.Binary(operator=operator, left=left, right=right) if operator in COMPARISONS:
+            return COMPARISONS[operator](evaluate(frame, left), evaluate(frame, right))
     return convert(evaluate(frame, expression), "bool")
 
 

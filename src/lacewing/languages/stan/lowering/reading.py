@@ -1,6 +1,8 @@
 """Matching a dataset to the data block."""
 
+import copy
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -114,3 +116,39 @@ def _read(part: Part, location: Location, dataset: Dataset) -> np.ndarray:
             cause = f"{element_label(name, index)} is {values[index]:.15g}, but is declared to be an int."
             raise LacewingError(cause, location, "Declare it as real, or correct the data.")
     return values
+
+
+def run_transformed_data(block: Sequence[syntax.Statement], constants: Constants, gaps: list[Gaps]) -> dict[str, Gaps]:
+    """Missing values may do no more than leave NaN in reals. Gives those variables, each with a cause.
+
+    What they do is seen by running the block again with other values in their place.
+    """
+    used = [missing for missing in gaps if any(missing.declaration.name in usage(s).read for s in block)]
+    before = copy.deepcopy(constants) if used else constants
+    spoiled: dict[str, Gaps] = {}
+
+    def refuse(causes: list[Gaps]) -> None:
+        refuse_gaps(causes, [*block], "but the transformed data block needs it")
+
+    def run(own: Constants, causes: list[Gaps]) -> None:
+        try:
+            own.run_block(block)
+        except LacewingError:
+            refuse(causes)
+            raise
+
+    run(constants, used)
+    for missing in used:
+        for filler in (np.nanmin(values := np.append(missing.values, 1)), np.nanmax(values) + 1):
+            other = copy.deepcopy(before)
+            other.keep(missing.declaration, np.nan_to_num(missing.values, nan=filler))
+            run(other, [missing])
+            for name in constants.values.keys() - before.values.keys():
+                for ours, theirs in zip(leaves(constants.values[name]), leaves(other.values[name]), strict=True):
+                    if np.array_equal(ours, theirs, equal_nan=True):
+                        continue
+                    is_array = ours is constants.values[name] and ours.shape == theirs.shape
+                    if not (is_array and np.all(np.isnan(ours) | (ours == theirs))):
+                        refuse([missing])
+                    spoiled[name] = missing
+    return spoiled

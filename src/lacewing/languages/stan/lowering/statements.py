@@ -133,6 +133,8 @@ def execute(frame: "Frame", statement: syntax.Statement) -> None:
             frame.call(call)
         case syntax.Print():
             printing.execute(frame, statement)
+        case syntax.Action(arguments=arguments, act=act):
+            act(frame, *arguments)
         case syntax.Block(body=body):
             frame.run(body)
         case syntax.If(condition=condition, then=then, otherwise=otherwise):

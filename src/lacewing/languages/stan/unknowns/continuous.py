@@ -15,7 +15,7 @@ from lacewing.compiler.control import when
 from lacewing.compiler.intrinsics import is_finite, is_nan, log, maximum, minimum
 from lacewing.compiler.ir import Scalar
 from lacewing.languages.stan import syntax
-from lacewing.languages.stan.builtins.constraints import TRANSFORMS, affine, unaffine
+from lacewing.languages.stan.builtins.constraints import TRANSFORMS
 from lacewing.languages.stan.lowering import declarations
 from lacewing.languages.stan.lowering.context import show_element
 from lacewing.languages.stan.lowering.declarations import Part
@@ -147,7 +147,9 @@ class Coordinates:
                 declarations.modifier(frame, part, *given, shape)
                 for given in ((declared.offset, 0.0), (declared.multiplier, 1.0))
             ]
-            return _Maps(affine, unaffine, lambda *index: [element_of(value, index) for value in pair])
+            return _Maps(
+                transforms.affine, transforms.unaffine, lambda *index: [element_of(value, index) for value in pair]
+            )
         support = (
             unknown.support
             if unknown.prior is None

@@ -12,6 +12,7 @@ from lacewing.compiler.builder import Module, current
 from lacewing.compiler.ir import Node, Scalar, is_op
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.distributions import family_of
+from lacewing.languages.stan.lifting.unread import Passes, reads
 from lacewing.languages.stan.lowering import declarations
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.context import Context, Outcome
@@ -21,7 +22,6 @@ from lacewing.languages.stan.lowering.values import Value, element_type, nest
 from lacewing.languages.stan.unknowns.continuous import Coordinates
 from lacewing.languages.stan.unknowns.layout import Support, as_declared
 from lacewing.languages.stan.unknowns.posterior import Posterior
-from lacewing.languages.stan.unknowns.unread import Passes, reads
 
 TAILS = ("_lcdf", "_lccdf", "_cdf")
 MASSES = (*TAILS, "Phi", "Phi_approx", "erf", "erfc", "log1m", "log1m_exp", "expm1", "gamma_p", "gamma_q", "inc_beta")

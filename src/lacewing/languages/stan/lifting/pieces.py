@@ -1,11 +1,12 @@
 """Which parts of a model block are likelihood and which are prior, judged from its text."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from lacewing.languages.stan import syntax
-from lacewing.languages.stan.lowering.usage import functions_called, root_name, usage
+from lacewing.languages.stan.lifting.slicing import adds_to_target, assigned, declared, header, simple_statements
+from lacewing.languages.stan.lowering.usage import root_name, usage
 
 DENSITIES = ("_lpdf", "_lupdf", "_lpmf", "_lupmf")
 TAILS = ("_lcdf", "_lccdf")
@@ -48,57 +49,6 @@ class Piece:
         return root_name(self.outcome) if self.outcome else None
 
 
-def declared(block: Sequence[syntax.Statement]) -> dict[str, syntax.Declaration]:
-    return {statement.name: statement for statement in block if isinstance(statement, syntax.Declaration)}
-
-
-def bodies(statement: syntax.Statement) -> dict[str, list[syntax.Statement]]:
-    if isinstance(statement, syntax.If):
-        return {"then": statement.then, "otherwise": statement.otherwise}
-    is_compound = isinstance(statement, syntax.Block | syntax.For | syntax.ForEach | syntax.While)
-    return {"body": statement.body} if is_compound else {}  # type: ignore[attr-defined]
-
-
-def header(statement: syntax.Statement) -> set[str]:
-    """What decides whether, and how often, the statements inside one run."""
-    parts = (child for child in syntax.children(statement) if not isinstance(child, syntax.Statement))
-    return {name for part in parts for name in usage(part).read | usage(part).measured}
-
-
-def rewritten(
-    block: Sequence[syntax.Statement], change: Callable[[syntax.Statement], Sequence[syntax.Statement]]
-) -> list[syntax.Statement]:
-    """With each simple statement replaced by any number. Loops and branches that are left empty are dropped."""
-    result: list[syntax.Statement] = []
-    for statement in block:
-        if not (inner := bodies(statement)):
-            result += change(statement)
-        elif any((changed := {slot: rewritten(body, change) for slot, body in inner.items()}).values()):
-            result.append(replace(statement, **changed))  # type: ignore[arg-type]
-    return result
-
-
-def adds_to_target(node: syntax.Node) -> bool:
-    everything = (inner for root in (node, *functions_called([node])) for inner in syntax.walk(root))
-    return any(isinstance(inner, syntax.Tilde | syntax.Increment) for inner in everything)
-
-
-def simple_statements(
-    block: Sequence[syntax.Statement], around: tuple[syntax.Statement, ...] = ()
-) -> Iterator[tuple[syntax.Statement, tuple[syntax.Statement, ...]]]:
-    """Each with the loops and branches around it."""
-    for statement in block:
-        if inner := bodies(statement):
-            for body in inner.values():
-                yield from simple_statements(body, (*around, statement))
-        else:
-            yield statement, around
-
-
-def assigned(statement: syntax.Statement) -> set[str]:
-    return {statement.name} if isinstance(statement, syntax.Declaration) else usage(statement).written
-
-
 class Pieces:
     """Of the transformed parameters and the model, which run as one `block`."""
 
@@ -108,7 +58,7 @@ class Pieces:
         self.data = declared([*program.data, *program.transformed_data]).keys()
         self._sources = self._trace()
         self.by_statement = {
-            statement: [replace(piece, deciding=self._deciding(around)) for piece in self._split(statement, around)]
+            statement: [replace(piece, deciding=self.deciding(around)) for piece in self._split(statement, around)]
             for statement, around in simple_statements(self.block)
             if adds_to_target(statement)
         }
@@ -160,6 +110,7 @@ class Pieces:
             value = statement.value if isinstance(statement, syntax.Declaration) else statement
             flows.append((assigned(statement), usage(value).read if value else set()))
             flows += [(assigned(statement), header(s)) for s in around if isinstance(s, syntax.If | syntax.While)]
+            flows += [(assigned(statement), header(s) & self.parameters) for s in around if isinstance(s, syntax.For)]
             flows += [({s.variable}, header(s)) for s in around if isinstance(s, syntax.ForEach)]
         is_settled = False
         while not is_settled:
@@ -174,7 +125,7 @@ class Pieces:
     def sources(self, *expressions: syntax.Node) -> set[str]:
         return {source for e in expressions for name in usage(e).read for source in self._sources.get(name, ())}
 
-    def _deciding(self, around: tuple[syntax.Statement, ...]) -> frozenset[str]:
+    def deciding(self, around: tuple[syntax.Statement, ...]) -> frozenset[str]:
         return frozenset(source for s in around for name in header(s) for source in self._sources.get(name, ()))
 
     def _split(self, statement: syntax.Statement, around: tuple[syntax.Statement, ...]) -> list[Piece]:
@@ -187,7 +138,7 @@ class Pieces:
         addends = [replace(statement, value=addend) for addend in _addends(statement.value)]
         pieces = [self._of_addend(addend) for addend in addends]
         # An addend that names no distribution is taken for a prior only where no data come near it.
-        is_near_data = not self._deciding(around).isdisjoint(self.data) or any(p and p.kind != "prior" for p in pieces)
+        is_near_data = not self.deciding(around).isdisjoint(self.data) or any(p and p.kind != "prior" for p in pieces)
         return [piece or self._of_plain(addend, is_near_data) for piece, addend in zip(pieces, addends, strict=True)]
 
     def _of_plain(self, statement: syntax.Increment, is_near_data: bool) -> Piece:

@@ -1,19 +1,13 @@
 """Which elements of the data a program comes to. NaN does no harm in the others."""
 
-import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from lacewing.common.errors import LacewingError
 from lacewing.compiler.ir import Block, Memory, Node, Scalar, is_op
 from lacewing.compiler.operations import IDENTITIES, OPERATIONS
 from lacewing.compiler.static import MOST_ITERATIONS
-from lacewing.languages.stan import syntax
-from lacewing.languages.stan.lowering.constants import Constants
-from lacewing.languages.stan.lowering.reading import Gaps, refuse_gaps
-from lacewing.languages.stan.lowering.usage import usage
-from lacewing.languages.stan.lowering.values import leaves
+from lacewing.languages.stan.lowering.reading import Gaps
 
 
 class Passes:
@@ -78,39 +72,3 @@ def reads(root: Block, memory: Memory, size: int, gaps: Mapping[Memory, Gaps]) -
     for node in root.walk():
         if any(isinstance(arg, Node) and arg.type == "pointer" and arg.memory is memory for arg in node.args):
             yield Passes(node.block, gaps).positions(node.args[1], size) if is_op(node, "load") else np.arange(size)
-
-
-def run_transformed_data(block: Sequence[syntax.Statement], constants: Constants, gaps: list[Gaps]) -> dict[str, Gaps]:
-    """Missing values may do no more than leave NaN in reals. Gives those variables, each with a cause.
-
-    What they do is seen by running the block again with other values in their place.
-    """
-    used = [missing for missing in gaps if any(missing.declaration.name in usage(s).read for s in block)]
-    before = copy.deepcopy(constants) if used else constants
-    spoiled: dict[str, Gaps] = {}
-
-    def refuse(causes: list[Gaps]) -> None:
-        refuse_gaps(causes, [*block], "but the transformed data block needs it")
-
-    def run(own: Constants, causes: list[Gaps]) -> None:
-        try:
-            own.run_block(block)
-        except LacewingError:
-            refuse(causes)
-            raise
-
-    run(constants, used)
-    for missing in used:
-        for filler in (np.nanmin(values := np.append(missing.values, 1)), np.nanmax(values) + 1):
-            other = copy.deepcopy(before)
-            other.keep(missing.declaration, np.nan_to_num(missing.values, nan=filler))
-            run(other, [missing])
-            for name in constants.values.keys() - before.values.keys():
-                for ours, theirs in zip(leaves(constants.values[name]), leaves(other.values[name]), strict=True):
-                    if np.array_equal(ours, theirs, equal_nan=True):
-                        continue
-                    is_array = ours is constants.values[name] and ours.shape == theirs.shape
-                    if not (is_array and np.all(np.isnan(ours) | (ours == theirs))):
-                        refuse([missing])
-                    spoiled[name] = missing
-    return spoiled
