@@ -17,7 +17,8 @@ def test_every_expression_is_typed_and_every_reference_resolved():
     nodes = list(syntax.walk(program))
     assert all(node.type != UNCHECKED for node in nodes if isinstance(node, syntax.Expression))
     assert all(node.function in program.functions for node in nodes if isinstance(node, syntax.FunctionReference))
-    assert {type(node) for node in nodes} >= {*syntax.Expression.__subclasses__(), *syntax.Statement.__subclasses__()}
+    kinds = {*syntax.Expression.__subclasses__(), *syntax.Statement.__subclasses__()} - {syntax.Action}
+    assert {type(node) for node in nodes} >= kinds
 
 
 def test_recursion_refers_to_the_definition():

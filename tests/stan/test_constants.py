@@ -170,6 +170,15 @@ def test_the_density_is_stans_up_to_a_constant(block, expected):
     assert np.diff([program.log_density(point)[0] for point in POINTS]) == pytest.approx(expected, abs=1e-6)
 
 
+def test_target_starts_from_the_jacobian_of_every_type():
+    text = """parameters {{ simplex[3] p; array[2] ordered[2] o; real<multiplier=3> a;
+        vector<lower=a, upper=a + 2>[2] v; }}
+        model {{ {} }}"""
+    point = np.linspace(-1, 1, 9)
+    once, twice = (model(text.format(block)).log_density(point) for block in ("", "target += target();"))
+    assert twice[0] == pytest.approx(2 * once[0]) and twice[1] == pytest.approx(2 * once[1])
+
+
 def test_target_holds_only_stans_jacobian():
     """Neither centring nor a bound from the prior may add to what is doubled."""
     fit = model("""parameters { real tau; real x; }
@@ -192,9 +201,10 @@ def test_terms_that_an_integer_parameter_decides_stay(choice):
     assert model(text).log_density([1.0])[0] == pytest.approx(expected)
 
 
-def test_a_missing_outcome_keeps_its_constants():
-    text = """data { vector[2] y; } parameters { real m; }
-        model { if (m > 0) y ~ normal(m, 1); else y ~ normal(m, 4); }"""
+@pytest.mark.parametrize(("loop", "y"), [("", "y"), ("for (i in 1:2)", "y[i]")])
+def test_a_missing_outcome_keeps_its_constants(loop, y):
+    text = f"""data {{ vector[2] y; }} parameters {{ real m; }}
+        model {{ {loop} if (m > 0) {y} ~ normal(m, 1); else {y} ~ normal(m, 4); target += -y[2]; }}"""
     for m, sd in ((1.0, 1), (-1.0, 4)):
-        expected = -0.5 * ((0.4 - m) / sd) ** 2 + stats.norm.logpdf(0.7, m, sd)
+        expected = -0.5 * ((0.4 - m) / sd) ** 2 + stats.norm.logpdf(0.7, m, sd) - 0.7
         assert model(text, y=[0.4, None]).log_density([m, 0.7])[0] == pytest.approx(expected)

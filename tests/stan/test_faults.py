@@ -21,7 +21,11 @@ SAMPLED = "parameters { real x; } model { x ~ normal(0, 1); %s }"
         ("data { array[2] int g; }" + SAMPLED % "target += [x, x][g];", {"g": [1, 3]}, "index 3, at position 2"),
         ("data { array[2] int y; }" + SAMPLED % "y ~ poisson(exp(x));", {"y": [1, -1]}, "y[2] is -1"),
         ("data { real s; }" + SAMPLED % "1 ~ normal(x, s);", {"s": -1}, "positive"),
-        (SAMPLED % "vector[2] v = [x, x, x]';", {}, "size of v is [2], but it is assigned a value of size [3]"),
+        (
+            SAMPLED % "vector[2] v = [x, x, x]'; target += v;",
+            {},
+            "size of v is [2], but it is assigned a value of size [3]",
+        ),
         (SAMPLED % 'reject("never ", 3);', {}, "never 3"),
         (SAMPLED % 'if (x > -100) fatal_error("stop here");', {}, "stop here"),
         ("generated quantities { real<lower=0> z = -1; }", {}, "z is -1"),

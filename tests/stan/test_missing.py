@@ -25,33 +25,64 @@ PROGRAM = """
     model {{ mu ~ normal(0, 1); s ~ lognormal(0, 0.5); {} }}"""
 
 
-def program(type, block, **data):
-    each = f"for (i in 1:6) {{ {block} }}" if "[i]" in block else block
-    return model(PROGRAM.format(type, each), **{"y": COUNTS if type.startswith("int") else Y, "w": W} | data)
+def text(type, block):
+    return PROGRAM.format(type, f"for (i in 1:6) {{ {block} }}" if "[i]" in block else block)
+
+
+def program(type, block):
+    return model(text(type, block), y=COUNTS if type.startswith("int") else Y, w=W)
 
 
 @pytest.mark.parametrize(
-    ("type", "block", "words"),
+    ("type", "block"),
     [
-        ("real", "target += w[i] * normal_lpdf(y[i] | mu, s);", "weight of 2"),
-        ("int", "real term = poisson_lpmf(y[i] | s); target += term * w[i];", "weight of 2"),
-        ("real", "target += p * normal_lpdf(y | mu, 1);", "weight of 0."),
-        ("real", "y ~ weighted(w, s);", "weight of 2"),
-        ("real<lower=0>", "target += w[i] * waiting_lpdf(y[i] | s);", "weight of 2"),
-        ("real", "y ~ normal(mu, 1); y ~ normal(p, 1);", "weight of 2"),
-        ("real", "target += w[i] * log_mix(p, normal_lpdf(y[i] | mu, 1), normal_lpdf(y[i] | 0, 1));", "weight of 2"),
-        ("real", "if (y[i] == 0) target += log(p); else target += log1m(p) + gamma_lpdf(y[i] | 2, s);", "value 0"),
-        ("real<lower=0>", "(y[i] > 0) ~ bernoulli(p); if (y[i] > 0) y[i] ~ lognormal(mu, s);", "value 0"),
-        ("real", "if (y[i] >= 1.1) target += normal_lccdf(1.1 | mu, s); else y[i] ~ normal(mu, s);", "value 1.1"),
-        ("real", "y[i] ~ hurdle(p, mu);", "value 0"),
-        ("real<lower=0>", "y[i] ~ own_hurdle(p, s);", "value 0"),
-        ("real<lower=0>", "y[i] ~ floored(mu);", "value 0"),
-        ("real", "target += normal_lpdf(y[i] | mu, s) - normal_lccdf(0 | mu, s);", "divided by normal_lccdf"),
+        ("real", "target += w[i] * normal_lpdf(y[i] | mu, s);"),
+        ("int", "real term = poisson_lpmf(y[i] | s); target += term * w[i];"),
+        ("real", "target += p * normal_lpdf(y | mu, 1);"),
+        ("real<lower=0>", "target += w[i] * waiting_lpdf(y[i] | s);"),
+        ("real", "y ~ normal(mu, 1); y ~ normal(p, 1);"),
+        ("real", "target += w[i] * log_mix(p, normal_lpdf(y[i] | mu, 1), normal_lpdf(y[i] | 0, 1));"),
+        ("real", "if (y[i] == 0) target += log(p); else target += log1m(p) + gamma_lpdf(y[i] | 2, s);"),
+        ("real<lower=0>", "(y[i] > 0) ~ bernoulli(p); if (y[i] > 0) y[i] ~ lognormal(mu, s);"),
+        ("real", "if (y[i] >= 1.1) target += normal_lccdf(1.1 | mu, s); else y[i] ~ normal(mu, s);"),
+        ("real", "if (y[i] < mu) y[i] ~ normal(mu, s); else y[i] ~ cauchy(mu, s);"),
+        ("real", "y[i] ~ hurdle(p, mu);"),
+        ("real<lower=0>", "y[i] ~ own_hurdle(p, s);"),
+        ("real<lower=0>", "y[i] ~ floored(mu);"),
+        ("real", "log1p(y[i]) ~ normal(mu, s);"),
     ],
 )
-def test_terms_that_do_not_add_up_to_one_are_refused(type, block, words):
+def test_terms_that_may_not_add_up_to_one_are_left_out(type, block):
+    seen = [0, 2, 3, 5]
+    y, w = np.array(COUNTS if type == "int" else Y)[seen].tolist(), np.array(W)[seen]
+    complete = model(text(type, block).replace("6", "4"), y=y, w=w)
+    point = [0.4, -0.2, 0.3]
+    assert program(type, block).log_density(point)[1] == pytest.approx(complete.log_density(point)[1])
+
+
+def test_a_weighted_outcome_is_predicted_without_its_weight():
+    fit = program("real", "target += w[i] * normal_lpdf(y[i] | 1, 2);").sample(seed=1)
+    assert_follows(fit["y[2]"], stats.norm(1, 2))
+
+
+def test_a_notice_names_what_is_not_imputed():
+    assert "y[2] and 1 more: not imputed" in program("real", "y[i] ~ hurdle(p, mu);").notices[0]
+
+
+@pytest.mark.parametrize(
+    ("block", "words"),
+    [
+        ("y ~ weighted(w, s);", "weighted"),
+        ("vector[6] terms; for (k in 1:6) terms[k] = normal_lpdf(y[k] | mu, s); target += w' * terms;", "weighted"),
+        ("if (i > 1) target += w[i] * normal_lpdf(y[i] | y[i - 1], s);", "weighted"),
+        ("y[i] ~ hurdle(p, mu); w[i] ~ normal(y[i], s);", "a value apart"),
+        ("target += w[i] * normal_lpdf(y[i] | mu, s); if (target() > 0) target += 1;", "weighted"),
+        ("target += normal_lpdf(y[i] | mu, s) - normal_lccdf(0 | mu, s);", "subtracts a mass"),
+    ],
+)
+def test_such_terms_are_refused_where_other_data_share_them(block, words):
     with pytest.raises(lw.LacewingError, match=rf"y\[2\] is missing, .*{words}"):
-        program(type, block).plan()
+        program("real", block).plan()
 
 
 @pytest.mark.parametrize(
@@ -60,10 +91,11 @@ def test_terms_that_do_not_add_up_to_one_are_refused(type, block, words):
         ("real", "target += w[i] * normal_lpdf(y[i] | mu, 2);"),
         ("real", "target += (i == 1 ? 2 : 1) * normal_lpdf(y[i] | mu, s);"),
         ("real", "target += log_mix(p, normal_lpdf(y[i] | mu, s), student_t_lpdf(y[i] | 3, 0, 1));"),
-        ("real", "if (y[i] < mu) y[i] ~ normal(mu, s); else y[i] ~ cauchy(mu, s);"),
+        ("real", "if (mu > 0) target += normal_lpdf(y[i] | mu, s); else target += cauchy_lpdf(y[i] | mu, s);"),
+        ("real", "log1p(y[i]) ~ normal(mu, s); target += -log1p(y[i]);"),
+        ("real", "if (i > 1) y[i] - y[i - 1] ~ normal(mu, s);"),
         ("real", "y[i] ~ normal(i > 1 && y[i - 1] > 0.5 ? mu : -mu, s);"),
         ("real", "y ~ normal(mu, s); w ~ normal(mu * to_vector(y), 1);"),
-        ("real", "if (y[i] > 0) y[i] ~ lognormal(mu, s);"),
         ("real", "y ~ normal(mu, s) T[0, ];"),
         ("real", "to_vector(y) ~ multi_normal(mu * w, s * identity_matrix(6));"),
         ("real<lower=0>", "y ~ waits(s);"),
@@ -160,8 +192,3 @@ def test_padding_is_told_from_gaps():
     assert fit.converged and ragged.dimension == 2
     assert_follows(fit["y[1,2]"], stats.norm(1, np.sqrt(1 + 1 / 40)))
     assert np.isfinite(fit.predict()["y"][0, 0]).sum() == 41
-
-
-def test_optimisation_refuses_what_sampling_does():
-    with pytest.raises(lw.LacewingError, match="weight of 2"):
-        program("real", "target += w[i] * normal_lpdf(y[i] | mu, s);").optimize("map")

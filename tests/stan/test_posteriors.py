@@ -95,7 +95,7 @@ def test_centring_suits_both_sharp_and_vague_data(noise):
     y = np.random.default_rng(3).normal(0, np.hypot(1, noise), 10)
     hierarchy = model(
         """data { vector[10] y; real noise; } parameters { real<lower=0> tau; vector[10] theta; }
-           model { tau ~ normal(0, 2); theta ~ normal(0, tau); y ~ normal(theta, noise); }""",
+           model { tau ~ normal(0, 2); theta ~ normal(0, tau); for (k in 1:2) y ~ normal(theta, sqrt(2) * noise); }""",
         y=y,
         noise=noise,
     )

@@ -1,6 +1,6 @@
 """What the planner has decided so far, and the means by which a strategy decides more."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -132,10 +132,12 @@ class PlannedGraph:
                 left &= ~found
         return implied
 
-    def plan(self, modelled: Ints) -> Plan:
+    def plan(self, modelled: Ints, observed: Collection[str]) -> Plan:
         entries, claims = [], [*self.claims, *self._implied(modelled)]
         for variable in self.slots.variables.values():
             for method, reason, slots in claims:
                 if count := variable.count_of(slots):
-                    entries.append(Assignment(variable.name, count, method, reason))
+                    entries.append(
+                        Assignment(variable.name, count, method, "missing; " * (variable.name in observed) + reason)
+                    )
         return Plan(entries)

@@ -54,7 +54,8 @@ class GraphProgram:
         return self._plans[sampler, widening]
 
     def plan(self, sampler: SamplerChoice) -> Plan:
-        return self._planned(sampler, WIDENING ** self._widenings.get(sampler, 0)).plan(self.graph.modelled)
+        planned = self._planned(sampler, WIDENING ** self._widenings.get(sampler, 0))
+        return planned.plan(self.graph.modelled, self.observed)
 
     def refusals(self, sampler: SamplerChoice) -> list[Refusal]:
         return planner.refusals(self.graph, self.strategies, sampler, WIDENING ** self._widenings.get(sampler, 0))

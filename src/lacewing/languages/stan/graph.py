@@ -57,9 +57,8 @@ def _lifted(program: Program, chosen: Collection[syntax.Statement], as_written: 
         return _lifted(program, (), as_written)
     outcomes = laws_of_outcomes(program.tree.model)
     observed = [declaration.name for declaration in program.tree.data if declaration.name in outcomes]
-    graph = StanGraph(
-        assembly.slots, assembly.statements(), observed, program.notices, assembly.modelled, program=program
-    )
+    statements, notices = assembly.statements(), [*program.notices, *assembly.lifting.notices]
+    graph = StanGraph(assembly.slots, statements, observed, notices, assembly.modelled, program=program)
     graph.draws_data = any(name.endswith("_rng") for name in builtins_called(program.tree.transformed_data))
     try:
         check(graph, ())

@@ -1,6 +1,8 @@
 """A checked Stan program with its data read, and its transformed data computed."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +17,8 @@ from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.declarations import parts_of
 from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.reading import read_data, refuse_gaps, run_transformed_data
-from lacewing.languages.stan.lowering.usage import calls_builtin
+from lacewing.languages.stan.lowering.usage import calls_builtin, functions_called
+from lacewing.languages.stan.lowering.values import leaves
 from lacewing.languages.stan.proportionality import with_roles
 
 
@@ -29,7 +32,7 @@ class Program:
         self.gaps = {gaps.declaration.name: gaps for gaps in read_data(written, data, self.constants)}
         spoiled = run_transformed_data(written.transformed_data, self.constants, list(self.gaps.values()))
         self.causes = self.gaps | spoiled  # for each variable that has NaN, the missing data that put it there
-        sized = {
+        sized: dict[str, Any] = {
             name: self._with_fixed_sizes(getattr(written, name))
             for name in ("parameters", "transformed_parameters", "generated_quantities")
         }
@@ -46,12 +49,16 @@ class Program:
             if declaration.declared.kind == "simplex"
         }
         self.block = [*tree.transformed_parameters, *checks_of(tree.transformed_parameters), *tree.model]
+        nodes = (node for root in (*self.block, *functions_called(self.block)) for node in syntax.walk(root))
+        self.incomplete = [*self.gaps] if any("incomplete" in getattr(node, "roles", ()) for node in nodes) else []
         self.analysis, self.reads_target = Pieces(tree), calls_builtin(self.block, "target")
         by_statement = {} if self.reads_target else self.analysis.by_statement
         self.pieces = {piece.statement: piece for own in by_statement.values() for piece in own}
         self.block = rewritten(
             self.block, lambda s: [p.statement for p in by_statement[s]] if s in by_statement else [s]
         )
+        if self.reads_target:
+            self.block = [*jacobians_of(tree.parameters, 1), *self.block, *jacobians_of(tree.parameters, -1)]
         sizes = {
             name: np.size(values) for name, values in self.constants.values.items() if not isinstance(values, tuple)
         }
@@ -71,14 +78,26 @@ class Program:
         return next((statement.location for statement in self.tree.model), self.tree.location)
 
 
+def jacobians_of(parameters: list[syntax.Declaration], sign: int) -> list[syntax.Statement]:
+    """Stan's `target()` starts from the log Jacobian. The graph adds its own, so this one is taken away again."""
+
+    def add(frame: Frame, variable: syntax.Variable, type: syntax.DeclaredType) -> None:
+        own = parts_of(syntax.Declaration(variable.location, variable.name, type))
+        for part, value in zip(own, leaves(frame.value(variable)), strict=True):
+            frame.context.add(sign * declarations.log_jacobian(frame, part, value))
+
+    return [_action(declaration, add) for declaration in parameters]
+
+
+def _action(declaration: syntax.Declaration, run: Callable[..., None]) -> syntax.Statement:
+    variable = syntax.Variable(declaration.location, declaration.name, type=declaration.declared.type)
+    return syntax.Action(declaration.location, [variable, declaration.declared], run)
+
+
 def checks_of(block: list[syntax.Statement]) -> list[syntax.Statement]:
     """That the block's own variables meet their constraints."""
 
     def check(frame: Frame, variable: syntax.Variable, type: syntax.DeclaredType) -> None:
         declarations.validate(frame, syntax.Declaration(variable.location, variable.name, type))
 
-    return [
-        syntax.Action(d.location, [syntax.Variable(d.location, d.name, type=d.declared.type), d.declared], check)
-        for d in declared(block).values()
-        if declarations.is_constrained(d.declared)
-    ]
+    return [_action(d, check) for d in declared(block).values() if declarations.is_constrained(d.declared)]

@@ -11,7 +11,6 @@ A node may be shared by two parents (the `x[i]` of `x[i] += 1`). Nodes compare a
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
-from typing import Any
 from typing import Literal as OneOf
 
 from lacewing.common.errors import Location
@@ -223,7 +222,7 @@ class Print(Statement):
 
 @dataclass(eq=False)
 class Action(Statement):
-    """No program has one. It stands for code of our own, which gets the frame and the arguments, and reads only those."""
+    """No program has one. It stands for our own code, which gets the frame and the arguments, and reads only those."""
 
     arguments: list[Node]
     act: Callable[..., None] = field(repr=False)

@@ -23,14 +23,14 @@ def _log_volume(eta: float, n: int) -> float:
 
 
 @kernel
-def _lkj(x: Matrix, eta: float) -> float:
+def _lkj(x: Matrix, eta: float, size: float = 0) -> float:
     drift = total(computed(len(x), lambda k: abs(x[k, k] - 1)))
     valid = eta > 0 and drift <= UNIT_TOLERANCE * len(x)
     return impossible_unless(valid, (eta - 1) * log_determinant_spd(x) - _log_volume(eta, len(x)))
 
 
 @kernel
-def _lkj_cholesky(x: Matrix, eta: float) -> float:
+def _lkj_cholesky(x: Matrix, eta: float, size: float = 0) -> float:
     n = side_of(x)
     drift = total(computed(n, lambda k: abs(sum_of_squares(x[k]) - 1)))
     valid = eta > 0 and drift <= UNIT_TOLERANCE * n and is_lower_triangular(x)
@@ -60,10 +60,11 @@ def _draw_lkj(rng: Rng, eta: float, size: int) -> Matrix:
     return x
 
 
-lkj = Distribution("lkj", ("eta",), _lkj, _draw_lkj, domain="a positive shape", rank=2, constraint="correlation")
+# Only a draw needs the size.
+lkj = Distribution("lkj", ("eta", "size"), _lkj, _draw_lkj, domain="a positive shape", rank=2, constraint="correlation")
 lkj_cholesky = Distribution(
     "lkj_cholesky",
-    ("eta",),
+    ("eta", "size"),
     _lkj_cholesky,
     _draw_lkj_cholesky,
     domain="a positive shape",

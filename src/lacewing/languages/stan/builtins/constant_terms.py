@@ -9,12 +9,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from lacewing.compiler.algebra import apply
-from lacewing.compiler.arrays import Array, View
+from lacewing.compiler.arrays import View
 from lacewing.compiler.intrinsics import equal, log, select
-from lacewing.compiler.ir import Scalar
+from lacewing.compiler.ir import Node, Scalar, is_op
 from lacewing.languages.stan.builtins.scalar import log_multigamma
 from lacewing.languages.stan.lowering.context import Site
 from lacewing.languages.stan.lowering.values import Value, total
@@ -227,7 +225,9 @@ def without_constants(site: Site, log_density: Scalar, values: Sequence[Value]) 
 def _count_missing(site: Site, outcome: Value) -> Scalar:
     if isinstance(outcome, View):
         return total(outcome.shape, lambda *index: _count_missing(site, outcome.element(index)), "int")
-    if (place := site.context.place_among_gaps(outcome)) is None:
-        return 1
-    gaps, position = place
-    return Array.constant(np.isnan(gaps.values).astype(int).reshape(-1)).element([position])
+    missing = site.context.missing
+    while outcome not in missing and is_op(outcome, "int_to_float", "neg"):
+        outcome = outcome.args[0]
+    if outcome not in missing and is_op(outcome, "load") and outcome.args[0].memory in missing:
+        return missing[outcome.args[0].memory].element([outcome.args[1]])
+    return missing.get(outcome, int(isinstance(outcome, Node) and outcome.static is None))

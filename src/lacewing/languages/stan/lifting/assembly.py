@@ -16,7 +16,7 @@ from lacewing.graph.statements import Definition, Factor, RandomVariable, Statem
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.lifting.expressions import Lifting, Scope, require_same
 from lacewing.languages.stan.lifting.missing import Missing, fill_voids
-from lacewing.languages.stan.lifting.opaque import Code, Input
+from lacewing.languages.stan.lifting.opaque import Code, Input, flags_of_missing
 from lacewing.languages.stan.lifting.slicing import assigned, needs, simple_statements, sliced
 from lacewing.languages.stan.lifting.steps import Steps
 from lacewing.languages.stan.lifting.terms import Addend
@@ -37,7 +37,8 @@ def whole_inputs(program: Program, slots: Slots, nodes: Sequence[Any]) -> dict[s
         return Input(Block.packed(value, 1, variable.shape) if variable.shape else value, part.declared.kind == "int")
 
     names = needs(nodes)
-    return {d.name: map_leaves(whole, parts(d.name, d.declared)) for d in program.unknowns if d.name in names}
+    inputs = {d.name: map_leaves(whole, parts(d.name, d.declared)) for d in program.unknowns if d.name in names}
+    return inputs | {f"{n}?": flags_of_missing(inputs[n].value, slots) for n in program.incomplete if n in inputs}
 
 
 class Assembly:
@@ -46,7 +47,8 @@ class Assembly:
     def __init__(self, program: Program, chosen: Collection[syntax.Statement], as_written: bool) -> None:
         self.program, self.chosen, self.as_written, self.slots = program, chosen, as_written, Slots()
         self.block = sliced(program.block, {statement: [statement] for statement in chosen})
-        self.lifting = Lifting(program.constants, Variation(self.block, {d.name for d in program.unknowns}), self.slots)
+        variation = Variation(self.block, {d.name for d in program.unknowns})
+        self.lifting = Lifting(program.constants, variation, self.slots, program.incomplete)
         self.places = {s: piece.outcome for s in chosen if (piece := program.pieces.get(s)) and piece.outcome}
         for part in program.parameters.values():
             self.slots.declare(part.name, part.fixed_shape)
@@ -73,23 +75,25 @@ class Assembly:
         program, lifting = self.program, self.lifting
         declared = [self._declared(part, location) for part, location in program.located_parameters]
         rest = self._opaque_factor()
-        missing, end = Missing(lifting, self.addends), program.end_of_parameters
+        addends, imputed, end = self.addends, list[RandomVariable](), program.end_of_parameters
         for name, gaps in program.gaps.items():
-            is_normalised = any(name in piece.normalises for piece in program.pieces.values())
-            missing.resolve(gaps, self._ends(Part(name, gaps.declaration.declared), end), is_normalised, end)
-        unknowns = Unknowns(self.slots, [variable for variable in (*declared, *missing.declared) if variable.count])
+            missing = Missing(program, lifting, gaps, addends, predicts=not self.as_written)
+            opaque = program.selection.reading([name]).difference(self.chosen)
+            missing.resolve(self._ends(Part(name, gaps.declaration.declared), end), [*opaque])
+            addends, imputed = missing.addends, [*imputed, *missing.declared]
+        unknowns = Unknowns(self.slots, [variable for variable in (*declared, *imputed) if variable.count])
         is_open = self.slots.written_by(v for v in declared if v.distribution.discrete or not self.as_written)
-        addends = unknowns.absorb(
-            missing.addends, is_open | self.slots.written_by(missing.declared), lifting.statements
-        )
+        addends = unknowns.absorb(addends, is_open | self.slots.written_by(imputed), lifting.statements)
         variables = unknowns.variables()
         if self.as_written:
-            is_gap = self.slots.written_by(missing.declared)
+            is_gap = self.slots.written_by(imputed)
             variables = [replace(v, location=end) if is_gap[v.slots[0]] else v for v in variables]
         factors = [part for addend in addends for part in _by_outcome(addend, self.slots)]
         result = [*lifting.statements, *(variables if self.as_written else map(as_uniform, variables)), *factors, *rest]
         fill_voids(lifting, result, program.causes)
-        self.modelled = np.concatenate([np.zeros(0, int), *(f.subject for f in factors), *(v.slots for v in variables)])
+        predicted = (self.slots.variables[name].start + gaps.positions for name, gaps in program.gaps.items())
+        subjects = [*(factor.subject for factor in factors), *(variable.slots for variable in variables), *predicted]
+        self.modelled = np.concatenate([np.zeros(0, int), *subjects])
         self.modelled = self.modelled[self.modelled >= 0]
         nowhere = self.slots.allocate(1)
         self.slots.set(nowhere, math.nan)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -34,14 +34,14 @@ from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Statement
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.scalar import OF_SCALARS
-from lacewing.languages.stan.lifting.opaque import Code, Input, substituted
+from lacewing.languages.stan.lifting.opaque import Code, Input, flags_of_missing, substituted
 from lacewing.languages.stan.lifting.outcomes import laws_of_outcomes
 from lacewing.languages.stan.lifting.trace import Step, decision
 from lacewing.languages.stan.lifting.variables import Assigned, Named, Positions, Shape, select
 from lacewing.languages.stan.lifting.variation import Unliftable, Variation
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.expressions import COMPARISONS
-from lacewing.languages.stan.lowering.usage import label, usage
+from lacewing.languages.stan.lowering.usage import label, root_name, usage
 from lacewing.library.distribution import Distribution
 
 EVERY = slice(None)
@@ -75,10 +75,12 @@ class Lifting:
     constants: Constants
     variation: Variation
     slots: Slots
+    incomplete: Collection[str]  # the data with gaps, where `~` must tell those from the rest
     statements: list[Statement] = field(default_factory=list)
     assigned: dict[tuple[str, int], Assigned] = field(default_factory=dict)  # by name and rank
     # What opaque code gives a density, with the distributions: None for a user's.
-    outcomes: list[tuple[Expr, list[Distribution | None]]] = field(default_factory=list)
+    outcomes: list[tuple[Expr, set[Distribution | None]]] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
     def variable(self, name: str, rank: int) -> Named | Assigned:
         if (name, rank) not in self.assigned and name not in self.slots.variables:
@@ -254,7 +256,7 @@ class Scope:
 
     def locate(self, shape: Shape, indexes: Sequence[Any]) -> tuple[Ints, Ints, Shape]:
         """The row and flat position of each element picked, and their shape. An axis whose index varies comes last."""
-        given = [*indexes, *[None] * (len(shape) - len(indexes))]
+        given: list[Any] = [*indexes, *[None] * (len(shape) - len(indexes))]
         axes = sorted(range(len(shape)), key=lambda axis: given[axis] is not None and self.varies(given[axis]))
         keys = [(k, self._key(None if given[k] and self.varies(given[k]) else given[k], shape[k])) for k in axes]
         picked = tuple(settled(key.sizes) for _, key in keys if isinstance(key, Positions))
@@ -320,6 +322,8 @@ class Scope:
                 return None
             name = f"{label(expression)}${len(inputs)}"
             inputs[name] = Input(self.value(expression), expression.type.base == "int")
+            if root_name(expression) in self.lifting.incomplete:
+                inputs[f"{name}?"] = flags_of_missing(inputs[name].value, self.lifting.slots)
             return syntax.Variable(expression.location, name, type=expression.type)
 
         changed = substituted(nodes, change)
@@ -343,7 +347,8 @@ class Scope:
         lengths = [Const(float(n)) if isinstance(n, int) else Column(n * 1.0) for shape in shapes for n in shape]
         sizes = [1, *map(math.prod, shapes)]
         whole = self.builder.array_call(code.as_vector(results), [*lengths, *code.arguments], (settled(sum(sizes)),))
-        found, start = list[Expr](), 0
+        found = list[Expr]()
+        start: Any = 0
         for shape, size in zip([(), *shapes], sizes, strict=True):
             owners, offsets = spread(np.broadcast_to(size, self.count))
             body = take(whole.body, (whole.starts + start)[owners] + offsets)

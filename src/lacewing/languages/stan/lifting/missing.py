@@ -1,82 +1,170 @@
 """What becomes of each missing element of the data. A missing outcome must leave the fit of the others as it is.
 
 With one plain density it is a random variable. Under a mixture or a user's density it is flat, and keeps its terms.
-Terms that do not add up to 1 over its values, as under a weight or a hurdle, are left out, and it is only predicted.
-With no density at all it stays NaN, which is an error where it is plainly read.
+Terms that may not add up to 1 over its values, as under a weight or a hurdle, are left out, and it is only predicted.
+With no density at all it stays NaN, which is an error where it may be read.
 """
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from lacewing.common.arrays import Mask
+from lacewing.common.arrays import Ints, Mask
 from lacewing.common.errors import LacewingError, Location
 from lacewing.graph import functions
 from lacewing.graph.dependencies import defined_from, needed_for
-from lacewing.graph.expressions import Block, Call, Column, Const, Expr, Read, reads, rebuilt, rows_reading, with_body
-from lacewing.graph.folding import call
+from lacewing.graph.expressions import (
+    Block,
+    Call,
+    Column,
+    Const,
+    Expr,
+    Read,
+    is_constant,
+    reads,
+    rebuilt,
+    rows_reading,
+    with_body,
+)
+from lacewing.graph.folding import call, constant_values
 from lacewing.graph.opaque import Opaque, OpaqueFunction
 from lacewing.graph.statements import Definition, Factor, RandomVariable, Statement, only
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.lifting.expressions import Lifting
-from lacewing.languages.stan.lifting.outcomes import branches_on_outcome, only_passes_on
-from lacewing.languages.stan.lifting.pieces import MIXERS
+from lacewing.languages.stan.lifting.outcomes import is_of_one_element, laws_of_outcomes, may_not_be_normalised
+from lacewing.languages.stan.lifting.slicing import sliced
 from lacewing.languages.stan.lifting.terms import Addend
 from lacewing.languages.stan.lifting.unknowns import OPEN, declared_variable
 from lacewing.languages.stan.lowering.declarations import Part
 from lacewing.languages.stan.lowering.reading import Gaps
+from lacewing.languages.stan.program import Program
 from lacewing.library.distribution import Distribution, from_zero, unit_interval
 
 
 class Missing:
-    def __init__(self, lifting: Lifting, addends: Sequence[Addend]) -> None:
-        self.lifting, self.slots, self.addends = lifting, lifting.slots, list(addends)
-        self.declared: list[RandomVariable] = []
+    """One variable with gaps. `resolve` changes `addends`, and fills `declared`."""
 
-    def resolve(self, gaps: Gaps, ends: Sequence[Expr], is_normalised_by_hand: bool, location: Location) -> None:
-        """`ends` are the declared bounds, for each element."""
-        variable = self.slots.variables[gaps.declaration.name]
-        own = (variable.start + gaps.positions).astype(np.int32)
-        is_missing, (plain, trusted, other) = self.slots.marking(own), np.zeros((3, self.slots.count + 1), int)
+    def __init__(
+        self, program: Program, lifting: Lifting, gaps: Gaps, addends: Sequence[Addend], predicts: bool
+    ) -> None:
+        self.program, self.lifting, self.slots, self.gaps = program, lifting, lifting.slots, gaps
+        self.variable, self.addends = self.slots.variables[gaps.declaration.name], list(addends)
+        self.own = (self.variable.start + gaps.positions).astype(np.int32)
+        self.declared, self.predicts = list[RandomVariable](), predicts
+
+    def resolve(self, ends: Sequence[Expr], opaque: Sequence[syntax.Statement]) -> None:
+        """`ends` are the declared bounds, for each element, and `opaque` the terms that were not lifted."""
+        plain, trusted, other = np.zeros((3, self.slots.count + 1), int)
         for addend in self.addends:
-            is_single = addend.is_plain and isinstance(addend.factor.value, Read)
-            is_single = is_single and np.array_equal(addend.factor.value.slots, addend.factor.subject)  # type: ignore[union-attr]
-            counts = plain if is_single else trusted if addend.is_plain or _is_normalised(addend) else other
-            np.add.at(counts, addend.factor.subject, 1)
-        is_improper = is_missing & ((other > 0) | (plain + trusted > 1))[:-1]
-        if is_improper.any() and self._leave_out(is_improper, gaps):
-            own = own[~is_improper[own]]
-        lower, upper = self._supports(own)
-        is_modelled = (plain[own] > 0) | ~np.isnan(lower)
-        if not len(own := own[is_modelled]):
-            return
-        rows, is_bounded = own - variable.start, tuple(ends) != OPEN
-        if is_normalised_by_hand and not is_bounded:
-            raise gaps.refusal(
-                "and the model subtracts a mass from its density, but its range is not declared", position=rows[0]
-            )
-        part = Part(variable.name, replace(gaps.declaration.declared, offset=None, multiplier=None))
-        declared = declared_variable(
-            part, location, np.arange(variable.start, variable.span.stop, dtype=np.int32), ends
-        )
-        # A declared bound is only a check, unless nothing else says where the density lies.
-        for unknown in declared.take(rows).where(plain[own] > 0):
-            self.declared.append(
-                unknown if is_normalised_by_hand else declared_variable(part, location, unknown.slots, OPEN)
-            )
-        for unknown in declared.take(rows).where(plain[own] == 0):
-            support = [end[is_modelled][plain[own] == 0] for end in (lower, upper)]
-            is_open = np.isinf(support).all()
-            if not (is_bounded and (is_normalised_by_hand or self._has_user_density(unknown.slots))):
-                unknown = declared_variable(part, location, unknown.slots, OPEN if is_open else [*map(Column, support)])
-            self.declared.append(unknown)
+            is_plain = addend.is_plain and isinstance(addend.factor.value, Read)
+            counts = plain if is_plain else other if self._is_doubtful(addend) else trusted
+            np.add.at(counts, self._outcomes(addend), 1)
+        is_improper = self.slots.marking(self.own) & ((other > 0) | (plain + trusted > 1))[:-1]
+        if is_improper.any() and self._leave_out(is_improper):
+            self.own = self.own[~is_improper[self.own]]
+        elif (is_doubled := plain[self.own] > 1).any():
+            raise self._refusal(self.own[is_doubled][0], self.program.end_of_parameters)
+        self._require_normalised(opaque)
+        self._declare(ends, plain[self.own] > 0)
 
-    def _noted(self) -> list[tuple[np.ndarray, list[Distribution | None]]]:
+    def _needs(self, term: syntax.Statement) -> list[syntax.Statement]:
+        return sliced(self.program.block, {term: [term]})
+
+    def _may_not_be_normalised(self, term: syntax.Statement) -> bool:
+        block, declaration = self._needs(term), self.gaps.declaration
+        is_real = declaration.declared.kind != "int"
+        return declaration.name in laws_of_outcomes(block) and may_not_be_normalised(block, declaration.name, is_real)
+
+    def _is_doubtful(self, addend: Addend) -> bool:
+        """A function of a real outcome, as in `log(y) ~ normal(m, s)`, may lack its Jacobian."""
+        if addend.is_density:
+            is_guarded = addend.guard is not None and self.gaps.declaration.declared.kind != "int"
+            return addend.weight is not None or is_guarded or isinstance(addend.factor.value, Call)
+        return addend.piece is not None and self._may_not_be_normalised(addend.piece.statement)
+
+    def _outcomes(self, addend: Addend) -> Ints:
+        """For each row, the slot that it gives a density, or -1."""
+        factor, name = addend.factor, self.variable.name
+        if addend.is_density and isinstance(factor.value, Read):
+            return factor.value.slots
+        if addend.piece is None or (factor.subject >= 0).any():
+            return factor.subject
+        term, sources = addend.piece.statement, np.full(self.slots.count + 1, -1)
+        block = self._needs(term)
+        outcomes = laws_of_outcomes(block).keys() if not addend.is_density else {name}
+        is_own = name in outcomes and is_of_one_element(block, term, name, len(self.variable.shape))
+        if not is_own:
+            return factor.subject
+        sources[self.own] = self.own
+        given = replace(factor, args=()) if addend.is_density else factor
+        for definition in needed_for([*self.lifting.statements, given], self.slots.marking())[:-1]:
+            rows, written = definition.outputs()
+            sources[written] = _greatest(definition, sources)[rows]
+        return _greatest(given, sources)
+
+    def _refusal(self, slot: int, location: Location) -> LacewingError:
+        cause = "but its density is weighted or doubled or has a value apart, and other data share its terms"
+        return self.gaps.refusal(cause, location, int(slot) - self.variable.start)
+
+    def _require_normalised(self, opaque: Sequence[syntax.Statement]) -> None:
+        """Of the terms that stay. With a Jacobian, a function of the outcome is one of them."""
+        following = defined_from(self.lifting.statements, self.slots.marking(self.own))
+        terms = [*opaque] if len(self.own) else []
+        for addend in self.addends:
+            given = replace(addend.factor, args=()) if addend.is_density else addend.factor
+            if addend.piece and not addend.is_plain and given.reading(following).any():
+                terms.append(addend.piece.statement)
+        for term in filter(self._may_not_be_normalised, terms):
+            raise self._refusal(self.own[0], term.location)
+
+    def _declare(self, ends: Sequence[Expr], is_plain: Mask) -> None:
+        """A declared bound is only a check, unless nothing else says where the density lies."""
+        name, start, location = self.variable.name, self.variable.start, self.program.end_of_parameters
+        support = self._supports(self.own)
+        is_stated = ~is_plain & ~np.isnan(support[0])
+        is_bounded = tuple(ends) != OPEN
+        is_normalised_by_hand = any(name in piece.normalises for piece in self.program.pieces.values())
+        if is_normalised_by_hand and not is_bounded and (is_modelled := is_plain | is_stated).any():
+            cause = "and the model subtracts a mass from its density, but its range is not declared"
+            raise self.gaps.refusal(cause, position=self.own[is_modelled][0] - start)
+        part = Part(name, replace(self.gaps.declaration.declared, offset=None, multiplier=None))
+        bounded = declared_variable(part, location, np.arange(start, self.variable.span.stop, dtype=np.int32), ends)
+        is_half = np.isin(self.own, self._cut_at_centre(ends))
+        has_own_density = is_bounded and self._has_user_density(self.own[is_stated])
+        keeps_bounds = (is_plain & (is_normalised_by_hand | is_half)) | (
+            is_stated & (is_normalised_by_hand | has_own_density)
+        )
+        wide = support[:, is_stated & ~keeps_bounds]
+        self.declared = [
+            bounded.take(self.own[keeps_bounds] - start),
+            declared_variable(part, location, self.own[is_plain & ~keeps_bounds], OPEN),
+            declared_variable(
+                part,
+                location,
+                self.own[is_stated & ~keeps_bounds],
+                OPEN if np.isinf(wide).all() else [*map(Column, wide)],
+            ),
+        ]
+
+    def _cut_at_centre(self, ends: Sequence[Expr]) -> Ints:
+        """A half-normal and its kin, whose bound takes a fixed share."""
+        size, found = math.prod(self.variable.shape), [np.zeros(0, int)]
+        bounds = np.array([constant_values(end, size) for end in ends])
+        for factor in (addend.factor for addend in self.addends if addend.is_plain):
+            shapes = factor.args[:-1]
+            if factor.distribution.location_scale and isinstance(factor.value, Read) and all(map(is_constant, shapes)):
+                own = bounds[:, (factor.value.slots - self.variable.start) % size]
+                is_half = (own == constant_values(shapes[-1], factor.count)).any(axis=0) & np.isinf(own).any(axis=0)
+                found.append(factor.value.slots[is_half])
+        return np.concatenate(found)
+
+    def _noted(self) -> list[tuple[np.ndarray, set[Distribution | None]]]:
         found = [(read.slots, laws) for value, laws in self.lifting.outcomes for read in reads(value)]
         densities = (addend.factor for addend in self.addends if addend.is_density)
-        return found + [(read.slots, [f.distribution]) for f in densities for read in reads(f.value)]
+        return found + [(read.slots, {f.distribution}) for f in densities for read in reads(f.value)]
 
     def _has_user_density(self, slots: np.ndarray) -> bool:
         return any(None in laws and np.isin(slots, own).any() for own, laws in self._noted())
@@ -89,51 +177,43 @@ class Missing:
                 ends[:, own] = np.fmin(ends[0, own], lower), np.fmax(ends[1, own], upper)
         return ends[:, slots]
 
-    def _leave_out(self, is_improper: Mask, gaps: Gaps) -> bool:
-        """Drop the terms of these elements. False where others depend on them, and the terms may yet be a density."""
+    def _leave_out(self, is_improper: Mask) -> bool:
+        """Drop the terms of these elements, unless other terms depend on them."""
         following, kept, dropped = defined_from(self.lifting.statements, is_improper), list[Addend](), list[Addend]()
-        is_read = False
         for addend in self.addends:
-            factor = addend.factor
-            is_guarded = rows_reading(addend.guard or Const(1.0), following, factor.count)
-            is_own = np.append(is_improper, False)[factor.subject] | ((factor.subject < 0) & is_guarded)
-            is_read |= bool((addend.as_factor().reading(following) & ~is_own).any())
+            outcomes = self._outcomes(addend)
+            is_guarded = rows_reading(addend.guard or Const(1.0), following, addend.factor.count)
+            is_own = np.append(is_improper, False)[outcomes] | ((outcomes < 0) & is_guarded)
+            if (addend.as_factor().reading(following) & ~is_own).any():
+                return False
             kept += addend.where(~is_own)
             dropped += addend.where(is_own)
-        if not is_read:
-            self.addends = kept
-            self._predict([addend for addend in dropped if addend.is_density], is_improper, following)
-            return True
-        position = int(np.argmax(is_improper)) - self.slots.variables[gaps.declaration.name].start
-        subjects = np.concatenate([addend.factor.subject for addend in dropped if addend.guard is None] or [[]])
-        for addend in dropped:
-            is_hurdle = rows_reading(addend.guard or Const(1.0), following, addend.factor.count).any()
-            is_hurdle |= any(branches_on_outcome(function) for function in _user_densities(addend))
-            is_weighted = addend.weight is not None or len(np.unique(subjects)) < len(subjects)
-            if is_weighted or (is_hurdle and gaps.declaration.declared.kind != "int"):
-                cause = "its density is weighted, doubled or has a value apart, and other terms depend on it"
-                raise gaps.refusal(f"but {cause}", addend.factor.location, position)
-        return False
+        self.addends = kept
+        self._predict([addend for addend in dropped if addend.is_density and self.predicts], following)
+        if len(lost := np.flatnonzero(is_improper & ~self.slots.written_by(self.lifting.statements)[: len(following)])):
+            more = f" and {len(lost) - 1} more" if len(lost) > 1 else ""
+            self.lifting.notices.append(
+                f"{self.slots.label(lost[0])}{more}: not imputed, since the terms are no plain density."
+            )
+        return True
 
-    def _predict(self, densities: list[Addend], is_improper: Mask, following: Mask) -> None:
-        """Each element is drawn from the last of its densities that applies."""
+    def _predict(self, densities: list[Addend], following: Mask) -> None:
+        """An element is drawn from the last of its densities that applies, unless that is for its value to say."""
         latest = np.full(self.slots.count, -1)
         nothing = self.slots.allocate(1)
         self.slots.set(nothing, math.nan)
         for addend in densities:
-            factor, count = addend.factor, addend.factor.count
-            inputs = replace(factor, value=addend.guard or Const(1.0))
-            is_plain = isinstance(factor.value, Read) and np.array_equal(factor.value.slots, factor.subject)
-            if not is_plain or inputs.reading(following).any():
+            factor, count, guard = addend.factor, addend.factor.count, addend.guard or Const(1.0)
+            if not isinstance(factor.value, Read) or replace(factor, value=guard).reading(following).any():
                 continue
-            drawn, value = Read(self.slots.allocate(count)), Read(self.slots.allocate(count))
-            earlier = Read(np.where(latest[factor.subject] < 0, nothing[0], latest[factor.subject]))
-            chosen = call(functions.IF_ELSE, (addend.guard or Const(1.0), drawn, earlier), count)
+            own, drawn, value = factor.value.slots, Read(self.slots.allocate(count)), Read(self.slots.allocate(count))
+            earlier = Read(np.where(latest[own] < 0, nothing[0], latest[own]))
+            rows: dict[str, Any] = {"count": count, "location": factor.location}
             self.lifting.statements += [
-                RandomVariable(count=count, location=factor.location, target=drawn, distribution=factor.distribution, args=factor.args),
-                Definition(count=count, location=factor.location, target=value, value=chosen),
-            ]  # fmt: skip
-            latest[factor.subject] = value.slots
+                RandomVariable(**rows, target=drawn, distribution=factor.distribution, args=factor.args),
+                Definition(**rows, target=value, value=call(functions.IF_ELSE, (guard, drawn, earlier), count)),
+            ]
+            latest[own] = value.slots
         if len(own := np.flatnonzero(latest >= 0).astype(np.int32)):
             location = densities[0].factor.location
             self.lifting.statements.append(
@@ -141,27 +221,22 @@ class Missing:
             )
 
 
+def _greatest(statement: Statement, numbers: Ints) -> Ints:
+    """For each row, the greatest number of the scalar slots that it reads."""
+    found = np.full(statement.count, -1)
+    for read in reads(*map(_scalars_only, statement.inputs)):
+        found = np.maximum(found, numbers[read.slots])
+    return found
+
+
+def _scalars_only(expr: Expr) -> Expr:
+    return with_body(expr, Const(0.0)) if isinstance(expr, Block) else rebuilt(expr, _scalars_only)
+
+
 def _widest_support(law: Distribution | None) -> tuple[float, float]:
     if law is not None and law.support in (from_zero, unit_interval):
         return law.support()
     return 0.0 if law is not None and law.discrete else -math.inf, math.inf
-
-
-def _user_densities(addend: Addend) -> list[syntax.Function]:
-    nodes = syntax.walk(addend.piece.statement) if addend.piece else ()
-    return [
-        node.function for node in nodes if isinstance(node, syntax.Call) and node.function and node.function.arguments
-    ]
-
-
-def _is_normalised(addend: Addend) -> bool:
-    """A mixture of built-in densities, or one under another name."""
-    if addend.piece is None or addend.guard is not None or addend.weight is not None:
-        return False
-    statement = addend.piece.statement
-    top = statement.density if isinstance(statement, syntax.Tilde) else getattr(statement, "value", None)
-    is_density = isinstance(top, syntax.Call) and (top.name in MIXERS or top.name.endswith(("pdf", "pmf")))
-    return is_density and all(map(only_passes_on, _user_densities(addend)))
 
 
 def fill_voids(lifting: Lifting, statements: Sequence[Statement], causes: Mapping[str, Gaps]) -> None:
@@ -188,14 +263,13 @@ def _refusal(gaps: Gaps, name: str, position: int, location: Location) -> Lacewi
 
 
 def _without_arrays(statement: Statement) -> Statement:
+    def firm(expr: Expr) -> Expr:
+        is_opaque = isinstance(expr, Call) and isinstance(expr.function, OpaqueFunction)
+        return rebuilt(expr, blank if is_opaque else firm)
+
     def blank(expr: Expr) -> Expr:
         return with_body(expr, Const(0.0)) if isinstance(expr, Block) else firm(expr)
 
-    def firm(expr: Expr) -> Expr:
-        is_partial = isinstance(expr, Call) and (
-            isinstance(expr.function, OpaqueFunction) or expr.function is functions.CHOOSE
-        )
-        return rebuilt(expr, blank if is_partial else firm)
-
-    is_opaque = isinstance(statement, Factor) and isinstance(statement.distribution, Opaque)
-    return statement.map(blank if is_opaque else firm)
+    return statement.map(
+        blank if isinstance(statement, Factor) and isinstance(statement.distribution, Opaque) else firm
+    )

@@ -12,9 +12,10 @@ from lacewing.compiler.arrays import Array, Computed, View
 from lacewing.compiler.builder import current
 from lacewing.compiler.control import Variable, add_to_target
 from lacewing.compiler.intrinsics import is_nan, select
-from lacewing.compiler.ir import Scalar
-from lacewing.graph.expressions import Expr
+from lacewing.compiler.ir import Scalar, Type
+from lacewing.graph.expressions import Block, Column, Const, Expr, Read, with_body
 from lacewing.graph.opaque import Opaque, OpaqueFunction
+from lacewing.graph.slots import Slots
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.context import Context
@@ -80,6 +81,14 @@ class Code:
         given = iter(values)
         for name, arranged in self.inputs.items():
             frame.flow.bindings[name] = map_leaves(lambda leaf: _as_stan(next(given), leaf.is_whole), arranged)
+        for name in (name for name in self.inputs if name.endswith("?")):
+            value, flags = frame.flow.bindings[name[:-1]], frame.flow.bindings[name]
+            if isinstance(value, View):  # memory of its own tells it from any other value, in functions too
+                kind: Type = "int" if self.inputs[name[:-1]].is_whole else "float"
+                frame.flow.bindings[name[:-1]] = own = Array.allocate(value.shape, kind)
+                copy_into(own, value)
+                value, flags = own.pointer.memory, end_to_end([flags], [flags.shape])
+            frame.context.missing[value] = flags
         return frame
 
     def _one_state(self, values: Sequence[Value], results: Sequence[syntax.Expression]) -> tuple[Scalar, list[Value]]:
@@ -132,6 +141,15 @@ class Code:
             return Computed(whole.shape, lambda k: whole.element([k]) + select(k > 0, for_rejection, 0.0))
 
         return OpaqueFunction("statements", kernel, may_be_infinite=True)
+
+
+def flags_of_missing(value: Expr, slots: Slots) -> Input:
+    """For the input whose name is that of some data and a ?: which of its elements are missing."""
+
+    def flags(body: Expr) -> Expr:
+        return Column((~slots.known[body.slots]).astype(float)) if isinstance(body, Read) else Const(0.0)
+
+    return Input(with_body(value, flags(value.body)) if isinstance(value, Block) else flags(value), True)
 
 
 def end_to_end(values: Sequence[Value], shapes: Sequence[tuple[Scalar, ...]]) -> View:

@@ -14,7 +14,7 @@ from lacewing.compiler.intrinsics import select
 from lacewing.compiler.ir import Node
 from lacewing.graph import functions
 from lacewing.graph.expression_builder import ExpressionBuilder
-from lacewing.graph.expressions import Block, Const, Expr, Function, Read, renamed, spread, take
+from lacewing.graph.expressions import Block, Column, Const, Expr, Function, Read, renamed, spread, take
 from lacewing.graph.folding import call, constant_values, refold
 from lacewing.graph.opaque import OpaqueFunction
 from lacewing.graph.slots import Slots
@@ -199,7 +199,7 @@ class Terms:
         factor = Factor(
             count=len(owners), location=builder.location, value=x, distribution=law, args=args, subject=subjects
         )
-        self.add(factor, owners, weight and scope.value(weight))
+        self.add(factor, owners, scope.value(weight) if weight else None)
 
     def _arguments(self, density: syntax.Call, family: Family) -> list[Expr]:
         """The outcome, and the parameters as the family prepares them."""
@@ -217,6 +217,8 @@ class Terms:
                 is_sized = law.rank and argument.type.rank == law.rank_of(k)
                 values.append(scope.value(argument, outcome.shape[-1:] * argument.type.rank if is_sized else None))  # type: ignore[union-attr]
         first, last = values[min(1, len(values) - 1)], values[-1]
+        if law.name.startswith("lkj") and isinstance(values[0], Block):
+            values.append(Column(np.broadcast_to(values[0].shape[-1], scope.count) * 1.0))
         if family.counts_trials:
             values.append(scope.builder.call(functions.SUM, values[0]))
         if family.prepare in (families.factorised, families.square) and isinstance(last, Block):

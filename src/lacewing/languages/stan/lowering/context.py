@@ -33,6 +33,7 @@ class Context:
     depth: Scalar = 0  # of recursive calls
     on_outcome: Callable[["Outcome"], Scalar] | None = None  # gives the log density to use for each
     gaps: dict[Memory, Any] = field(default_factory=dict)  # the `Gaps` of the data that have any, by their memory
+    missing: dict[Any, Any] = field(default_factory=dict)  # by a value or its memory: 1 where it is missing data
     shared: dict[Any, Any] = field(default_factory=dict)  # what all functions of one module have in common
 
     def add(self, term: Scalar) -> None:

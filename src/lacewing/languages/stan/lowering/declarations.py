@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from lacewing.compiler.algebra import apply
 from lacewing.compiler.arrays import Shape, View
-from lacewing.compiler.intrinsics import equal, is_nan, select
+from lacewing.compiler.intrinsics import equal, is_nan, log, select
 from lacewing.compiler.ir import Scalar
 from lacewing.languages.stan import syntax
+from lacewing.languages.stan.builtins.constraints import TRANSFORMS
 from lacewing.languages.stan.lowering.context import Site, show_element
 from lacewing.languages.stan.lowering.values import (
     Unset,
@@ -24,12 +25,13 @@ from lacewing.languages.stan.lowering.values import (
     map_leaves,
     rearranged,
     shape_of,
+    stored,
     total,
     transposed,
     unwrapped,
 )
 from lacewing.languages.stan.types import BASE_RANKS
-from lacewing.library import matrices
+from lacewing.library import matrices, transforms
 from lacewing.library.multivariate.common import UNIT_TOLERANCE
 
 if TYPE_CHECKING:
@@ -96,6 +98,27 @@ def modifier(frame: "Frame", part: Part, expression: syntax.Expression | None, d
     outer = len(shape) - value.ndim  # in an array of tuples, it serves each tuple
     frame.site(expression, f"the declaration of {part.name}").require_same_shape(shape[outer:], value.shape)
     return rearranged(shape, lambda *index: value.element(index[outer:]), value)
+
+
+def log_jacobian(frame: "Frame", part: Part, value: Value) -> Scalar:
+    """Of a parameter's declared transform, at the point that has this value."""
+    declared, shape = part.declared, shape_of(value)
+    if declared.kind in TRANSFORMS:
+        transform, outer = TRANSFORMS[declared.kind], len(declared.array_sizes)
+
+        def of_member(*index: Scalar) -> Scalar:
+            free = transform.unconstrain(stored(item(value, *index) if index else value))
+            return transform.constrain(free, part.fixed_shape[outer:])[1]
+
+        return total(shape[:outer], of_member)
+    ends = ((declared.lower, -math.inf), (declared.upper, math.inf), (declared.multiplier, 1.0))
+    given = [value, *(modifier(frame, part, *end, shape) for end in ends)]
+
+    def of_element(*index: Scalar) -> Scalar:
+        x, lower, upper, multiplier = (element_of(each, index) for each in given)
+        return transforms.bounded(transforms.unbounded(x, lower, upper), lower, upper)[1] + log(multiplier)
+
+    return 0.0 if declared.kind == "int" else total(shape, of_element)
 
 
 def validate(frame: "Frame", declaration: syntax.Declaration, allow_missing: bool = False) -> None:
