@@ -128,6 +128,7 @@ LAWS = {
     ),
     "categorical": Law(_listed, [(np.arange(1.0, 11.0),)], (np.arange(-1.0, 9.0),)),
     "discrete_uniform": Law(lambda a, b: stats.randint(a, b + 1), [(-3, 4), (2, 2)], (3, 2), whole=(0, 1)),
+    "ordered_cloglog": Law(_ordinal(stats.gumbel_l.cdf), [(0.7, CUTPOINTS), (2.5, CUTPOINTS)], (0.0, -CUTPOINTS)),
     "ordered_logistic": Law(_ordinal(special.expit), [(0.7, CUTPOINTS), (-4.0, CUTPOINTS)], (0.0, -CUTPOINTS)),
     "ordered_probit": Law(_ordinal(special.ndtr), [(0.7, CUTPOINTS), (-1.5, CUTPOINTS)], (0.0, -CUTPOINTS)),
 }

@@ -118,6 +118,9 @@ LAWS: dict[str, Law] = {
     "dbin": Law(discrete.binomial, "probability size", _swapped),
     "dcat": Law(discrete.categorical, "weights[]"),
     "dnegbin": Law(discrete.negative_binomial, "probability size", _swapped),
+    "dordered.logit": Law(discrete.ordered_logistic, "predictor cutpoints[]"),
+    "dordered.probit": Law(discrete.ordered_probit, "predictor cutpoints[]"),
+    "dordered.cloglog": Law(discrete.ordered_cloglog, "predictor cutpoints[]"),
     "dpois": Law(discrete.poisson, "mean"),
     "ddirch": Law(multivariate.dirichlet, "concentrations[]"),
     "dmnorm": Law(multivariate.multi_normal_precision, "mean[] precision[,]", _by_factor),
@@ -152,7 +155,7 @@ def hypergeometric_in(reading: Reading) -> Law:
 
 # Known from JAGS's other modules or from OpenBUGS.
 LEFT_OUT = (
-    "dmstate", "dscaled.gamma", "dscaled.wishart", "dordered.logit", "dordered.probit", "dgev", "dgpar", "dgeom",
+    "dmstate", "dscaled.gamma", "dscaled.wishart", "dgev", "dgpar", "dgeom",
     "dgeom0", "dinv.gauss", "dwiener", "dvonmises", "car.l1", "car.proper", "mv.car", "spatial.exp", "spatial.disc",
     "spatial.pred", "spatial.unipred", "dpois.conv", "dbs", "dburrX", "dburrXII", "dexp.power", "dgpz", "dlog.logis",
     "dexp.weib", "dext.exp", "dext.weib", "dflex.weib", "dgen.exp", "dgp.weib", "dinv.weib", "dlin.fr", "dlog.weib",

@@ -11,6 +11,7 @@ from lacewing.graph.expressions import Expr, Function
 from lacewing.languages.bugs.dialects import Reading
 from lacewing.languages.bugs.distributions import LAWS, Law, hypergeometric_in
 from lacewing.languages.bugs.functions import ANY_COUNT, BUILTINS, Builtin, equals_in
+from lacewing.languages.bugs.modifiers import MODIFIED_LAWS
 from lacewing.library.distribution import Distribution
 from lacewing.library.special import log1m_exp
 
@@ -19,6 +20,7 @@ _KERNELS = ("log_density", "draw", "log_cdf", "log_ccdf", "quantile")
 
 def tables_with(extensions: Mapping[str, object], reading: Reading) -> tuple[dict[str, Builtin], dict[str, Law]]:
     builtins, laws = BUILTINS | {"equals": equals_in(reading)}, LAWS | {"dhyper": hypergeometric_in(reading)}
+    laws |= MODIFIED_LAWS
     for name, extension in extensions.items():
         if isinstance(extension, Distribution):
             laws[name] = _own_law(name, extension)

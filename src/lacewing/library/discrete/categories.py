@@ -2,10 +2,10 @@
 
 from math import inf
 
-from lacewing.compiler.intrinsics import Rng, Vector, floor, log
+from lacewing.compiler.intrinsics import Rng, Vector, exp, floor, log
 from lacewing.compiler.kernels import kernel
 from lacewing.library.distribution import Distribution, Kernel
-from lacewing.library.links import log1m_logistic, log_logistic, log_normal_cdf, logit
+from lacewing.library.links import log1m_logistic, log_inverse_cloglog, log_logistic, log_normal_cdf, logit
 from lacewing.library.special import log1m_exp, log_diff_exp
 from lacewing.library.univariate import is_whole, univariate
 from lacewing.library.weights import are_weights, draw_position, sum_of, total_weight
@@ -57,8 +57,11 @@ def _are_in_order(eta: float, cutpoints: Vector) -> bool:
     return sum_of(lambda k: 0.0 if cutpoints[k] <= cutpoints[k + 1] else 1.0, len(cutpoints) - 1) == 0
 
 
-def _ordinal(name: str, log_cdf: Kernel, log_between: Kernel, draw_noise: Kernel) -> Distribution:
-    """The category is 1 more than the number of cutpoints below eta plus noise. The noise is symmetric."""
+def _ordinal(
+    name: str, log_cdf: Kernel, log_between: Kernel, draw_noise: Kernel, log_ccdf: Kernel | None = None
+) -> Distribution:
+    """The category is 1 more than the number of cutpoints below eta plus noise, which is symmetric by default."""
+    log_above = log_ccdf or (lambda gap: log_cdf(-gap))
 
     @kernel(checked=False)
     def log_density(x: float, eta: float, cutpoints: Vector) -> float:
@@ -69,7 +72,7 @@ def _ordinal(name: str, log_cdf: Kernel, log_between: Kernel, draw_noise: Kernel
     @kernel(checked=False)
     def log_tail(upper: bool, x: float, eta: float, cutpoints: Vector) -> float:
         gap = cutpoints[int(x) - 1] - eta
-        return log_cdf(-gap if upper else gap)
+        return log_above(gap) if upper else log_cdf(gap)
 
     @kernel(checked=False)
     def draw(rng: Rng, eta: float, cutpoints: Vector) -> float:
@@ -101,5 +104,19 @@ def _normal_between(eta: float, lower: float, upper: float) -> float:
     return log_diff_exp(log_normal_cdf(near), log_normal_cdf(far))
 
 
+@kernel
+def _minimum_between(eta: float, lower: float, upper: float) -> float:
+    """Outliving the lower end, and then not the upper."""
+    rest = log_inverse_cloglog(upper - eta + log1m_exp(lower - upper)) if upper < inf else 0.0
+    return rest - exp(lower - eta)
+
+
+ordered_cloglog = _ordinal(
+    "ordered_cloglog",
+    log_inverse_cloglog,
+    _minimum_between,
+    lambda rng: log(rng.standard_exponential()),
+    lambda gap: -exp(gap),
+)
 ordered_logistic = _ordinal("ordered_logistic", log_logistic, _logistic_between, lambda rng: logit(rng.random()))
 ordered_probit = _ordinal("ordered_probit", log_normal_cdf, _normal_between, lambda rng: rng.standard_normal())
