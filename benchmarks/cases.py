@@ -14,7 +14,7 @@ MODELS, EXAMPLES = Path(__file__).with_name("models"), Path(__file__).parents[1]
 @dataclass(frozen=True)
 class Case:
     title: str
-    model: Path
+    model: Path | str
     data: dict[str, Any]
     judged: list[str]  # the slowest element of these counts
     inits: dict[str, Any] = field(default_factory=dict)  # for JAGS alone

@@ -111,7 +111,6 @@ SYSTEM = "functions { vector f(real t, vector y, real k) { return y; } } paramet
         ("data { real x = 1; }", "Move it to transformed data"),
         ("parameters { real x; x ~ normal(0, 1); }", "only declarations"),
         ("data { int<lower=0.5> n; }", "lower bound of n must have type int"),
-        ("parameters { int<lower=1> k; }", "needs a lower and an upper bound"),
         ("parameters { int<lower=1, upper=2> k; vector[k] v; }", "must come from data"),
         ("transformed parameters { int k; }", "cannot be an int"),
         ("model { real x = normal_rng(0, 1); }", "cannot be used in the model block"),

@@ -55,9 +55,6 @@ def _declared_type(node: syntax.DeclaredType, name: str, scope: Scope) -> syntax
 
 
 def _require_int_allowed(node: syntax.DeclaredType, name: str, scope: Scope) -> None:
-    if scope.block == "parameters" and not (node.lower and node.upper):
-        mend = f"Declare it as in int<lower=1, upper=K> {name};"
-        raise LacewingError(f"The integer parameter {name} needs a lower and an upper bound.", node.location, mend)
     if scope.block == "transformed parameters":
         mend = "Make it a local variable, inside braces, or move it to transformed data or generated quantities."
         raise LacewingError(f"The transformed parameter {name} cannot be an int.", node.location, mend)

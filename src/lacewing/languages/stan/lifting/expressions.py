@@ -117,9 +117,9 @@ class Scope:
             case syntax.Variable():
                 return self._indexed(expression, [])
             case syntax.Index(base=syntax.Variable() as base, indexes=indexes):
-                if not any(self.varies(i) for i in indexes if isinstance(i, syntax.Slice) or i.type.rank):
+                if self._can_index(indexes):
                     return self._indexed(base, indexes)
-            case syntax.Index(base=base, indexes=indexes) if not self.varies(base) and expression.type.is_scalar:
+            case syntax.Index(base=base, indexes=indexes) if not self.varies(base) and self._can_index(indexes):
                 return self._indexed(base, indexes)
             case syntax.Unary(operator=operator, operand=operand):
                 return self.each(functions.NEGATE if operator == "-" else NOT, [operand], shape)
@@ -273,6 +273,11 @@ class Scope:
         owners, offsets, shape = self.locate(variable.shape(self.times), indexes)
         return variable, self.times[owners], offsets, shape
 
+    def _can_index(self, indexes: Sequence[Any]) -> bool:
+        """Unknowns may be single indexes, or else the one array that gives the result its first axis."""
+        unknown, multiple = list(filter(self.varies, indexes)), [index for index in indexes if not _is_single(index)]
+        return all(map(_is_single, unknown)) or (unknown == multiple[:1] and not isinstance(unknown[0], syntax.Slice))
+
     def _indexed(self, base: syntax.Expression, indexes: Sequence[Any]) -> Expr:
         variable = None
         if self.varies(base):
@@ -301,6 +306,13 @@ class Scope:
             return block
         kept = block.shape[: len(shape) - len(unknown)]
         owners, options = first_axis(replace(block, shape=(math.prod(kept), *block.shape[len(kept) :])))
+        if not _is_single(unknown[0]):
+            array, sizes = _block(self.value(unknown[0])).unshared(), np.broadcast_to(math.prod(kept), self.count)
+            rows = spread(array.sizes)[0]
+            members, offsets = spread(sizes[rows])
+            options = take(options, (np.cumsum(sizes) - sizes)[rows[members]] + offsets)
+            elements = self.builder.with_rows(len(members)).call(functions.CHOOSE, options, take(array.body, members))
+            return Block.packed(elements, self.count, (*array.shape, *kept))
         chosen = [take(self.builder.stored(self.value(index)), owners) for index in unknown]
         elements = self.builder.with_rows(len(owners)).call(functions.CHOOSE, options, *chosen)
         return Block.packed(elements, self.count, kept) if kept else elements
