@@ -1,6 +1,6 @@
 """An explained plan says what each strategy refused, and which line caused it."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import lacewing as lw
 from lacewing.cli import app
 from lacewing.common.errors import Location
+from lacewing.graph.opaque import Opaque
 from lacewing.library.distribution import Distribution
 from lacewing.planning.program import GraphProgram
 
@@ -91,15 +92,14 @@ def test_what_is_claimed_is_not_refused():
 def test_a_statement_of_many_lines_is_asked_for_the_one_at_fault():
     model, asked = lw.Model(READ_TWICE, COUNTS), []
 
-    @dataclass(frozen=True, eq=False)
-    class ManyLines(Distribution):
-        def locate(self, slots):
-            asked.extend(map(graph.slots.label, slots))
-            return Location(model.origin, 4)
+    def locate(slots):
+        asked.extend(map(graph.slots.label, slots))
+        return Location(model.origin, 4)
 
     graph = model.program.graph
     (block,) = [statement for statement in graph.statements if statement.location.line == 5]
-    law = ManyLines(**{field.name: getattr(block.distribution, field.name) for field in fields(Distribution)})
+    given = {field.name: getattr(block.distribution, field.name) for field in fields(Distribution)}
+    law = Opaque(**given, add_to_density=print, locate=locate)
     statements = [replace(s, distribution=law) if s is block else s for s in graph.statements]
     model.program = GraphProgram(replace(graph, statements=statements))
     assert [refusal.location.line for refusal in model.plan(explain=True).refusals] == [4] and asked == ["root"]

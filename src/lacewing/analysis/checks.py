@@ -11,7 +11,7 @@ from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.common.options import names_among
 from lacewing.common.wording import listing
-from lacewing.target.program import Joint
+from lacewing.planning.joint import Joint
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,9 +5,9 @@ import numpy as np
 from lacewing.analysis import points
 from lacewing.common.arrays import Floats
 from lacewing.library import continuous
+from lacewing.planning.joint import Joint
 from lacewing.results.table import Table
 from lacewing.target.joint import Elements, FixedPrior
-from lacewing.target.program import Joint
 
 FAR = 3.5  # in standard deviations of the difference between the prior and the data
 LEAST_PULL = 0.5  # in posterior standard deviations

@@ -20,11 +20,11 @@ from lacewing.inference.chain import Chain
 from lacewing.inference.convergence import flags
 from lacewing.inference.draws import Draws
 from lacewing.inference.starts import find_start
+from lacewing.planning.program import GraphProgram
 from lacewing.results.record import Levels
 from lacewing.results.table import Table
 from lacewing.target.joint import call_by_row
 from lacewing.target.monitoring import choose_recorded
-from lacewing.target.program import Program
 from lacewing.target.target import Inits, Target
 
 STARTS = 3
@@ -55,7 +55,7 @@ class Objective:
 
     def __init__(
         self,
-        program: Program,
+        program: GraphProgram,
         method: str,
         effects: Chosen,
         nodes: int,
@@ -110,7 +110,7 @@ class Objective:
                 self.notices.append(f"There are random effects: {listing(names)}. {advice}")
 
     def _compile(self, flattened: list[str]) -> CompiledObjective:
-        return CompiledObjective(self.joint.objective(self.recorded, flattened), self.table.width)
+        return CompiledObjective(self.program.objective(self.recorded, flattened), self.table.width)
 
     def _start(self, inits: Inits, seed: int) -> Floats:
         chain = Chain(self.compiled.target, np.random.SeedSequence(seed), 1)

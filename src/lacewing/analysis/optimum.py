@@ -16,9 +16,9 @@ from lacewing.common.errors import LacewingError, suggestion
 from lacewing.common.options import Chosen, whole
 from lacewing.common.wording import listing
 from lacewing.inference.convergence import flags
+from lacewing.planning.program import GraphProgram
 from lacewing.results.display import SHOWN_ROWS, counted
 from lacewing.results.record import Levels
-from lacewing.target.program import Program
 from lacewing.target.target import Inits
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ PROFILE_POINTS, PROFILE_REACH = 41, 3.0  # the reach is in standard errors
 
 
 def optimize(
-    program: Program, method: str, points: int, effects: Chosen, inits: Inits, featured: list[str], labels: Levels
+    program: GraphProgram, method: str, points: int, effects: Chosen, inits: Inits, featured: list[str], labels: Levels
 ) -> "Optimum":
     """Where some variables are `featured`, no other derived ones are reported."""
     if method not in METHODS:

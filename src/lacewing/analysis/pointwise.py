@@ -16,9 +16,9 @@ from lacewing.analysis.summing import held_out, summed
 from lacewing.common.arrays import Floats, Ints, Mask
 from lacewing.common.errors import LacewingError
 from lacewing.common.wording import listing
+from lacewing.planning.joint import Joint
 from lacewing.results.table import Table
 from lacewing.target.joint import Elements
-from lacewing.target.program import Joint
 
 PROBES = 3
 TOLERANCE, LARGEST_ERROR = 0.01, 0.25  # in the log likelihood of one observation

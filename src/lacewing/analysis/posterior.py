@@ -5,15 +5,15 @@ from functools import cached_property
 from lacewing.analysis.pointwise import Likelihood, Pointwise
 from lacewing.common.options import Chosen, names_among
 from lacewing.data import Dataset
+from lacewing.planning.program import GraphProgram
 from lacewing.results.record import RunRecord
 from lacewing.results.table import Table
-from lacewing.target.program import Program
 
 
 class Posterior:
     """A program with the data that it was given, and the draws and record of a run."""
 
-    def __init__(self, program: Program, data: Dataset, table: Table, run: RunRecord) -> None:
+    def __init__(self, program: GraphProgram, data: Dataset, table: Table, run: RunRecord) -> None:
         self.program, self.data, self.table, self.run = program, data, table, run
         self._pointwise_by_kind: dict[tuple[bool, frozenset[str]], Pointwise] = {}
 

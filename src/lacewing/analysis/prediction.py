@@ -13,8 +13,8 @@ from lacewing.common.errors import LacewingError, suggestion
 from lacewing.common.options import Chosen, generator, names_among
 from lacewing.common.wording import listing
 from lacewing.data import Dataset, load_data
+from lacewing.planning.program import GraphProgram
 from lacewing.results.record import RunRecord
-from lacewing.target.program import Program
 from lacewing.target.summaries import replaced
 
 NO_TABLE = "To give a table, fit the ready-made model again: this fit holds only the program and its data."
@@ -64,14 +64,14 @@ class _NewData:
         self._verify_names()
         self._verify_rows()
 
-    def _program(self) -> tuple[Program, Mapping[str, str]]:
+    def _program(self) -> tuple[GraphProgram, Mapping[str, str]]:
         new, joint = self.new, self.joint
         kept = {name: values for name, values in self.old.items() if name not in {*new, *new.unreadable}}
         merged = load_data([new, {name: values for name, values in kept.items() if name not in joint.outcomes}])
-        blanks = joint.blank_outcomes(merged)
+        blanks = joint.graph.blank_outcomes(merged)
         data = load_data([merged, blanks])
         try:
-            return joint.for_new_data(data)
+            return self.fit.program.for_new_data(data)
         except LacewingError as error:
             if absent := [name for name in joint.outcomes if name in kept and name not in blanks]:
                 advice = f"Where the model needs the size of {absent[0]}, give it as missing values."

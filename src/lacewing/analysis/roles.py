@@ -3,7 +3,7 @@
 import numpy as np
 
 from lacewing.common.arrays import Floats
-from lacewing.target.program import Joint
+from lacewing.planning.joint import Joint
 
 
 def explanatory(joint: Joint) -> list[str]:

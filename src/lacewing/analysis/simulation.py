@@ -12,7 +12,7 @@ from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.common.options import Chosen, generator, names_among, whole
 from lacewing.data import Dataset, load_data
-from lacewing.target.program import Program
+from lacewing.planning.program import GraphProgram
 
 
 @dataclass(frozen=True)
@@ -23,17 +23,17 @@ class Simulation:
     data: dict[str, Floats]  # all that the model needs, with the outcomes simulated and the same gaps as before
 
 
-def shapes_of(program: Program) -> dict[str, tuple[int, ...]]:
+def shapes_of(program: GraphProgram) -> dict[str, tuple[int, ...]]:
     """Of all that can be simulated."""
     outcomes = {name: values.shape for name, values in program.joint.outcomes.items()}
     return {quantity.name: quantity.shape for quantity in program.quantities} | outcomes
 
 
-def unknown_names(program: Program) -> list[str]:
+def unknown_names(program: GraphProgram) -> list[str]:
     return [quantity.name for quantity in program.quantities if quantity.unknown.any()]
 
 
-def verify_room(program: Program, names: Collection[str], count: int) -> None:
+def verify_room(program: GraphProgram, names: Collection[str], count: int) -> None:
     shapes = shapes_of(program)
     needed = 8 * count * sum(math.prod(shapes[name]) for name in {*names, *unknown_names(program)})
     if needed > limits.DRAW_BYTES:
@@ -41,7 +41,7 @@ def verify_room(program: Program, names: Collection[str], count: int) -> None:
         raise LacewingError(cause, mend="Ask for fewer draws.")
 
 
-def from_prior(program: Program, names: Chosen, given: Any, count: int, seed: int | None) -> dict[str, Floats]:
+def from_prior(program: GraphProgram, names: Chosen, given: Any, count: int, seed: int | None) -> dict[str, Floats]:
     """Each array has a first axis of `count` runs. By default, the unknowns and the outcomes."""
     joint, shapes, count = program.joint, shapes_of(program), whole("the number of draws", count, 1, 10**9)
     wanted = names_among(names, shapes, "a variable of the model") or [*unknown_names(program), *joint.outcomes]
@@ -61,7 +61,7 @@ def from_prior(program: Program, names: Chosen, given: Any, count: int, seed: in
 
 
 def data_sets(
-    program: Program, data: Dataset, names: Chosen, given: Any, count: int, seed: int | None
+    program: GraphProgram, data: Dataset, names: Chosen, given: Any, count: int, seed: int | None
 ) -> list[Simulation]:
     """`names` are further unknowns to put among the data, for a model that was given none of them."""
     outcomes, unknowns = program.joint.outcomes, unknown_names(program)

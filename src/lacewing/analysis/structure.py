@@ -8,7 +8,7 @@ from scipy import sparse
 
 from lacewing.analysis.factored import Blocks, Factored, in_batches, indicator
 from lacewing.common.arrays import Floats, Mask
-from lacewing.target.program import Joint
+from lacewing.planning.joint import Joint
 
 MOST_LOCAL_EFFECTS = 12  # of one observation
 SILENCED = 1e-3  # the share of its influence that an effect may keep as its scale nears 0
@@ -22,8 +22,7 @@ class Structure:
         self.unknowns, self.terms, self.probes = joint.unknowns, joint.terms, probes
         self.names = self.unknowns.elements.names
         self.is_missing = np.isin(self.names, list(joint.outcomes))
-        dependence = self._probe() if self.terms.dependence is None else self.terms.dependence
-        dependence = sparse.csr_array(dependence, dtype=float)
+        dependence = sparse.csr_array(self.terms.dependence, dtype=float)
         is_used = (np.diff(dependence.indptr) > 0) | (self._evaluate(probes) != 0).any(axis=0)
         self.is_observation = is_observation = is_used & self.terms.is_likelihood
         numbers = np.where(is_observation, np.cumsum(is_observation) - 1, -1)
@@ -35,26 +34,6 @@ class Structure:
         values = self.terms.evaluate(points)
         values[np.isnan(values)] = -np.inf
         return values
-
-    def _probe(self) -> sparse.csr_array:
-        """Move each unknown in turn, and see which terms change."""
-        unknowns, count = self.unknowns, len(self.names)
-        found = sparse.csr_array((count, len(self.terms.subjects)), dtype=bool)
-        for base in self.probes if count else ():
-            before, nudge = self._evaluate(base[None]), np.where(unknowns.discrete, 1.0, 1e-3 * np.abs(base) + 1e-6)
-            up = np.where(base + nudge > unknowns.upper, base - nudge, base + nudge)
-            down = np.where(base - nudge < unknowns.lower, up, base - nudge)
-            for moved in (up, down) if unknowns.discrete.any() else (up,):
-                parts = []
-                for own in np.array_split(np.arange(count), 1 + count * (count + before.size) // 2**22):
-                    points = np.tile(base, (len(own), 1))
-                    points[np.arange(len(own)), own] = moved[own]
-                    after = self._evaluate(points)
-                    # A point that is rejected whole may have changed any term that is in use.
-                    is_rejected = np.isneginf(after).all(axis=1, keepdims=True)
-                    parts.append(sparse.csr_array(np.where(is_rejected, before != 0, after != before)))
-                found = found + sparse.vstack(parts, "csr")
-        return sparse.csr_array(found.T)
 
     def scoring(self, names: list[str]) -> "Structure":
         """With only these outcomes as likelihood. The terms of any others then count with the priors."""

@@ -105,11 +105,7 @@ class Model(Problem):
         """Each unknown, how it is sampled, and why. `explain` adds what was refused, with the line that caused it."""
         choice = self._choice(sampler)
         plan = self.program.plan(choice)
-        if not explain:
-            return plan
-        if not hasattr(self.program, "refusals"):
-            raise LacewingError("the plan of a Stan program cannot be explained further")
-        return replace(plan, refusals=self.program.refusals(choice))
+        return replace(plan, refusals=self.program.refusals(choice)) if explain else plan
 
     def sample(
         self,

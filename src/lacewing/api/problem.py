@@ -17,10 +17,10 @@ from lacewing.data import load_data
 from lacewing.data.completion import snapshot
 from lacewing.inference.settings import Settings
 from lacewing.languages.loading import choose_language, lower
+from lacewing.planning.program import GraphProgram
 from lacewing.results.record import Levels
 from lacewing.target.monitoring import choose_recorded
 from lacewing.target.plan import SamplerChoice
-from lacewing.target.program import Program
 from lacewing.target.quantities import Quantity
 from lacewing.target.target import Inits, Target
 
@@ -48,9 +48,7 @@ class Problem:
         self.data_as_given = snapshot(data) if has_gaps else None
 
     @cached_property
-    def program(self) -> Program:
-        from lacewing.planning.program import GraphProgram
-
+    def program(self) -> GraphProgram:
         return GraphProgram(lower(self.origin, self.data, self.language, self._extensions, self._data_seed))
 
     @cached_property

@@ -187,6 +187,16 @@ def in_order(statements: Sequence[Statement], slot_count: int) -> list[tuple[lis
     return [([statements[k] for k in group], cyclic) for group, cyclic in components(edges, len(statements))]
 
 
+def on_cycles(statements: Sequence[Statement], slot_count: int) -> Mask:
+    """The slots that depend on themselves."""
+    marked = np.zeros(slot_count, bool)
+    for group, is_recursive in in_order(statements, slot_count):
+        if is_recursive:
+            dependencies = Dependencies(group, slot_count)
+            marked |= dependencies.slots_of(dependencies.cycles() >= 0)
+    return marked
+
+
 def needed_for(statements: Sequence[Statement], wanted: Mask) -> list[Statement]:
     """The rows that the wanted slots depend on, and the statements that write nothing, in order of dependence."""
     wanted, kept = wanted.copy(), list[Statement]()

@@ -8,20 +8,19 @@ from lacewing.graph.expression_builder import ExpressionBuilder
 from lacewing.graph.expressions import Block, Const, Read
 from lacewing.graph.functions import MULTIPLY, SUM, density_of
 from lacewing.graph.graph import Graph
-from lacewing.graph.statements import Factor, only
+from lacewing.graph.likelihood import likelihood
 from lacewing.library.restriction import interval
 from lacewing.target.quantities import DEVIANCE
 
 
 def with_deviance(graph: Graph) -> Graph:
     """As in JAGS, only observed nodes count, and an observed function such as `dinterval` adds nothing."""
-    slots, statements = graph.slots.copy(), list(graph.statements)
-    slots.variables = dict(slots.variables)
+    slots, statements = graph.slots.copy(), [s for s in graph.statements if getattr(s, "role", None) != "stated"]
     total = slots.declare(DEVIANCE.name, ())
-    observed = [f for f in only(Factor, statements) if not f.is_prior and f.distribution is not interval]
+    observed = [factor for factor in likelihood(graph.statements) if factor.distribution is not interval]
     if not observed:
         slots.set(total.span, 0.0)
-        return replace(graph, slots=slots)
+        return replace(graph, slots=slots, statements=statements)
     places = [slots.allocate(factor.count) for factor in observed]
     for factor, own in zip(observed, places, strict=True):
         builder = ExpressionBuilder(slots, statements, factor.count, factor.location)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from lacewing.common.arrays import Ints
 from lacewing.common.errors import Location
-from lacewing.graph.expressions import Function
+from lacewing.graph.expressions import Call, Function, walk
+from lacewing.graph.statements import Factor
 from lacewing.library.distribution import Distribution, Kernel
 
 
@@ -20,3 +21,8 @@ class Opaque(Distribution):
 @dataclass(frozen=True, eq=False)
 class OpaqueFunction(Function):
     """It need not read every element of the arrays that it is given."""
+
+
+def is_opaque(factor: Factor) -> bool:
+    calls = (part for expr in factor.inputs for part in walk(expr) if isinstance(part, Call))
+    return isinstance(factor.distribution, Opaque) or any(isinstance(c.function, OpaqueFunction) for c in calls)

@@ -1,7 +1,7 @@
 """Drawing some of a graph's variables many times, given values for others."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,19 +18,32 @@ from lacewing.graph.graph import Graph
 from lacewing.graph.simulation import run_forward
 from lacewing.graph.statements import Factor, RandomVariable, Statement, Writer, only
 from lacewing.library import continuous
+from lacewing.library.distribution import Distribution
 from lacewing.library.restriction import Confined, confined
 from lacewing.target.joint import Arrays, call_by_row
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Undrawable(Distribution):
+    error: LacewingError
+
+
+def undrawable(error: LacewingError) -> Undrawable:
+    return Undrawable("flat", (), lambda x: 0.0, error=error)
 
 
 def simulate(
     graph: Graph, wanted: Sequence[str], given: Arrays, censored: Mask, count: int, rng: np.random.Generator
 ) -> dict[str, Floats]:
     """`censored` marks the slots whose bounds, if they are not normalised, say what was seen of them."""
+    if derived := set(wanted) - graph.slots.variables.keys():
+        slots, quantities = graph.slots.copy(), [q for q in graph.quantities() if q.name in derived]
+        graph = replace(graph, slots=slots, statements=[*graph.statements, *graph.derive(slots, quantities)])
     slots, values = graph.slots, _flat(graph, given, count)
     is_given = slots.marking(values[0])
     writers = only(Writer, graph.statements)
     open_rows = [part for writer in writers for part in writer.where(writer.writing(~is_given & ~slots.known))]
-    outputs = np.concatenate([_span(graph, name) for name in wanted])
+    outputs = np.concatenate([graph.slots.variables[name].slots for name in wanted])
     statements = [_drawable(s, graph, censored) for s in needed_for(open_rows, slots.marking(outputs))]
     _refuse_constraints(graph, slots.written_by(statements))
     is_input = ~slots.written_by(statements)[values[0]]
@@ -59,14 +72,9 @@ def load_row(frame: Frame, slots: Ints, row: Array) -> None:
             frame.storage.array().write([cursor.pick(positions)], row.element([cursor.row]))
 
 
-def _span(graph: Graph, name: str) -> Ints:
-    span = graph.slots.variables[name].span
-    return np.arange(span.start, span.stop, dtype=np.int32)
-
-
 def _flat(graph: Graph, given: Arrays, count: int) -> tuple[Ints, Floats]:
     """The slots that are given and are not data, and a row of their values for each run."""
-    slots = np.concatenate([np.zeros(0, np.int32), *(_span(graph, name) for name in given)])
+    slots = np.concatenate([np.zeros(0, np.int32), *(graph.slots.variables[name].slots for name in given)])
     values = np.hstack([np.zeros((count, 0)), *(array.reshape(count, -1) for array in given.values())])
     is_used = ~np.isnan(values).all(axis=0) & ~graph.slots.known[slots]
     return slots[is_used], values[:, is_used]
@@ -76,6 +84,8 @@ def _drawable(statement: Statement, graph: Graph, censored: Mask) -> Statement:
     if not isinstance(statement, RandomVariable) or statement.distribution.draw is not None:
         return statement
     law, first = statement.distribution, statement.slots[0]
+    if isinstance(law, Undrawable):
+        raise law.error
     label = graph.slots.label(first) if graph.slots.name(first) else "this variable"
     if isinstance(law, Confined) and not law.is_normalised and law.base.draw is not None:
         if censored[first]:

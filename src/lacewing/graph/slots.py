@@ -31,6 +31,10 @@ class Variable:
     def span(self) -> slice:
         return slice(self.start, self.start + self.size)
 
+    @property
+    def slots(self) -> Ints:
+        return np.arange(self.start, self.start + self.size, dtype=np.int32)
+
     def count_of(self, slots: Ints) -> int:
         """How many of the slots are its own."""
         return int(((slots >= self.start) & (slots < self.span.stop)).sum())
@@ -56,6 +60,7 @@ class Slots:
     def copy(self) -> Slots:
         twin = copy.copy(self)
         twin._values, twin._known = self.values.copy(), self.known.copy()
+        twin.variables = dict(self.variables)
         return twin
 
     def allocate(self, count: int) -> Ints:
@@ -67,6 +72,7 @@ class Slots:
         return np.arange(start, self.count, dtype=np.int32)
 
     def declare(self, name: str, shape: tuple[int, ...]) -> Variable:
+        self.variables.pop(name, None)  # they stay in the order of their slots
         self.variables[name] = Variable(name, self.count, shape)
         self.allocate(math.prod(shape))
         return self.variables[name]

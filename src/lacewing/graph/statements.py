@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from lacewing.graph.expressions import Block, Call, Column, Const, Expr, Read, r
 from lacewing.library.distribution import Distribution
 
 _EXPRESSIONS = (Const, Column, Read, Call, Block)
+
+# A constraint only rejects. A Jacobian is a prior that optimisation leaves out. What is stated is no part of the
+# density: it is the program's own account of a likelihood that the other factors hide.
+Role = Literal["prior", "likelihood", "unclassified", "constraint", "jacobian", "stated"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,10 +73,7 @@ class Writer(Statement):
     target: Read | Block
 
     def outputs(self) -> tuple[Ints, Ints]:
-        if isinstance(self.target, Read):
-            return np.arange(self.count, dtype=np.int32), self.target.slots
-        owners, inner = self.target.members()
-        return owners, slots_of(self.target)[inner]
+        return rows_and_slots(self.target)
 
     @property
     def slots(self) -> Ints:
@@ -110,10 +111,10 @@ class RandomVariable(Writer):
     def map(self, change: Callable[[Expr], Expr]) -> Self:
         return replace(self, args=tuple(map(change, self.args)))
 
-    def as_factor(self, value: Expr, is_prior: bool = True) -> Factor:
+    def as_factor(self, value: Expr, role: Role = "prior") -> Factor:
         return Factor(
             count=self.count, location=self.location, value=value, distribution=self.distribution, args=self.args,
-            subject=first_slots(self.target), is_prior=is_prior,
+            subject=first_slots(self.target), role=role,
         )  # fmt: skip
 
 
@@ -133,7 +134,13 @@ class Factor(Statement):
     distribution: Distribution
     args: tuple[Expr, ...]
     subject: Ints  # the slot to name in messages
-    is_prior: bool = False  # else it is part of the likelihood
+    role: Role = "likelihood"
+    outcome: Read | Block | None = None  # the elements that each row is a density of, where `value` may not show them
+    transforms: tuple[str, ...] = ()  # the functions between those and their density, the innermost first
+
+    @property
+    def is_prior(self) -> bool:
+        return self.role == "prior"
 
     @property
     def inputs(self) -> tuple[Expr, ...]:
@@ -169,6 +176,15 @@ def slots_of(target: Expr) -> Ints:
     read = target.body if isinstance(target, Block) else target
     assert isinstance(read, Read)
     return read.slots
+
+
+def rows_and_slots(target: Expr | None) -> tuple[Ints, Ints]:
+    """For each element of a target: its row, and its slot."""
+    if isinstance(target, Read):
+        return np.arange(len(target.slots), dtype=np.int32), target.slots
+    assert isinstance(target, Block)
+    owners, inner = target.members()
+    return owners, slots_of(target)[inner]
 
 
 def first_slots(target: Read | Block) -> Ints:

@@ -85,7 +85,7 @@ class Child:
 
 
 def _observe(draw: RandomVariable, builder: ExpressionBuilder, law: Distribution, value: Expr, *args: Expr) -> None:
-    builder.statements.append(replace(draw, distribution=law, args=args).as_factor(value, is_prior=False))
+    builder.statements.append(replace(draw, distribution=law, args=args).as_factor(value, "likelihood"))
 
 
 def _counted(children: list[Child], count: int, of: int) -> Floats:

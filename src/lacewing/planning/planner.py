@@ -10,6 +10,8 @@ import numpy as np
 from lacewing.common.errors import Location
 from lacewing.graph.expressions import reads
 from lacewing.graph.graph import Graph
+from lacewing.graph.opaque import Opaque
+from lacewing.graph.statements import Factor
 from lacewing.planning.planned_graph import Obstacle, PlannedGraph
 from lacewing.planning.strategies import (
     censored_values,
@@ -99,7 +101,8 @@ def _unplanned(graph: Graph, choice: SamplerChoice, widening: int) -> PlannedGra
 def _location(obstacle: Obstacle, planned: PlannedGraph) -> Location:
     """A statement that stands for many lines is asked which of them reads the unknowns."""
     statement = obstacle.statement
-    if locate := getattr(getattr(statement, "distribution", None), "locate", None):
+    if isinstance(statement, Factor) and isinstance(statement.distribution, Opaque):
         marked = planned.following(planned.slots.marking(obstacle.slots))
-        return locate(np.concatenate([read.slots[marked[read.slots]] for read in reads(*statement.inputs)]))
+        read = [own.slots[marked[own.slots]] for own in reads(*statement.inputs)]
+        return statement.distribution.locate(np.concatenate(read))
     return statement.location

@@ -1,6 +1,6 @@
-"""A graph as a `Program`: what can be recorded, the plan, and the compiled target."""
+"""A checked model with its data, in any language: what can be recorded, the plan, and the compiled target."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -9,6 +9,7 @@ import numpy as np
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.compiler.workspace import Workspace
+from lacewing.data import Dataset
 from lacewing.graph.deviance import with_deviance
 from lacewing.graph.explanation import explain_point
 from lacewing.graph.graph import Graph
@@ -16,10 +17,11 @@ from lacewing.planning import planner
 from lacewing.planning.codegen.compilation import Compilation
 from lacewing.planning.codegen.count_limits import WIDENING, CountLimits
 from lacewing.planning.codegen.starts import Starter
+from lacewing.planning.joint import BY_GRADIENT, Joint
 from lacewing.planning.planned_graph import NUTS, STEPS, SUMMED, PlannedGraph
 from lacewing.planning.planner import AS_WRITTEN, STRATEGIES, Strategy
+from lacewing.planning.strategies import objective
 from lacewing.target.plan import Plan, Refusal, SamplerChoice
-from lacewing.target.program import Joint
 from lacewing.target.quantities import DEVIANCE, Quantity
 from lacewing.target.target import UPDATE, Stepped, Target
 
@@ -39,14 +41,25 @@ class GraphProgram:
 
     @cached_property
     def joint(self) -> Joint:
-        from lacewing.planning.joint import GraphJoint
+        """For prediction, comparison and optimisation."""
+        return Joint(self.graph)
 
-        if old := getattr(self.graph, "program", None):
-            from lacewing.languages.stan.old_program import StanProgram
+    def for_new_data(self, data: Dataset) -> tuple["GraphProgram", Mapping[str, str]]:
+        """The program with other data, in which a summary of the rows, such as a covariate's mean, stays as fitted.
 
-            return StanProgram(old.written, old.data, old.seed).joint
+        A summary of unknowns reads stand-ins, which come with the name of the fitted variable whose draws they need.
+        """
+        assert self.graph.for_new_data is not None
+        graph, stand_ins = self.graph.for_new_data(data)
+        return GraphProgram(graph), stand_ins
 
-        return GraphJoint(self.graph, GraphProgram)
+    def objective(self, recorded: list[Quantity], flattened: Collection[str]) -> Target:
+        """The density with no Jacobian, discrete unknowns summed out, and flat priors for the `flattened` names.
+
+        What a position stands for does not depend on `flattened`.
+        """
+        last = Strategy("objective", partial(objective.apply, flattened=flattened))
+        return GraphProgram(self.joint.graph, [*self.joint.strategies, last]).target(recorded, BY_GRADIENT)
 
     def _planned(self, sampler: SamplerChoice, widening: int) -> PlannedGraph:
         if (sampler, widening) not in self._plans:
@@ -61,9 +74,10 @@ class GraphProgram:
         return planner.refusals(self.graph, self.strategies, sampler, WIDENING ** self._widenings.get(sampler, 0))
 
     def target(self, recorded: list[Quantity], sampler: SamplerChoice, widenings: int = 0) -> Target:
+        """Compile for sampling. A row holds the elements of `recorded`, in order."""
         named = {*self.graph.slots.variables, *(quantity.name for quantity in self.quantities)}
         if DEVIANCE.name in {quantity.name for quantity in recorded} - named:
-            extended = GraphProgram(with_deviance(self.graph.whole()), self.strategies)
+            extended = GraphProgram(with_deviance(self.joint.graph), self.strategies)
             extended._widenings = self._widenings
             return extended.target(recorded, sampler, widenings)
         self._widenings[sampler] = widenings
@@ -96,6 +110,7 @@ class GraphProgram:
         return self._compilations[key]
 
     def as_written(self, recorded: list[Quantity]) -> Target:
+        """Compile the density as it is written, under Stan's transforms and in Stan's order, with no centring."""
         graph = self.graph.as_written()
         planned = planner.plan(graph, AS_WRITTEN, SamplerChoice())
         for draw in planned.draws(*STEPS):
@@ -148,7 +163,6 @@ class GraphProgram:
 
 def _compile(graph: Graph, planned: PlannedGraph, recorded: list[Quantity]) -> Compilation:
     slots = planned.slots.copy()
-    slots.variables = dict(slots.variables)
     derived = graph.derive(slots, recorded)
     columns = [slots.variables[quantity.name].start + quantity.elements for quantity in recorded]
     planned = replace(planned, slots=slots, statements=[*planned.statements, *derived])

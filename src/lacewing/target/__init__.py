@@ -1,1 +1,1 @@
-"""What a model in any language hands on: `Target` for the samplers, and `Joint` for the analyses."""
+"""What a model in any language hands on: `Target` for the samplers, and terms for the analyses."""

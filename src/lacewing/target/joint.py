@@ -65,7 +65,7 @@ class Terms:
     evaluate: Callable[[Floats], Floats]  # a row of terms for each point
     subjects: Elements  # with an empty name where a term is of no single element
     is_likelihood: Mask
-    dependence: "sparse.csr_array | None" = None  # terms by unknowns, where the language can tell
+    dependence: "sparse.csr_array"  # terms by unknowns
     inseparable: LacewingError | None = None  # why the likelihood's terms are not those of single observations
     incomplete: LacewingError | None = None  # why the other terms are not the whole prior
     counts: Collection[str] = ()  # the outcomes whose terms are probabilities of whole numbers

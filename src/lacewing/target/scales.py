@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy  # its subpackages load on first use
 
 from lacewing.common.arrays import Floats
 
@@ -24,8 +24,8 @@ SCALES = {
     "sqrt": Scale(np.sqrt, lambda y: -np.log(4 * y) / 2),
     "cbrt": Scale(np.cbrt, lambda y: -np.log(27 * y**2) / 3),
     "inv": Scale(np.reciprocal, lambda y: -np.log(y**2)),
-    "logit": Scale(special.logit, lambda y: -np.log(y * (1 - y))),
-    "inv_Phi": Scale(special.ndtri, lambda y: (special.ndtri(y) ** 2 + np.log(2 * np.pi)) / 2),
+    "logit": Scale(lambda y: scipy.special.logit(y), lambda y: -np.log(y * (1 - y))),
+    "inv_Phi": Scale(lambda y: scipy.special.ndtri(y), lambda y: (scipy.special.ndtri(y) ** 2 + np.log(2 * np.pi)) / 2),
 }
 FEWEST_VALUES = 5  # distinct ones: a line fits fewer by chance
 

@@ -95,7 +95,7 @@ class Observables:
         is_inner, keys = (above > 0) & (above < cuts.sizes), fingerprints((lower, upper), len(owners))
         is_needed = ~np.isin(keys, keys[((np.cumsum(gaps) - gaps)[inverse] + above - 1)[is_inner]])
         order = _between(builder.with_rows(len(owners)), subjects, upper, lower, Const(math.inf))
-        self.orders += replace(order, is_prior=True).where(
+        self.orders += replace(order, role="prior").where(
             is_needed & np.isnan([low, high]).any(axis=0) & (high != np.inf)
         )
 

@@ -68,7 +68,7 @@ def _lower_map(
     def add_prior(rows: ExpressionBuilder, value: Expr) -> None:
         factor = Factor(
             count=rows.count, location=location, value=Const(0.0), distribution=stated_likelihood, args=(value,),
-            subject=np.full(rows.count, targets[0]), is_prior=True,
+            subject=np.full(rows.count, targets[0]), role="prior",
         )  # fmt: skip
         builder.statements.append(factor)
 

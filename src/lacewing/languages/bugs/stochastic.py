@@ -146,9 +146,7 @@ class Stochastic:
         return differs & self.reading.is_jags
 
     def _observe(self, draw: RandomVariable, rows: Mask) -> None:
-        self.statements += [
-            part.as_factor(self.slots.resolve(part.target), is_prior=False) for part in draw.where(rows)
-        ]
+        self.statements += [part.as_factor(self.slots.resolve(part.target), "likelihood") for part in draw.where(rows)]
 
     def _lower_array(self, draw: RandomVariable) -> None:
         is_missing = draw.writing(~self.slots.known)

@@ -1,39 +1,50 @@
 """Stan text and data to a checked graph."""
 
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lacewing.common.arrays import Floats
+from lacewing.common.arrays import Floats, Ints
 from lacewing.common.errors import LacewingError, Source
 from lacewing.compiler.arrays import Array, Computed, View
 from lacewing.compiler.control import Variable
-from lacewing.data import Dataset
+from lacewing.data import Dataset, load_data
 from lacewing.graph.checks import check
 from lacewing.graph.expressions import Block, Call, Read
 from lacewing.graph.graph import Graph
+from lacewing.graph.likelihood import with_role
 from lacewing.graph.opaque import OpaqueFunction
 from lacewing.graph.slots import Slots
-from lacewing.graph.statements import Definition, Statement
+from lacewing.graph.statements import Definition, Factor, Statement, only
 from lacewing.languages.stan import checker, syntax
 from lacewing.languages.stan.builtins.constraints import TRANSFORMS
 from lacewing.languages.stan.builtins.reshaping import flattened
 from lacewing.languages.stan.lifting.assembly import Assembly, whole_inputs
+from lacewing.languages.stan.lifting.forward import Forward
 from lacewing.languages.stan.lifting.opaque import Code, end_to_end, staging
 from lacewing.languages.stan.lifting.outcomes import laws_of_outcomes
-from lacewing.languages.stan.lifting.slicing import declared
+from lacewing.languages.stan.lifting.pieces import TAILS
+from lacewing.languages.stan.lifting.program import Program, checks_of
+from lacewing.languages.stan.lifting.slicing import declared, sliced
 from lacewing.languages.stan.lifting.variation import Unliftable
+from lacewing.languages.stan.lifting.whole import Whole, for_analysis, is_tangled, liftable
+from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.context import Context
 from lacewing.languages.stan.lowering.declarations import Part, parts, parts_of
 from lacewing.languages.stan.lowering.frame import Frame
+from lacewing.languages.stan.lowering.reading import read_data
 from lacewing.languages.stan.lowering.usage import builtins_called
 from lacewing.languages.stan.lowering.values import Value, from_numpy, map_leaves, shape_of, unwrapped
+from lacewing.languages.stan.new_data import NewData, outline
 from lacewing.languages.stan.parser import parse
-from lacewing.languages.stan.program import Program, checks_of
+from lacewing.target.joint import Arrays, Censoring
 from lacewing.target.quantities import Quantity
+from lacewing.target.summaries import replaced
 
 
 def load(source: Source, data: Dataset, seed: int) -> "StanGraph":
@@ -69,17 +80,99 @@ def _lifted(program: Program, chosen: Collection[syntax.Statement], as_written: 
     return graph
 
 
+def _whole(program: Program) -> "StanGraph":
+    """Hidden terms gain nothing from being lifted, unless they read what must be summed or imputed."""
+    needed, kinds = program.selection.reading(program.stepwise), {s: p.kind for s, p in program.pieces.items()}
+    chosen = [s for s in program.selection.effects if is_tangled(program) or s in needed or kinds.get(s) != "hidden"]
+    if program.reads_target:
+        chosen, needed = [s for s in chosen if s in kinds], set()
+
+    def lifted(statements: Collection[syntax.Statement]) -> StanGraph:
+        (whole := Whole(program, statements)).lift()
+        check(graph := _graph_of(StanGraph, whole, whole.statements()), ())
+        return graph
+
+    for choose in (
+        lambda: chosen,
+        lambda: needed if is_tangled(program) else liftable(program, chosen),
+        lambda: needed,
+    ):
+        with suppress(Unliftable, LacewingError):
+            return lifted(choose())
+    return lifted(())
+
+
+def _forward(fitted: Program, blanked: Arrays, imputed: Mapping[str, Ints]) -> "StanGraph":
+    program = for_analysis(fitted.with_gaps(blanked))
+    chosen = [statement for statement, piece in program.pieces.items() if piece.outcome]
+    try:
+        (whole := Whole(program, chosen)).lift()
+    except (Unliftable, LacewingError):
+        (whole := Whole(program, liftable(program, chosen))).lift()
+    seen = {**fitted.constants.values, **{name: gaps.values for name, gaps in fitted.gaps.items()}}
+    return _graph_of(ForwardGraph, whole, Forward(whole, seen, imputed).statements())
+
+
+def _graph_of(kind: "type[StanGraph]", whole: Whole, statements: list[Statement]) -> "StanGraph":
+    graph = kind(whole.slots, statements, whole.observed, modelled=whole.observations(), program=whole.program)
+    graph.parameters = whole.program.parameters.keys()
+    graph.counts = {piece.subject or "" for piece in whole.of_data if piece.is_of_counts}
+    return graph
+
+
 @dataclass(kw_only=True)
 class StanGraph(Graph):
     program: Program
+
+    def __post_init__(self) -> None:
+        self.outline, self.for_new_data = partial(outline, self.program.tree, self.program.analysis), self._for_new_data
+
+    def _for_new_data(self, data: Dataset) -> tuple[Graph, Mapping[str, str]]:
+        """It is only run forward, so its blank outcomes need not be fit to impute."""
+        program = self.program
+        with staging():
+            kept = NewData(program.written, program.constants, replaced(program.data, data), program.gaps)
+            return _forward(Program(kept.program, load_data([data, kept.values]), program.seed), {}, {}), {}
 
     def as_written(self) -> Graph:
         with staging():
             return _lifted(self.program, self.program.selection.reading(self.program.stepwise), as_written=True)
 
     def whole(self) -> Graph:
+        """The program's own `log_lik` is lifted too, where the terms are not all those of single observations."""
         with staging():
-            return _lifted(self.program, self.program.selection.effects)
+            graph = _whole(for_analysis(self.program))
+            factors = only(Factor, graph.statements)
+            is_lumped = any(f.role == "likelihood" and f.outcome is None for f in factors)
+            if is_lumped or with_role("unclassified", factors):
+                program = for_analysis(self.program, states_likelihood=True)
+                return _whole(program) if any(p.kind == "stated" for p in program.pieces.values()) else graph
+            return graph
+
+    def forward(self, blanked: Arrays) -> Graph:
+        imputed = {q.name: q.elements for q in self.quantities() if q.name in self.program.gaps}
+        with staging():
+            return _forward(self.program, blanked, imputed)
+
+    def censoring(self) -> list[Censoring]:
+        terms = (piece.statement for piece in self.program.analysis.all if piece.kind != "prior")
+        tails = (s for s in terms if any(getattr(node, "name", "").endswith(TAILS) for node in syntax.walk(s)))
+        return [Censoring(statement.location, is_simulated=False) for statement in tails]
+
+    def blank_outcomes(self, data: Dataset) -> Arrays:
+        blanks, written = dict[str, Floats](), self.program.written
+        for position, declaration in enumerate(written.data):
+            if declaration.name in self.observed and declaration.name not in data:
+                with staging():
+                    read_data(
+                        replace(written, data=written.data[:position]),
+                        load_data([data, blanks]),
+                        earlier := Constants(),
+                    )
+                    blanks[declaration.name] = np.full(
+                        parts_of(earlier.with_fixed_sizes(declaration))[0].fixed_shape, np.nan
+                    )
+        return blanks
 
     def quantities(self) -> list[Quantity]:
         """In the order of their declarations, with what is imputed after the parameters."""
@@ -105,21 +198,26 @@ class StanGraph(Graph):
         generated = generated if own[1] or (recorded and not declared(generated)) else []
         if not (own[0] or generated):
             return []
-        block, wanted = [*transformed, *generated, *checks_of(generated)], [*own[0], *own[1]]
+        return self._definition(slots, transformed, [*generated, *checks_of(generated)], [*own[0], *own[1]])
+
+    def _definition(
+        self, slots: Slots, first: list[syntax.Statement], rest: list[syntax.Statement], wanted: Sequence[Quantity]
+    ) -> list[Statement]:
+        block = [*first, *rest]
         code = Code(self.program.constants, block, whole_inputs(self.program, slots, block))
 
         def kernel(_: Value, *values: Value) -> View:
             with staging():
                 frame = code.frame(Context(scores=False, is_strict=True), values)
-                frame.run_block(transformed, later=generated * 2)
-                frame.run_block(block[len(transformed) :])
+                frame.run_block(first, later=rest * 2)
+                frame.run_block(rest)
                 results = [0.0, *(_chosen(quantity, frame) for quantity in wanted)]
             return end_to_end(results, [*map(shape_of, results)])
 
         # A slot that is never known keeps the call from being worked out ahead, since it may draw.
-        never_known, first = slots.allocate(1), slots.allocate(1)
+        never_known, unused = slots.allocate(1), slots.allocate(1)
         places = np.concatenate(
-            [first, *(slots.declare(q.name, q.shape).start + q.elements for q in wanted)], dtype=np.int32
+            [unused, *(slots.declare(q.name, q.shape).start + q.elements for q in wanted)], dtype=np.int32
         )
         value = Call(OpaqueFunction("generated quantities", kernel), (Read(never_known), *code.arguments))
         target = Block.packed(Read(places), 1, (len(places),))
@@ -153,6 +251,18 @@ class StanGraph(Graph):
             return error
         cause = "Each term of the log density is finite, but the gradient or a parameter's transform is not."
         return LacewingError(cause, mend="Look for a lower bound above an upper one, or for a root, power or log of 0.")
+
+
+class ForwardGraph(StanGraph):
+    """Definitions and draws, with no density."""
+
+    def whole(self) -> Graph:
+        return self
+
+    def derive(self, slots: Slots, recorded: Sequence[Quantity]) -> list[Statement]:
+        """Only what these need is run, since the rest may read what cannot be drawn."""
+        names = [quantity.name.partition(".")[0] for quantity in recorded]
+        return self._definition(slots, [], sliced([s for own in self._output_blocks for s in own], {}, names), recorded)
 
 
 def _parts_in(block: Sequence[syntax.Statement]) -> list[Part]:

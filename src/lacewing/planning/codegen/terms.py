@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 
@@ -15,39 +16,53 @@ from lacewing.compiler.builder import Module
 from lacewing.compiler.jit import Compiled
 from lacewing.graph.dependencies import Dependencies
 from lacewing.graph.emission import Cursor, each_row
-from lacewing.graph.expressions import Read, is_constant
+from lacewing.graph.expressions import Read, is_constant, reads
 from lacewing.graph.frames import Frame, Storage
+from lacewing.graph.likelihood import hidden_likelihood, likelihood
+from lacewing.graph.opaque import is_opaque
 from lacewing.graph.prediction import load_row
 from lacewing.graph.simulation import run_forward
 from lacewing.graph.slots import Slots
-from lacewing.graph.statements import Definition, Factor, RandomVariable, Statement, only
+from lacewing.graph.statements import Definition, Factor, RandomVariable, Statement, only, rows_and_slots
 from lacewing.graph.supports import bound, fixed_bounds
 from lacewing.library import continuous
-from lacewing.library.restriction import any_count, interval
+from lacewing.library.restriction import Confined, any_count, interval, stretched_flat, whole_numbers
 from lacewing.planning.codegen.fusion import fuse
 from lacewing.planning.planned_graph import PlannedGraph
 from lacewing.target.joint import Elements, Terms, Unknowns, call_by_row
+from lacewing.target.scales import SCALES
 
 
 class Factorisation:
     """Of the part of a planned graph that the data depend on, with censored values integrated out."""
 
-    def __init__(self, planned: PlannedGraph) -> None:
+    def __init__(self, planned: PlannedGraph, counts: Collection[str]) -> None:
+        self.core, self.counts = planned.core, counts
         self.slots = slots = planned.slots.copy()
         self.draws = only(RandomVariable, planned.core)
-        is_named = slots.marking(*(np.arange(v.start, v.span.stop) for v in slots.variables.values()))
+        is_named = slots.marking(*(v.slots for v in slots.variables.values()))
         # An unknown with no name is not recorded, so what is defined from it stands in for it.
-        is_hidden = slots.written_by(self.draws) & ~is_named
+        self.is_hidden = is_hidden = slots.written_by(self.draws) & ~is_named
         definitions = only(Definition, planned.core)
         self.stand_ins = [part for s in definitions for part in s.where(s.reading(is_hidden) & s.writing(is_named))]
         self.columns = np.flatnonzero((slots.written_by(self.draws) & is_named) | slots.written_by(self.stand_ins))
         is_column = slots.marking(self.columns)
         self.definitions = [part for s in definitions for part in s.where(~s.writing(is_column))]
-        priors = [draw.as_factor(draw.target) for draw in self.draws if not _is_flat(draw)]
-        self.factors = [
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """The likelihood comes first. An opaque constraint is left out: it may read all, and so tie all together."""
+        slots, others = self.slots, only(Factor, self.core)
+        priors = [draw.as_factor(draw.target, "constraint" if _is_flat(draw) else "prior") for draw in self.draws]
+        kept = [
+            *sorted(likelihood(self.core), key=lambda factor: factor.subject[0]),
+            *(f for f in others if f.role in ("prior", "jacobian") or (f.role == "constraint" and not is_opaque(f))),
+            *(f for f in priors if f.is_prior or (isinstance(f.distribution, Confined) and reads(*f.args))),
+        ]
+        return [
             part
-            for factor in (*only(Factor, planned.core), *priors)
-            for part in factor.where(_says_something(factor, slots) & ~factor.reading(is_hidden))
+            for factor in kept
+            for part in factor.where(_says_something(factor, slots) & ~factor.reading(self.is_hidden))
             if not (self.stand_ins and part.is_prior and slots.written_by(self.stand_ins)[part.subject].all())
         ]
 
@@ -67,20 +82,37 @@ class Factorisation:
 
     @cached_property
     def terms(self) -> Terms:
-        subjects = np.concatenate([np.zeros(0, int), *(factor.subject for factor in self.factors)])
-        is_likelihood = np.repeat([not factor.is_prior for factor in self.factors], [f.count for f in self.factors])
-        compiled = self._compile()
+        """The terms of one observation, as on the two sides of a branch, are added up."""
+        factors, slots = self.factors, self.slots
+        roles = np.repeat(np.array([f.role for f in factors], str), [f.count for f in factors])
+        subjects = np.concatenate([np.zeros(0, int), *(factor.subject for factor in factors)])
+        elements, is_likelihood, size = _elements(slots, subjects), roles == "likelihood", len(subjects)
+        elements = replace(elements, names=np.where(roles == "constraint", "", elements.names))
+        keys = np.where(is_likelihood & (elements.names != ""), subjects, slots.count + np.arange(size))
+        _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        adding = scipy.sparse.csr_array((np.ones(size), (np.arange(size), places)), (size, len(firsts)))
+        compiled, is_in_order = self._compile(), bool((np.diff(keys) > 0).all())
 
         def evaluate(points: Floats) -> Floats:
-            return call_by_row(compiled, "terms", compiled.workspace(), points, len(subjects))
+            values = call_by_row(compiled, "terms", compiled.workspace(), points, size)
+            return values if is_in_order else values @ adding
 
-        incomplete = None
+        observed, incomplete = [factor for factor in factors if factor.role == "likelihood"], None
         for definition in self.stand_ins[:1]:
-            name = self.slots.name(definition.slots[0])
+            name = slots.name(definition.slots[0])
             incomplete = LacewingError(f"the effects {name} cannot be integrated out", definition.location)
-        elements = _elements(self.slots, subjects)
-        counts = {self.slots.name(factor.subject[0]) for factor in self.factors if factor.distribution.discrete}
-        return Terms(evaluate, elements, is_likelihood.astype(bool), self._dependence(), None, incomplete, counts)
+        jacobian = np.concatenate([np.zeros(0), *(_log_jacobians(factor, slots) for factor in factors)]) @ adding
+        counts = {*self.counts, *(slots.name(f.subject[0]) for f in factors if f.distribution.discrete)}
+        return Terms(
+            evaluate,
+            elements.take(firsts),
+            is_likelihood[firsts],
+            scipy.sparse.csr_array(adding.T @ self._dependence() > 0),
+            next(filter(None, (_why_not_scored(factor, slots) for factor in observed)), None),
+            incomplete,
+            counts,
+            jacobian,
+        )
 
     def _compile(self) -> Compiled:
         slots, module = self.slots.copy(), Module()
@@ -122,7 +154,33 @@ def _write_term(frame: Frame, factor: Factor, cursor: Cursor, row: Array) -> Non
 
 
 def _is_flat(draw: RandomVariable) -> bool:
-    return draw.distribution in (continuous.flat, any_count)
+    law = draw.distribution
+    law = law.base if isinstance(law, Confined) and not law.is_normalised else law
+    return law in (continuous.flat, any_count, whole_numbers, stretched_flat) or (law.rank > 0 and not law.parameters)
+
+
+def _why_not_scored(factor: Factor, slots: Slots) -> LacewingError | None:
+    """Why its rows are not the likelihoods of single observations on their own scale."""
+    name = slots.name(factor.subject[0])
+    if not name and slots.known[factor.subject[0]] and np.isnan(slots.values[factor.subject[0]]):
+        return hidden_likelihood(factor)
+    if set(factor.transforms) <= SCALES.keys():
+        return None
+    cause = f"{name} cannot be scored on its own scale, since the Jacobian of this transform is not known."
+    return LacewingError(cause, factor.location, "Make the transformed outcome in transformed data.")
+
+
+@np.errstate(all="ignore")
+def _log_jacobians(factor: Factor, slots: Slots) -> Floats:
+    """By row, of observations that are modelled as in `log(y) ~ normal(m, s)`."""
+    result = np.zeros(factor.count)
+    if factor.role == "likelihood" and factor.transforms and not _why_not_scored(factor, slots):
+        rows, own = rows_and_slots(factor.outcome)
+        rows, values = rows[slots.known[own]], slots.values[own][slots.known[own]]
+        for scale in map(SCALES.__getitem__, factor.transforms):
+            np.add.at(result, rows, scale.log_slope(values))
+            values = scale.of(values)
+    return result
 
 
 def _says_something(factor: Factor, slots: Slots) -> np.ndarray:

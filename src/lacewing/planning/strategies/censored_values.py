@@ -17,7 +17,7 @@ from lacewing.planning.planned_graph import (
 def apply(planned: PlannedGraph) -> PlannedGraph:
     if not (candidates := [draw for draw in only(RandomVariable, planned.core) if _can_integrate(draw)]):
         return planned
-    is_leaf = planned.slots.written_by(candidates)
+    is_leaf = planned.slots.written_by(candidates) & planned.unclaimed
     for read in reads(*(expr for statement in planned.core for expr in statement.inputs)):
         is_leaf[read.slots] = False
     core, leaves = list[Statement](), list[RandomVariable]()
@@ -54,5 +54,5 @@ def _can_integrate(draw: RandomVariable) -> bool:
 def _integrate(draw: RandomVariable) -> list[Statement]:
     assert isinstance(draw.distribution, Confined)
     base = draw.distribution.base
-    mass = replace(draw, distribution=censored(base)).as_factor(Const(0.0), is_prior=False)
+    mass = replace(draw, distribution=censored(base)).as_factor(Const(0.0), "likelihood")
     return [mass, replace(draw, distribution=confined(base, True))]

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from lacewing.common.errors import LacewingError
+from lacewing.graph.likelihood import likelihood, with_role
 from lacewing.graph.statements import Factor, RandomVariable, Statement
 from lacewing.library.restriction import interval
 from lacewing.planning.planned_graph import (
@@ -19,9 +20,15 @@ def apply(planned: PlannedGraph, flattened: Collection[str]) -> PlannedGraph:
         cause = f"{slots.name(draw.slots[0])} is discrete and cannot be summed out, so it cannot be optimised"
         raise LacewingError(cause, draw.location, "Sample the posterior instead.")
 
+    is_hidden = bool(flattened and with_role("unclassified", planned.core) and likelihood(planned.core))
+    unused = ("jacobian", "likelihood", "unclassified") if is_hidden else ("jacobian", "stated")
+    is_discrete = planned.following(planned.discrete)
+
     def is_dropped(factor: Statement) -> bool:
-        is_prior = isinstance(factor, Factor) and factor.is_prior and factor.distribution is not interval
-        return is_prior and slots.name(factor.subject[0]) in flattened  # type: ignore[attr-defined]
+        if not isinstance(factor, Factor) or not factor.is_prior or factor.distribution is interval:
+            return isinstance(factor, Factor) and factor.role in unused
+        name = slots.name(factor.subject[0])
+        return name in flattened if name else bool(flattened) and not factor.reading(is_discrete).any()
 
     def with_prior(statement: Statement) -> list[Statement]:
         if not isinstance(statement, RandomVariable):

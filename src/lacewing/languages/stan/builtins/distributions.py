@@ -12,7 +12,7 @@ from lacewing.compiler.ir import Node, Scalar
 from lacewing.languages.stan.builtins.constant_terms import without_constants
 from lacewing.languages.stan.builtins.families import FAMILIES, Family, Values
 from lacewing.languages.stan.builtins.scalar import LARGEST_INT
-from lacewing.languages.stan.lowering.context import Outcome, Site
+from lacewing.languages.stan.lowering.context import Site
 from lacewing.languages.stan.lowering.values import (
     Value,
     converted,
@@ -94,8 +94,6 @@ def _summed(family: Family, kernel: str, site: Site, *values: Value) -> Scalar:
     def term(*index: Scalar) -> Scalar:
         arguments = observations.at(*index)
         value = getattr(distribution, kernel)(*arguments)
-        if context.on_outcome and kernel == "log_density":
-            return context.on_outcome(Outcome(site, arguments[0], value, distribution, arguments[1:]))
         if kernel != "log_density":
             value += select(has_tails_at(family, *arguments), 0.0, math.nan)
         holds = is_in_domain(family, value, *arguments) if kernel == "log_density" else apply("not", is_nan(value))

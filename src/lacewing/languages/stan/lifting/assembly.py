@@ -12,11 +12,12 @@ from lacewing.common.errors import LacewingError, Location
 from lacewing.graph.expressions import Block, Const, Expr, Read, is_constant, renamed, take
 from lacewing.graph.folding import constant_values, settle_all
 from lacewing.graph.slots import Slots
-from lacewing.graph.statements import Definition, Factor, RandomVariable, Statement, only
+from lacewing.graph.statements import Definition, Factor, RandomVariable, Role, Statement, only
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.lifting.expressions import Lifting, Scope, require_same
 from lacewing.languages.stan.lifting.missing import Missing, fill_voids
 from lacewing.languages.stan.lifting.opaque import Code, Input, flags_of_missing
+from lacewing.languages.stan.lifting.program import Program
 from lacewing.languages.stan.lifting.slicing import assigned, needs, simple_statements, sliced
 from lacewing.languages.stan.lifting.steps import Steps
 from lacewing.languages.stan.lifting.terms import Addend
@@ -25,7 +26,6 @@ from lacewing.languages.stan.lifting.unknowns import OPEN, Unknowns, as_uniform,
 from lacewing.languages.stan.lifting.variation import Unliftable, Variation
 from lacewing.languages.stan.lowering.declarations import Part, parts
 from lacewing.languages.stan.lowering.values import map_leaves
-from lacewing.languages.stan.program import Program
 
 
 def whole_inputs(program: Program, slots: Slots, nodes: Sequence[Any]) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def whole_inputs(program: Program, slots: Slots, nodes: Sequence[Any]) -> dict[s
 
     def whole(part: Part) -> Input:
         variable = slots.variables[part.name]
-        value = slots.read(np.arange(variable.start, variable.span.stop, dtype=np.int32))
+        value = slots.read(variable.slots)
         return Input(Block.packed(value, 1, variable.shape) if variable.shape else value, part.declared.kind == "int")
 
     names = needs(nodes)
@@ -53,12 +53,17 @@ class Assembly:
         for part in program.parameters.values():
             self.slots.declare(part.name, part.fixed_shape)
         outcomes = {program.pieces[statement].subject for statement in self.places} | program.causes.keys()
-        for name, values in program.constants.values.items():
-            if name in outcomes:
-                values = program.gaps[name].values if name in program.gaps else np.asarray(values, float)
-                variable, flat = self.slots.declare(name, values.shape), values.ravel()
-                seen = np.flatnonzero(~np.isnan(flat) | (name not in program.causes))
-                self.slots.set(variable.start + seen, flat[seen])
+        for name in (name for name in program.constants.values if name in outcomes):
+            self._declare_data(name)
+
+    def _declare_data(self, name: str) -> None:
+        program = self.program
+        values = (
+            program.gaps[name].values if name in program.gaps else np.asarray(program.constants.values[name], float)
+        )
+        variable, flat = self.slots.declare(name, values.shape), values.ravel()
+        seen = np.flatnonzero(~np.isnan(flat) | (name not in program.causes))
+        self.slots.set(variable.start + seen, flat[seen])
 
     def lift(self) -> None:
         """It may raise `Unliftable`, or a fault that the ordinary lowering words better."""
@@ -73,8 +78,8 @@ class Assembly:
 
     def statements(self) -> list[Statement]:
         program, lifting = self.program, self.lifting
-        declared = [self._declared(part, location) for part, location in program.located_parameters]
-        rest = self._opaque_factor()
+        declared = [self.declared(part, location) for part, location in program.located_parameters]
+        rest = self._opaque_factors()
         addends, imputed, end = self.addends, list[RandomVariable](), program.end_of_parameters
         for name, gaps in program.gaps.items():
             missing = Missing(program, lifting, gaps, addends, predicts=not self.as_written)
@@ -89,7 +94,7 @@ class Assembly:
             is_gap = self.slots.written_by(imputed)
             variables = [replace(v, location=end) if is_gap[v.slots[0]] else v for v in variables]
         factors = [part for addend in addends for part in _by_outcome(addend, self.slots)]
-        result = [*lifting.statements, *(variables if self.as_written else map(as_uniform, variables)), *factors, *rest]
+        result = [*lifting.statements, *map(self._as_sampled, variables), *factors, *rest]
         fill_voids(lifting, result, program.causes)
         predicted = (self.slots.variables[name].start + gaps.positions for name, gaps in program.gaps.items())
         subjects = [*(factor.subject for factor in factors), *(variable.slots for variable in variables), *predicted]
@@ -102,12 +107,25 @@ class Assembly:
             for s in result
         ]
 
-    def _opaque_factor(self) -> list[Factor]:
+    def _as_sampled(self, variable: RandomVariable) -> RandomVariable:
+        return variable if self.as_written else as_uniform(variable)
+
+    def _role(self, statement: syntax.Statement) -> Role:
+        """Of a statement that is not lifted. Those of one role run together."""
+        return "unclassified"
+
+    def _opaque_factors(self) -> list[Factor]:
         program = self.program
         lifted = {name for statement, _ in simple_statements(self.block) for name in assigned(statement)}
         lifted_sources = {name for s in self.chosen for name in program.selection.sources[s]} & program.stepwise
         kept = [s for s in program.selection.effects if s not in self.chosen]
         kept += program.selection.idle_checks(lifted, lifted_sources)
+        roles = {statement: self._role(statement) for statement in kept}
+        groups = {role: [s for s in kept if roles[s] == role] for role in roles.values()}
+        return [factor for role, own in groups.items() for factor in self._opaque_factor(own, role)]
+
+    def _opaque_factor(self, kept: list[syntax.Statement], role: Role) -> list[Factor]:
+        program = self.program
         if not (block := sliced(program.block, {statement: [statement] for statement in kept})):
             return []
         code = Code(program.constants, block, whole_inputs(program, self.slots, block))
@@ -120,13 +138,13 @@ class Assembly:
         return [
             Factor(
                 count=1, location=kept[0].location, value=Const(0.0), distribution=code.as_distribution(locate),
-                args=code.arguments, subject=np.array([-1]),
+                args=code.arguments, subject=np.array([-1]), role=role,
             )
         ]  # fmt: skip
 
-    def _declared(self, part: Part, location: Location) -> RandomVariable:
-        span, ends = self.slots.variables[part.name].span, self._ends(part, location)
-        variable = declared_variable(part, location, np.arange(span.start, span.stop, dtype=np.int32), ends)
+    def declared(self, part: Part, location: Location) -> RandomVariable:
+        ends = self._ends(part, location)
+        variable = declared_variable(part, location, self.slots.variables[part.name].slots, ends)
         if part.declared.kind == "int":
             if not all(map(is_constant, ends)):
                 mend = "Give it fixed bounds, and add negative_infinity() to the target where it is out of range."

@@ -28,6 +28,7 @@ from lacewing.graph.expressions import (
     settled,
     spread,
     take,
+    with_body,
 )
 from lacewing.graph.folding import constant_values
 from lacewing.graph.slots import Slots
@@ -45,6 +46,7 @@ from lacewing.languages.stan.lowering.usage import label, root_name, usage
 from lacewing.library.distribution import Distribution
 
 EVERY = slice(None)
+MOST_PRODUCTS = 1_000_000  # of numbers, in a product of matrices that is lifted
 
 _POWER = Function("^", lambda a, b: apply("pow", a, b), may_be_infinite=True)
 _OPERATORS = {
@@ -126,7 +128,7 @@ class Scope:
             case syntax.Conditional() | syntax.Binary(operator="&&" | "||") if expression.type.is_scalar:
                 return self._chosen(expression)
             case syntax.Binary(operator="*", left=left, right=right) if left.type.rank and right.type.rank:
-                if left.type.base != "vector" and 1 in (left.type.rank, right.type.rank):
+                if left.type.base != "vector":
                     return self._or_opaque(expression, shape, lambda: self.product(self.value(left), self.value(right)))
             case syntax.Binary(operator=operator, left=left, right=right) if operator in _OPERATORS:
                 is_solving = operator == "/" and right.type.rank
@@ -134,6 +136,8 @@ class Scope:
                     return self.each(_OPERATORS[operator], [left, right], shape)
             case syntax.Call(function=None, name=name) if name in LIFTED_CALLS:
                 return self._or_opaque(expression, shape, lambda: self._call(expression, shape))
+            case syntax.Call(function=None, name="diag_pre_multiply" | "diag_post_multiply" | "append_row"):
+                return self._or_opaque(expression, shape, lambda: self._joined(expression))
             case syntax.Call(function=None, name=name, arguments=[argument]) if name in _SHAPE_KEEPING and not shape:
                 shape = _block(self.value(argument)).shape
             case syntax.ArrayLiteral(items=items) | syntax.RowLiteral(items=items):
@@ -167,15 +171,41 @@ class Scope:
         return Block.packed(self.builder.with_rows(len(owners)).call(function, *inner), self.count, blocks[0].shape)
 
     def product(self, left: Expr, right: Expr) -> Expr:
-        """Of two vectors, or of a matrix and a vector."""
+        """Of vectors and matrices, with an inner product for each element."""
         a, b = _block(left), _block(right)
         require_same(a.shape[-1:], b.shape[:1])
-        if len(a.shape) == len(b.shape):
+        if len(a.shape) == len(b.shape) == 1:
             return self.builder.call(functions.DOT, a, b)
+        if len(a.shape) == len(b.shape):
+            if (a.sizes * b.shape[1]).sum() > MOST_PRODUCTS:
+                raise UnknownShape
+            (owners, rows), columns = first_axis(self._stored(a)), self.builder.transposed(self._stored(b))
+            pairs, column = first_axis(_block(take(columns, owners)))
+            body = self.builder.with_rows(len(pairs)).call(functions.DOT, take(rows, pairs), column)
+            return Block.packed(body, self.count, (a.shape[0], b.shape[1]))
         matrix, vector = (a, b) if len(a.shape) == 2 else (self.builder.transposed(b), a)
         owners, rows = first_axis(matrix)
         inner = self.builder.with_rows(len(owners))
         return Block.packed(inner.call(functions.DOT, rows, take(vector, owners)), self.count, matrix.shape[:1])
+
+    def _stored(self, block: Block) -> Block:
+        return with_body(block, self.builder.with_rows(block.count).stored(block.body))
+
+    def by_rows(self, function: Function, matrix: Expr, vector: Expr) -> Block:
+        """Of each row of a matrix with one vector, element by element."""
+        whole = _block(matrix)
+        require_same(whole.shape[1:], _block(vector).shape)
+        repeated = _block(take(self._stored(_block(vector)), first_axis(whole)[0])).unshared()
+        body = self.builder.with_rows(repeated.count).call(function, whole.unshared().body, repeated.body)
+        return Block.packed(body, self.count, whole.shape)
+
+    def _joined(self, call: syntax.Call) -> Expr | None:
+        left, right = map(self.value, call.arguments)
+        if call.name == "append_row":
+            return self.builder.concatenated([left, right]) if call.type.base == "vector" else None
+        if call.name == "diag_post_multiply":
+            return self.by_rows(functions.MULTIPLY, left, right)
+        return self.builder.transposed(self.by_rows(functions.MULTIPLY, self.builder.transposed(_block(right)), left))
 
     def _or_opaque(self, expression: syntax.Expression, shape: Shape | None, lift: Callable[[], Expr | None]) -> Expr:
         try:

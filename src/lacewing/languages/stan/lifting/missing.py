@@ -35,12 +35,12 @@ from lacewing.graph.statements import Definition, Factor, RandomVariable, Statem
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.lifting.expressions import Lifting
 from lacewing.languages.stan.lifting.outcomes import is_of_one_element, laws_of_outcomes, may_not_be_normalised
+from lacewing.languages.stan.lifting.program import Program
 from lacewing.languages.stan.lifting.slicing import sliced
 from lacewing.languages.stan.lifting.terms import Addend
 from lacewing.languages.stan.lifting.unknowns import OPEN, declared_variable
 from lacewing.languages.stan.lowering.declarations import Part
 from lacewing.languages.stan.lowering.reading import Gaps
-from lacewing.languages.stan.program import Program
 from lacewing.library.distribution import Distribution, from_zero, unit_interval
 
 

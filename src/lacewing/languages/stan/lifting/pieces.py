@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from lacewing.graph.statements import Role
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.lifting.slicing import adds_to_target, assigned, declared, header, simple_statements
 from lacewing.languages.stan.lowering.usage import root_name, usage
@@ -14,7 +15,7 @@ MIXERS = ("log_mix", "log_sum_exp")
 MASSES = ("log1m_exp", "log_diff_exp", "expm1", "Phi", "Phi_approx", "erf", "erfc", "gamma_p", "gamma_q", "inc_beta")
 LEAST_COUNT = 5  # a smaller factor is the power in a prior, such as -2 * log(sigma)
 
-Kind = Literal["prior", "likelihood", "hidden"]
+Kind = Literal["prior", "likelihood", "hidden", "stated"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +31,26 @@ class Piece:
     normalises: frozenset[str] = frozenset()  # the outcomes whose distribution it may complete
 
     @property
+    def role(self) -> Role:
+        is_jacobian = getattr(self.statement, "accumulator", "") == "jacobian"
+        return "jacobian" if is_jacobian else "unclassified" if self.kind == "hidden" else self.kind
+
+    @property
     def is_of_counts(self) -> bool:
         return any(call.name.endswith("pmf") for call in _calls(self.statement))
 
     @property
     def transforms(self) -> list[str]:
         """The functions between the outcome and its density, the innermost first. A mass needs no Jacobian."""
+        return self._around(("_lpdf", "_lupdf"))
+
+    @property
+    def wrappers(self) -> list[str]:
+        return self._around(DENSITIES)
+
+    def _around(self, suffixes: tuple[str, ...]) -> list[str]:
         calls = [self.density] if self.density else _calls(self.statement)
-        node = next((call.arguments[0] for call in calls if call.name.endswith(("_lpdf", "_lupdf"))), None)
+        node = next((call.arguments[0] for call in calls if call.name.endswith(suffixes)), None)
         names = []
         while self.outcome and isinstance(node, syntax.Promotion | syntax.Unary | syntax.Call):
             names.append(getattr(node, "name", getattr(node, "operator", "")))

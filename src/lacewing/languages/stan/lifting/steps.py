@@ -11,7 +11,7 @@ from lacewing.graph.expressions import Block, Const, Expr, Read, take
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.lifting.expressions import NOT, Lifting, Scope, require_same
 from lacewing.languages.stan.lifting.pieces import Piece
-from lacewing.languages.stan.lifting.slicing import adds_to_target
+from lacewing.languages.stan.lifting.slicing import adds_to_target, simple_statements
 from lacewing.languages.stan.lifting.terms import WITHIN, Addend, Terms, stated
 from lacewing.languages.stan.lifting.trace import Step
 from lacewing.languages.stan.lifting.variables import Assigned, Shape
@@ -78,7 +78,10 @@ class Steps:
         if statement in self.lifting.variation.opaque:
             added, *values = self._run(scope, writes)
             # Even with no term of its own it may reject, and what it writes need not be read.
-            terms.piece = Piece(statement, "hidden") if adds_to_target(statement) else None
+            kinds = {self.pieces[inner].kind for inner, _ in simple_statements([statement]) if inner in self.pieces}
+            terms.piece = (
+                Piece(statement, kinds.pop() if len(kinds) == 1 else "hidden") if adds_to_target(statement) else None
+            )
             if terms.piece or not writes:
                 terms.add(stated(scope.builder, added))
         elif isinstance(statement, syntax.If):

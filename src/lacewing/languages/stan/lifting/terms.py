@@ -21,12 +21,13 @@ from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Factor, first_slots
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins import families
-from lacewing.languages.stan.builtins.distributions import family_of
+from lacewing.languages.stan.builtins.distributions import FUNCTIONS, family_of
 from lacewing.languages.stan.builtins.families import Family
 from lacewing.languages.stan.lifting.expressions import Scope, UnknownShape, first_axis, require_same
-from lacewing.languages.stan.lifting.pieces import Piece
+from lacewing.languages.stan.lifting.pieces import TAILS, Piece
 from lacewing.languages.stan.lifting.slicing import adds_to_target
 from lacewing.languages.stan.lifting.variation import Unliftable
+from lacewing.languages.stan.lowering.context import Context, Site
 from lacewing.languages.stan.lowering.usage import root_name
 from lacewing.library.multivariate.common import UNIT_TOLERANCE
 from lacewing.library.restriction import confined, stated_likelihood
@@ -117,17 +118,23 @@ class Terms:
         weight, guard = (
             part if part is None or owners is None else take(part, owners) for part in (weight, self.guard)
         )
-        is_prior = is_check or self.piece is None or self.piece.kind == "prior"
+        piece = None if is_check else self.piece
+        transforms = tuple(piece.transforms) if piece and factor.outcome else ()
+        factor = replace(factor, role=piece.role if piece else "constraint", transforms=transforms)
         if factor.count:
-            self.addends.append(
-                Addend(replace(factor, is_prior=is_prior), None if is_check else self.piece, weight, guard)
-            )
+            self.addends.append(Addend(factor, piece, weight, guard))
 
     def lift(self) -> list[Addend]:
         scope, statement = self.scope, self.scope.step.statement
         try:
             if found := density_in(statement):
                 self._density(*found, getattr(statement, "truncation", None))
+                return self.addends
+            if (
+                isinstance(statement, syntax.Increment)
+                and self._adds_nothing_else()
+                and self._by_element(statement.value)
+            ):
                 return self.addends
         except UnknownShape:
             self.addends = []
@@ -141,9 +148,45 @@ class Terms:
             code = scope.code([statement])[0]
             law = code.as_distribution(lambda slots: statement.location)
             term = scope.builder.call(OpaqueFunction("statements", law.log_density), Const(0.0), *code.arguments)
-        places = self._places()
-        self.add(stated(scope.builder, term, places.slots if isinstance(places, Read) else None))
+        self._add_stated(scope.builder, term, self._places())
         return self.addends
+
+    def _add_stated(self, builder: ExpressionBuilder, term: Expr, places: Any, owners: Ints | None = None) -> None:
+        factor = stated(builder, term, places.slots if isinstance(places, Read) else None)
+        self.add(replace(factor, outcome=places if isinstance(places, Read) or self._is_one() else None), owners)
+
+    def _is_one(self) -> bool:
+        """Whether a container is one observation. A user's density of a whole variable may well hold many."""
+        piece = self.piece
+        if piece is None or piece.outcome is None or piece.kind == "prior":
+            return True
+        if piece.density and piece.density.function is None:
+            family = family_of(piece.density.name)
+            return family is not None and family.distribution.rank == piece.outcome.type.rank
+        return isinstance(piece.outcome, syntax.Index) and self.scope.count > 1
+
+    def _by_element(self, value: syntax.Expression) -> bool:
+        """A container, or a CDF of containers, adds a term for each element."""
+        scope, places = self.scope, None
+        stem, _, suffix = getattr(value, "name", "").rpartition("_")
+        if value.type.rank:
+            terms = scope.value(value)
+        elif isinstance(value, syntax.Call) and not value.function and f"_{suffix}" in TAILS and stem != "uniform":
+            if (
+                not any(argument.type.rank for argument in value.arguments)
+                or families.FAMILIES[stem].prepare is not Family.prepare
+            ):
+                return False
+            site = Site(value.location, Context(), value.name)
+            tail = Function(value.name, functools.partial(FUNCTIONS[value.name], site), may_be_infinite=True)
+            terms, places = scope.each(tail, value.arguments, None), self._places()
+        else:
+            return False
+        assert isinstance(terms, Block)
+        owners = spread(terms.sizes)[0]
+        own = places.unshared().body if isinstance(places, Block) else places and take(places, owners)
+        self._add_stated(scope.builder.with_rows(len(owners)), terms.unshared().body, own, owners)
+        return True
 
     def _adds_nothing_else(self) -> bool:
         return not adds_to_target(self.scope.step.statement.value)  # type: ignore[attr-defined]
@@ -190,16 +233,18 @@ class Terms:
                 confined(law, True),
                 (*(take(scope.value(e), owners) if e else Const(n) for e, n in ends), *args),
             )
-        subjects, places = np.full(len(owners), -1), self._places()
+        own: Any = None
+        places = self._places()
         if isinstance(places, Block) and len(places.shape) == 2 and not law.rank:
             is_matrix = self.piece and self.piece.outcome and self.piece.outcome.type.base == "matrix"
             places = scope.builder.as_vector(scope.builder.transposed(places) if is_matrix else places)
         if places is not None and len(getattr(places, "shape", ())) == len(getattr(outcome, "shape", ())):
-            subjects = first_slots(by_outcome(places, law.rank))  # type: ignore[arg-type]
+            own = by_outcome(places, law.rank)
+        subjects = first_slots(own) if own else np.full(len(owners), -1)
         factor = Factor(
             count=len(owners), location=builder.location, value=x, distribution=law, args=args, subject=subjects
         )
-        self.add(factor, owners, scope.value(weight) if weight else None)
+        self.add(replace(factor, outcome=own), owners, scope.value(weight) if weight else None)
 
     def _arguments(self, density: syntax.Call, family: Family) -> list[Expr]:
         """The outcome, and the parameters as the family prepares them."""
@@ -209,6 +254,15 @@ class Terms:
             covariates, intercept, coefficients = map(scope.value, arguments[at : at + 3])
             predictor = scope.elementwise(functions.ADD, [intercept, scope.product(covariates, coefficients)])
             return [*map(scope.value, arguments[:at]), predictor, *map(scope.value, arguments[at + 3 :])]
+        if density.name.startswith("ordered_logistic_glm"):
+            outcome, covariates, coefficients, cutpoints = map(scope.value, arguments)
+            return [outcome, scope.product(covariates, coefficients), cutpoints]
+        if density.name.startswith("categorical_logit_glm") and arguments[1].type.rank == 2:
+            outcome, covariates, intercepts, coefficients = map(scope.value, arguments)
+            products = scope.product(covariates, coefficients)
+            return [outcome, scope.by_rows(functions.ADD, products, intercepts)]
+        if density.name.startswith("wiener") and len(arguments) <= 6:
+            return [*scope.values(arguments, None), Const(0.0)][:6]
         if not (law.rank or any(law.parameter_ranks)):
             values = scope.values(arguments, None)
         else:
@@ -237,6 +291,8 @@ class Terms:
 
 
 def _converted(builder: ExpressionBuilder, family: Family, parameters: Sequence[Expr]) -> list[Expr]:
+    if family is families.FAMILIES["categorical_logit_glm"] and isinstance(logits := parameters[0], Block):
+        return [builder.array_call(_SOFTMAX, [logits], logits.shape)]
     if family.convert is Family.convert:
         return list(parameters)
     return [

@@ -8,7 +8,7 @@ import numpy as np
 
 from lacewing.common.arrays import Ints, Mask
 from lacewing.common.errors import LacewingError, Location
-from lacewing.graph.dependencies import Dependencies, in_order
+from lacewing.graph.dependencies import on_cycles
 from lacewing.graph.expressions import Block, Const, Expr, Read, distinct_rows, is_constant, take
 from lacewing.graph.folding import constant_values
 from lacewing.graph.slots import Slots
@@ -133,11 +133,7 @@ class Unknowns:
         """Densities that refer to one another are only factors."""
         released: list[Addend] = []
         while True:
-            on_cycle = self.slots.marking()
-            for group, is_recursive in in_order([*others, *self.variables()], self.slots.count):
-                if is_recursive:
-                    dependencies = Dependencies(group, self.slots.count)
-                    on_cycle |= dependencies.slots_of(dependencies.cycles() >= 0)
+            on_cycle = on_cycles([*others, *self.variables()], self.slots.count)
             cyclic = [claim for claim in self.claims if on_cycle[claim.variable.slots].any()]
             if not cyclic:
                 return released

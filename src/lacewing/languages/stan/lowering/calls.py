@@ -7,7 +7,7 @@ from lacewing.compiler.algebra import convert
 from lacewing.compiler.builder import current
 from lacewing.languages.stan import builtins, syntax
 from lacewing.languages.stan.lowering import densities, recursion
-from lacewing.languages.stan.lowering.context import Outcome, Site
+from lacewing.languages.stan.lowering.context import Site
 from lacewing.languages.stan.lowering.outlet import Outlet
 from lacewing.languages.stan.lowering.usage import is_read_once
 from lacewing.languages.stan.lowering.values import Value, element_type, placeholder, stored
@@ -72,15 +72,9 @@ def _argument(frame: "Frame", site: Site, argument: syntax.Expression) -> Value 
 def invoke(
     frame: "Frame", site: Site, function: syntax.Function, arguments: Sequence[Value], to_target: bool = False
 ) -> Value:
-    on_outcome = function.name.endswith(("_lpdf", "_lpmf")) and frame.context.on_outcome
-    if recursion.is_recursive(function):
-        result = recursion.call(frame, site, function, arguments, inline)
-    elif on_outcome:
-        result = inline(frame, site, function, arguments)
-    else:
+    if not recursion.is_recursive(function):
         return inline(frame, site, function, arguments, to_target)
-    if on_outcome:
-        result = on_outcome(Outcome(site, arguments[0], result))
+    result = recursion.call(frame, site, function, arguments, inline)
     if to_target:
         densities.add_all(site, result)
     return result

@@ -14,11 +14,10 @@ from lacewing.compiler.algebra import apply
 from lacewing.compiler.arrays import Shape
 from lacewing.compiler.builder import current
 from lacewing.compiler.control import MOST_DETAILS, Variable, add_to_target, require, when
-from lacewing.compiler.ir import Memory, Node, Scalar, is_op
+from lacewing.compiler.ir import Scalar
 from lacewing.compiler.rows import Rows
 from lacewing.languages.stan.syntax import Role
 from lacewing.languages.stan.types import Type
-from lacewing.library.distribution import Distribution
 
 
 @dataclass
@@ -31,8 +30,6 @@ class Context:
     prints: bool = True  # code that only repeats a run does not
     runs_once: bool = False
     depth: Scalar = 0  # of recursive calls
-    on_outcome: Callable[["Outcome"], Scalar] | None = None  # gives the log density to use for each
-    gaps: dict[Memory, Any] = field(default_factory=dict)  # the `Gaps` of the data that have any, by their memory
     missing: dict[Any, Any] = field(default_factory=dict)  # by a value or its memory: 1 where it is missing data
     shared: dict[Any, Any] = field(default_factory=dict)  # what all functions of one module have in common
 
@@ -41,25 +38,6 @@ class Context:
             self.running.add(term)
         elif self.scores:
             add_to_target(term)
-
-    def place_among_gaps(self, value: Scalar) -> tuple[Any, Scalar] | None:
-        """The `Gaps` of a variable and a flat position, where the value is that element or its negative."""
-        while is_op(value, "int_to_float", "neg"):
-            value = value.args[0]
-        is_element = isinstance(value, Node) and value.op == "load" and value.args[0].memory in self.gaps
-        return (self.gaps[value.args[0].memory], value.args[1]) if is_element else None
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A value that is given a distribution, which is None where it is a user's."""
-
-    site: "Site"
-    value: Any
-    log_density: Scalar
-    distribution: Distribution | None = None
-    parameters: Sequence[Any] = ()
-    truncation: tuple[Scalar, Scalar] = (-math.inf, math.inf)
 
 
 def _plain(detail: float) -> float | int:

@@ -12,7 +12,7 @@ from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.constant_terms import without_constants
 from lacewing.languages.stan.builtins.distributions import Batch, Observations, family_of, has_tails_at, is_in_domain
 from lacewing.languages.stan.builtins.higher_order import whole_slice
-from lacewing.languages.stan.lowering.context import Outcome, Site, show_element
+from lacewing.languages.stan.lowering.context import Site, show_element
 from lacewing.languages.stan.lowering.usage import calls_builtin, plain_name
 from lacewing.languages.stan.lowering.values import Value, each, element_of, shape_of, stored, total
 from lacewing.languages.stan.types import INT
@@ -36,9 +36,6 @@ def tilde(frame: "Frame", statement: syntax.Tilde) -> None:
     lower: Scalar = -math.inf if truncation.lower is None else frame.value(truncation.lower)
     upper: Scalar = math.inf if truncation.upper is None else frame.value(truncation.upper)
     outcome = values[0]
-    if frame.context.on_outcome and call.function is None:
-        _add_observations(frame, call, values, (lower, upper))
-        return
 
     def outside(*index: Scalar) -> Scalar:
         x = element_of(outcome, index)
@@ -120,26 +117,19 @@ def _add(site: Site, term: Scalar, cause: str = "This term of the log density is
     site.context.add(term)
 
 
-def _add_observations(
-    frame: "Frame",
-    call: syntax.Call,
-    values: Sequence[Value],
-    truncation: tuple[Scalar, Scalar] = (-math.inf, math.inf),
-) -> Observations:
+def _add_observations(frame: "Frame", call: syntax.Call, values: Sequence[Value]) -> Observations:
     site, context, family = frame.call_site(call), frame.context, family_of(call.name)
     assert family is not None
     distribution = family.distribution
     can_reduce = distribution is continuous.normal and context.scores and not (context.running or context.diagnosing)
-    can_reduce &= not (call.roles or context.on_outcome)
+    can_reduce &= not call.roles
 
     def add(*index: Scalar) -> None:
         outcome, *parameters = observations.at(*index)
         if can_reduce and add_reduced_normal(outcome - parameters[0], parameters[1]):
             return
         term = distribution.log_density(outcome, *parameters)
-        if context.on_outcome:
-            term = context.on_outcome(Outcome(site, outcome, term, distribution, parameters, truncation))
-        elif call.roles:
+        if call.roles:
             is_valid = is_in_domain(family, term, outcome, *parameters)
             term = select(is_valid, without_constants(site, term, observations.batch.at(*index)), -math.inf)
         if context.diagnosing:

@@ -27,12 +27,10 @@ class Gaps:
 
     declaration: syntax.Declaration
     values: np.ndarray
-    unread: np.ndarray | bool = False  # flat: where NaN only fills a place that the model never comes to
 
     @property
     def positions(self) -> np.ndarray:
-        """Of the unknowns."""
-        return np.flatnonzero(np.isnan(self.values).reshape(-1) & np.logical_not(self.unread))
+        return np.flatnonzero(np.isnan(self.values))
 
     def label(self, position: int) -> str:
         return element_label(self.declaration.name, np.unravel_index(position, self.values.shape))  # type: ignore[arg-type]

@@ -176,7 +176,7 @@ class _Callee:
         types = tuple(map(leaf_types, (INT, REAL, *(argument.type for argument in function.arguments))))
         (depth, so_far, *arguments), length = _unpack(Array(builder.parameter(0, None), (0,)), types)
         running = Variable(so_far)
-        context = replace(self.caller.context, running=running, on_outcome=None, depth=depth, prints=prints)
+        context = replace(self.caller.context, running=running, depth=depth, prints=prints)
         site = replace(self.site, context=context)
         cause = f"The calls of {function.name} are nested more than {{}} deep."
         mend = "Check that each call comes nearer to a case that ends the recursion, or write it as a loop."

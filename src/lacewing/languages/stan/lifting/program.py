@@ -1,6 +1,7 @@
 """A checked Stan program with its data read, and its transformed data computed."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,17 +10,18 @@ import numpy as np
 from lacewing.common.errors import Location, without_folders
 from lacewing.data import Dataset
 from lacewing.languages.stan import syntax
-from lacewing.languages.stan.lifting.pieces import Pieces
+from lacewing.languages.stan.lifting.pieces import Piece, Pieces
 from lacewing.languages.stan.lifting.selection import Selection
 from lacewing.languages.stan.lifting.slicing import declared, rewritten
 from lacewing.languages.stan.lowering import declarations
 from lacewing.languages.stan.lowering.constants import Constants
 from lacewing.languages.stan.lowering.declarations import parts_of
 from lacewing.languages.stan.lowering.frame import Frame
-from lacewing.languages.stan.lowering.reading import read_data, refuse_gaps, run_transformed_data
+from lacewing.languages.stan.lowering.reading import Gaps, read_data, refuse_gaps, run_transformed_data
 from lacewing.languages.stan.lowering.usage import calls_builtin, functions_called
 from lacewing.languages.stan.lowering.values import leaves
 from lacewing.languages.stan.proportionality import with_roles
+from lacewing.target.joint import Arrays
 
 
 class Program:
@@ -48,6 +50,10 @@ class Program:
             for name, declaration in declared([*tree.data, *tree.parameters, *tree.transformed_parameters]).items()
             if declaration.declared.kind == "simplex"
         }
+        self.sort(tree)
+
+    def sort(self, tree: syntax.Program, ending: Sequence[syntax.Statement] = ()) -> None:
+        """Make the block, and sort its terms. The `ending` works out a stated likelihood, and adds it last."""
         self.block = [*tree.transformed_parameters, *checks_of(tree.transformed_parameters), *tree.model]
         nodes = (node for root in (*self.block, *functions_called(self.block)) for node in syntax.walk(root))
         self.incomplete = [*self.gaps] if any("incomplete" in getattr(node, "roles", ()) for node in nodes) else []
@@ -59,11 +65,21 @@ class Program:
         )
         if self.reads_target:
             self.block = [*jacobians_of(tree.parameters, 1), *self.block, *jacobians_of(tree.parameters, -1)]
+        self.block += ending
+        self.pieces |= {total: Piece(total, "stated") for total in ending[-1:]}
         sizes = {
             name: np.size(values) for name, values in self.constants.values.items() if not isinstance(values, tuple)
         }
         whole = {d.name: parts_of(d)[0] for d in tree.parameters}
         self.selection = Selection(self.block, self.analysis, self.pieces, whole, sizes)
+
+    def with_gaps(self, blanked: Arrays) -> "Program":
+        """With these values for some of the data. What the transformed data made of the old ones stays."""
+        twin, constants = copy.copy(self), declared([*self.tree.data, *self.tree.transformed_data])
+        gaps = {name: Gaps(self.constants.with_fixed_sizes(constants[name]), own) for name, own in blanked.items()}
+        twin.gaps, twin.causes = self.gaps | gaps, self.causes | gaps
+        twin.unknowns = [*self.unknowns, *(own.declaration for name, own in gaps.items() if name not in self.causes)]
+        return twin
 
     def _with_fixed_sizes(self, block: list) -> list:
         sizes = [
