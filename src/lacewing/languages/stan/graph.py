@@ -34,14 +34,15 @@ from lacewing.languages.stan.lifting.slicing import declared, sliced
 from lacewing.languages.stan.lifting.variation import Unliftable
 from lacewing.languages.stan.lifting.whole import Whole, for_analysis, is_tangled, liftable
 from lacewing.languages.stan.lowering.constants import Constants
-from lacewing.languages.stan.lowering.context import Context
 from lacewing.languages.stan.lowering.declarations import Part, parts, parts_of
 from lacewing.languages.stan.lowering.frame import Frame
+from lacewing.languages.stan.lowering.interpreter import Interpreter
 from lacewing.languages.stan.lowering.reading import read_data
 from lacewing.languages.stan.lowering.usage import builtins_called
-from lacewing.languages.stan.lowering.values import Value, from_numpy, map_leaves, shape_of, unwrapped
 from lacewing.languages.stan.new_data import NewData, outline
 from lacewing.languages.stan.parser import parse
+from lacewing.languages.stan.runtime.context import Context
+from lacewing.languages.stan.runtime.values import Value, from_numpy, map_leaves, shape_of, unwrapped
 from lacewing.target.joint import Arrays, Censoring
 from lacewing.target.quantities import Quantity
 from lacewing.target.summaries import replaced
@@ -236,7 +237,8 @@ class StanGraph(Graph):
             bindings = frame.flow.bindings | {
                 d.name: map_leaves(given, parts(d.name, d.declared)) for d in program.unknowns
             }
-            Frame(Context(running=Variable(0.0), diagnosing=True, prints=False), bindings).run_block(program.block)
+            context = Context(running=Variable(0.0), diagnosing=True, prints=False)
+            Interpreter(context, bindings).run_block(program.block)
             return ()
 
         try:

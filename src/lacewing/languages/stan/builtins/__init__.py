@@ -16,7 +16,7 @@ from lacewing.languages.stan.builtins import (
     scalar,
     statistical,
 )
-from lacewing.languages.stan.lowering.values import Value
+from lacewing.languages.stan.runtime.values import Value
 
 _TABLES = (constraints, constructors, distributions, higher_order, linear_algebra, reductions, reshaping, statistical)
 FUNCTIONS: dict[str, Callable[..., Value]] = {

@@ -14,8 +14,8 @@ from lacewing.compiler.arrays import View
 from lacewing.compiler.intrinsics import equal, log, select
 from lacewing.compiler.ir import Node, Scalar, is_op
 from lacewing.languages.stan.builtins.scalar import log_multigamma
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.values import Value, total
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.values import Value, total
 from lacewing.library import matrices, multivariate
 from lacewing.library.matrices import log_diagonal_sum
 from lacewing.library.special import log1m, log_beta, log_choose, log_factorial, log_gamma, log_scaled_bessel_i0, xlogy

@@ -8,8 +8,8 @@ from lacewing.compiler.arrays import Computed, View
 from lacewing.compiler.ir import Scalar
 from lacewing.languages.stan.builtins.operators import elementwise
 from lacewing.languages.stan.builtins.reshaping import flattened
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.values import Value, over_leading_axes, stored, total, transposed
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.values import Value, over_leading_axes, stored, total, transposed
 from lacewing.library import transforms
 
 TRANSFORMS = {

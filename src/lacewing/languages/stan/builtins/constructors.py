@@ -8,9 +8,9 @@ from lacewing.compiler.algebra import apply, convert, quotient
 from lacewing.compiler.arrays import Shape, View
 from lacewing.compiler.intrinsics import equal, maximum, select
 from lacewing.compiler.ir import Scalar
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.indexing import check_index
-from lacewing.languages.stan.lowering.values import (
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.indexing import check_index
+from lacewing.languages.stan.runtime.values import (
     Cheap,
     Value,
     at_least_zero,

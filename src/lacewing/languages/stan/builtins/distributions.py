@@ -12,8 +12,8 @@ from lacewing.compiler.ir import Node, Scalar
 from lacewing.languages.stan.builtins.constant_terms import without_constants
 from lacewing.languages.stan.builtins.families import FAMILIES, Family, Values
 from lacewing.languages.stan.builtins.scalar import LARGEST_INT
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.values import (
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.values import (
     Value,
     converted,
     either,

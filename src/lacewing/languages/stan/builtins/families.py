@@ -9,8 +9,8 @@ from lacewing.compiler.arrays import Computed, View
 from lacewing.compiler.intrinsics import exp, floor, maximum, minimum
 from lacewing.languages.stan.builtins.linear_algebra import cholesky
 from lacewing.languages.stan.builtins.operators import elementwise, inner_product, require_square
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.values import Value, stored, total
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.values import Value, stored, total
 from lacewing.library import continuous, discrete, multivariate
 from lacewing.library.distribution import Distribution, from_zero, real_line
 from lacewing.library.links import logistic

@@ -7,9 +7,9 @@ from lacewing.compiler.arrays import Array, View
 from lacewing.compiler.control import Variable, loop
 from lacewing.compiler.intrinsics import is_nan
 from lacewing.compiler.ir import Scalar
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.outlet import LARGEST_OF_UNKNOWN_SIZE
-from lacewing.languages.stan.lowering.values import Value, copy_into, either, item, leaves, stored
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.outlet import LARGEST_OF_UNKNOWN_SIZE
+from lacewing.languages.stan.runtime.values import Value, copy_into, either, item, leaves, stored
 from lacewing.library import odes, quadrature
 
 Function = Callable[..., Value]

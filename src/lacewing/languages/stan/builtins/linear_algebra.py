@@ -10,8 +10,8 @@ from lacewing.compiler.ir import Scalar
 from lacewing.compiler.kernels import kernel
 from lacewing.languages.stan.builtins.operators import divide, inner_product, require_square
 from lacewing.languages.stan.builtins.reshaping import as_matrix
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.values import (
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.values import (
     Value,
     either,
     element_of,

@@ -6,8 +6,8 @@ from functools import partial
 from lacewing.compiler.algebra import apply, quotient
 from lacewing.compiler.arrays import Computed, View
 from lacewing.compiler.ir import Scalar
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.values import (
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.values import (
     MOST_UNROLLED,
     Value,
     element_of,

@@ -13,9 +13,9 @@ from lacewing.compiler.ir import Node, Scalar
 from lacewing.languages.stan.builtins import scalar
 from lacewing.languages.stan.builtins.operators import elementwise
 from lacewing.languages.stan.builtins.reshaping import as_matrix, flattened
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.indexing import check_index
-from lacewing.languages.stan.lowering.values import (
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.indexing import check_index
+from lacewing.languages.stan.runtime.values import (
     Local,
     Value,
     converted,

@@ -7,9 +7,9 @@ from lacewing.compiler.algebra import quotient
 from lacewing.compiler.arrays import Array, Computed, Shape, View
 from lacewing.compiler.intrinsics import equal, select
 from lacewing.compiler.ir import Scalar
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.indexing import Span, index
-from lacewing.languages.stan.lowering.values import (
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.indexing import Span, index
+from lacewing.languages.stan.runtime.values import (
     Cheap,
     Value,
     either,

@@ -12,8 +12,8 @@ from lacewing.compiler.intrinsics import equal, exp, external, is_nan, log, sele
 from lacewing.compiler.ir import Scalar
 from lacewing.compiler.kernels import kernel
 from lacewing.languages.stan.builtins.operators import elementwise
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.values import Value, may_vary, total
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.values import Value, may_vary, total
 from lacewing.library import links, special
 
 LARGEST_INT = 2**31 - 1

@@ -10,8 +10,8 @@ from lacewing.languages.stan.builtins.constant_terms import without_constants
 from lacewing.languages.stan.builtins.linear_algebra import cholesky
 from lacewing.languages.stan.builtins.operators import elementwise, require_square
 from lacewing.languages.stan.builtins.reshaping import as_matrix, diag_matrix
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.values import Value, converted, stored, total
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.values import Value, converted, stored, total
 from lacewing.languages.stan.types import VECTOR
 from lacewing.library import continuous, covariances, hidden_markov, multivariate, state_space
 

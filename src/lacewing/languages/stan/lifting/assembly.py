@@ -25,7 +25,7 @@ from lacewing.languages.stan.lifting.trace import Step, Trace
 from lacewing.languages.stan.lifting.unknowns import OPEN, Unknowns, as_uniform, declared_variable, in_stans_order
 from lacewing.languages.stan.lifting.variation import Unliftable, Variation
 from lacewing.languages.stan.lowering.declarations import Part, parts
-from lacewing.languages.stan.lowering.values import map_leaves
+from lacewing.languages.stan.runtime.values import map_leaves
 
 
 def whole_inputs(program: Program, slots: Slots, nodes: Sequence[Any]) -> dict[str, Any]:

@@ -18,10 +18,10 @@ from lacewing.graph.opaque import Opaque, OpaqueFunction
 from lacewing.graph.slots import Slots
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.lowering.constants import Constants
-from lacewing.languages.stan.lowering.context import Context
 from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.usage import calls_builtin
-from lacewing.languages.stan.lowering.values import (
+from lacewing.languages.stan.runtime.context import Context
+from lacewing.languages.stan.runtime.values import (
     Local,
     Value,
     converted,

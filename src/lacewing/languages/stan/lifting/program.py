@@ -19,8 +19,8 @@ from lacewing.languages.stan.lowering.declarations import parts_of
 from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.reading import Gaps, read_data, refuse_gaps, run_transformed_data
 from lacewing.languages.stan.lowering.usage import calls_builtin, functions_called
-from lacewing.languages.stan.lowering.values import leaves
 from lacewing.languages.stan.proportionality import with_roles
+from lacewing.languages.stan.runtime.values import leaves
 from lacewing.target.joint import Arrays
 
 

@@ -27,8 +27,8 @@ from lacewing.languages.stan.lifting.expressions import Scope, UnknownShape, fir
 from lacewing.languages.stan.lifting.pieces import TAILS, Piece
 from lacewing.languages.stan.lifting.slicing import adds_to_target
 from lacewing.languages.stan.lifting.variation import Unliftable
-from lacewing.languages.stan.lowering.context import Context, Site
 from lacewing.languages.stan.lowering.usage import root_name
+from lacewing.languages.stan.runtime.context import Context, Site
 from lacewing.library.multivariate.common import UNIT_TOLERANCE
 from lacewing.library.restriction import confined, stated_likelihood
 from lacewing.library.vectors import softmax

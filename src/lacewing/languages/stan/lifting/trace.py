@@ -22,10 +22,10 @@ from lacewing.languages.stan import syntax
 from lacewing.languages.stan.lifting.slicing import assigned, bodies
 from lacewing.languages.stan.lifting.variation import Unliftable, Variation
 from lacewing.languages.stan.lowering.constants import Constants
-from lacewing.languages.stan.lowering.context import Context
 from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.usage import usage
-from lacewing.languages.stan.lowering.values import each, either, element_of, shape_of
+from lacewing.languages.stan.runtime.context import Context
+from lacewing.languages.stan.runtime.values import each, either, element_of, shape_of
 
 Conditions = tuple[tuple[syntax.Expression, bool], ...]  # each with the outcome that leads on
 

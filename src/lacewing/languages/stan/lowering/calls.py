@@ -1,20 +1,17 @@
 """Calls. A user's function is inlined, unless it is recursive."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from lacewing.compiler.algebra import convert
 from lacewing.compiler.builder import current
 from lacewing.languages.stan import builtins, syntax
 from lacewing.languages.stan.lowering import densities, recursion
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.outlet import Outlet
+from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.usage import is_read_once
-from lacewing.languages.stan.lowering.values import Value, element_type, placeholder, stored
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.outlet import Outlet
+from lacewing.languages.stan.runtime.values import Value, element_type, placeholder, stored
 from lacewing.languages.stan.types import VOID
-
-if TYPE_CHECKING:
-    from lacewing.languages.stan.lowering.frame import Frame
 
 MOST_INLINED_CALLS = 20_000
 
@@ -27,7 +24,7 @@ class Exit:
         self.outlet = Outlet(site, function.returns)
         self.direct: Value = None
 
-    def leave(self, frame: "Frame", expression: syntax.Expression | None) -> Value:
+    def leave(self, frame: Frame, expression: syntax.Expression | None) -> Value:
         """Gives the scalar that the frame's flow carries to the end of the function."""
         if expression is None:
             return None
@@ -52,7 +49,7 @@ class Exit:
         return carried if self.returns.is_scalar else self.outlet.take(carried)
 
 
-def call(frame: "Frame", call: syntax.Call) -> Value:
+def call(frame: Frame, call: syntax.Call) -> Value:
     site = frame.call_site(call)
     arguments = [_argument(frame, site, argument) for argument in call.arguments]
     if call.function is not None:
@@ -61,7 +58,7 @@ def call(frame: "Frame", call: syntax.Call) -> Value:
         return builtins.FUNCTIONS[call.name](site, *arguments)
 
 
-def _argument(frame: "Frame", site: Site, argument: syntax.Expression) -> Value | Callable[..., Value]:
+def _argument(frame: Frame, site: Site, argument: syntax.Expression) -> Value | Callable[..., Value]:
     if not isinstance(argument, syntax.FunctionReference):
         return frame.value(argument)
     function = argument.function
@@ -70,18 +67,18 @@ def _argument(frame: "Frame", site: Site, argument: syntax.Expression) -> Value 
 
 
 def invoke(
-    frame: "Frame", site: Site, function: syntax.Function, arguments: Sequence[Value], to_target: bool = False
+    frame: Frame, site: Site, function: syntax.Function, values: Sequence[Value], to_target: bool = False
 ) -> Value:
     if not recursion.is_recursive(function):
-        return inline(frame, site, function, arguments, to_target)
-    result = recursion.call(frame, site, function, arguments, inline)
+        return inline(frame, site, function, values, to_target)
+    result = recursion.call(frame, site, function, values, inline)
     if to_target:
         densities.add_all(site, result)
     return result
 
 
 def inline(
-    frame: "Frame", site: Site, function: syntax.Function, arguments: Sequence[Value], to_target: bool = False
+    frame: Frame, site: Site, function: syntax.Function, arguments: Sequence[Value], to_target: bool = False
 ) -> Value:
     shared = frame.context.shared
     shared["calls"] = shared.get("calls", 0) + 1

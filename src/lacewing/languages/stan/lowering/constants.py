@@ -16,11 +16,12 @@ from lacewing.compiler.jit import Compiled
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.operators import WIDEST_UNROLLED_ROW
 from lacewing.languages.stan.lowering import declarations
-from lacewing.languages.stan.lowering.context import Context
 from lacewing.languages.stan.lowering.declarations import Part
 from lacewing.languages.stan.lowering.frame import Frame
+from lacewing.languages.stan.lowering.interpreter import Interpreter
 from lacewing.languages.stan.lowering.usage import usage
-from lacewing.languages.stan.lowering.values import Value, copy_into, from_numpy, known_array, map_leaves, shape_of
+from lacewing.languages.stan.runtime.context import Context
+from lacewing.languages.stan.runtime.values import Value, copy_into, from_numpy, known_array, map_leaves, shape_of
 from lacewing.languages.stan.types import INT
 
 
@@ -37,7 +38,7 @@ class Constants:
     def frame(self, context: Context, nodes: Iterable[syntax.Node]) -> Frame:
         """With the constants that the nodes need."""
         names = {name for node in nodes for name in usage(node).needed}
-        return Frame(
+        return Interpreter(
             context, {name: map_leaves(from_numpy, value) for name, value in self.values.items() if name in names}
         )
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lacewing.compiler.algebra import apply
 from lacewing.compiler.arrays import Shape, View
@@ -11,8 +11,9 @@ from lacewing.compiler.intrinsics import equal, is_nan, log, select
 from lacewing.compiler.ir import Scalar
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.constraints import TRANSFORMS
-from lacewing.languages.stan.lowering.context import Site, show_element
-from lacewing.languages.stan.lowering.values import (
+from lacewing.languages.stan.lowering.frame import Frame
+from lacewing.languages.stan.runtime.context import Site, show_element
+from lacewing.languages.stan.runtime.values import (
     Unset,
     Value,
     at_least_zero,
@@ -33,9 +34,6 @@ from lacewing.languages.stan.lowering.values import (
 from lacewing.languages.stan.types import BASE_RANKS
 from lacewing.library import matrices, transforms
 from lacewing.library.multivariate.common import UNIT_TOLERANCE
-
-if TYPE_CHECKING:
-    from lacewing.languages.stan.lowering.frame import Frame
 
 
 @dataclass(frozen=True)
@@ -67,13 +65,13 @@ def parts_of(declaration: syntax.Declaration) -> list[Part]:
     return leaves(parts(declaration.name, declaration.declared))
 
 
-def checked_size(frame: "Frame", name: str, size: syntax.Expression) -> Scalar:
+def checked_size(frame: Frame, name: str, size: syntax.Expression) -> Scalar:
     value = frame.value(size)
     frame.site(size, name).require_size(value)
     return at_least_zero(value)
 
 
-def unset(frame: "Frame", declaration: syntax.Declaration) -> Value:
+def unset(frame: Frame, declaration: syntax.Declaration) -> Value:
     def one(part: Part) -> Unset:
         shape = tuple(checked_size(frame, part.name, size) for size in part.sizes)
         frame.site(declaration, part.name).require_within_limit(shape)
@@ -88,7 +86,7 @@ def is_constrained(declared: syntax.DeclaredType) -> bool:
     return declared.kind not in BASE_RANKS or declared.lower is not None or declared.upper is not None
 
 
-def modifier(frame: "Frame", part: Part, expression: syntax.Expression | None, default: float, shape: Shape) -> Value:
+def modifier(frame: Frame, part: Part, expression: syntax.Expression | None, default: float, shape: Shape) -> Value:
     """A bound, offset or multiplier, as a scalar or a view of the part's shape."""
     if expression is None:
         return default
@@ -100,7 +98,7 @@ def modifier(frame: "Frame", part: Part, expression: syntax.Expression | None, d
     return rearranged(shape, lambda *index: value.element(index[outer:]), value)
 
 
-def log_jacobian(frame: "Frame", part: Part, value: Value) -> Scalar:
+def log_jacobian(frame: Frame, part: Part, value: Value) -> Scalar:
     """Of a parameter's declared transform, at the point that has this value."""
     declared, shape = part.declared, shape_of(value)
     if declared.kind in TRANSFORMS:
@@ -121,13 +119,13 @@ def log_jacobian(frame: "Frame", part: Part, value: Value) -> Scalar:
     return 0.0 if declared.kind == "int" else total(shape, of_element)
 
 
-def validate(frame: "Frame", declaration: syntax.Declaration, allow_missing: bool = False) -> None:
+def validate(frame: Frame, declaration: syntax.Declaration, allow_missing: bool = False) -> None:
     values = leaves(unwrapped(frame.flow.bindings[declaration.name]))
     for part, value in zip(parts_of(declaration), values, strict=True):
         validate_part(frame, frame.site(declaration, part.name), part, value, allow_missing)
 
 
-def validate_part(frame: "Frame", site: Site, part: Part, value: Value, allow_missing: bool) -> None:
+def validate_part(frame: Frame, site: Site, part: Part, value: Value, allow_missing: bool) -> None:
     declared, shape = part.declared, shape_of(value)
     for expression, side in ((declared.lower, "least"), (declared.upper, "most")):
         if expression is not None:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from lacewing.compiler.algebra import apply
 from lacewing.compiler.arrays import View
@@ -12,22 +11,20 @@ from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.constant_terms import without_constants
 from lacewing.languages.stan.builtins.distributions import Batch, Observations, family_of, has_tails_at, is_in_domain
 from lacewing.languages.stan.builtins.higher_order import whole_slice
-from lacewing.languages.stan.lowering.context import Site, show_element
+from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.usage import calls_builtin, plain_name
-from lacewing.languages.stan.lowering.values import Value, each, element_of, shape_of, stored, total
+from lacewing.languages.stan.runtime.context import Site, show_element
+from lacewing.languages.stan.runtime.values import Value, each, element_of, shape_of, stored, total
 from lacewing.languages.stan.types import INT
 from lacewing.library import continuous
 from lacewing.library.special import log_diff_exp
 from lacewing.library.sufficient_statistics import add_reduced_normal
 from lacewing.library.truncation import log_mass_between
 
-if TYPE_CHECKING:
-    from lacewing.languages.stan.lowering.frame import Frame
-
 MOST_UNROLLED_TERMS = 3
 
 
-def tilde(frame: "Frame", statement: syntax.Tilde) -> None:
+def tilde(frame: Frame, statement: syntax.Tilde) -> None:
     call, truncation = statement.density, statement.truncation
     if truncation is None:
         increment(frame, call)
@@ -44,7 +41,7 @@ def tilde(frame: "Frame", statement: syntax.Tilde) -> None:
     cause = "The value lies outside the bounds of the truncation."
     _add(frame.site(truncation), total(shape_of(outcome), outside), cause)
     if call.function is not None:
-        frame.invoke(call, call.function, values, to_target=True)
+        frame.invoke(site, call.function, values, to_target=True)
         _add(site, -math.prod(shape_of(outcome)) * _user_log_mass(frame, call, truncation, lower, upper, values[1:]))
         return
     observations = _add_observations(frame, call, values)
@@ -63,7 +60,7 @@ def tilde(frame: "Frame", statement: syntax.Tilde) -> None:
 
 
 def _user_log_mass(
-    frame: "Frame",
+    frame: Frame,
     call: syntax.Call,
     truncation: syntax.Truncation,
     lower: Scalar,
@@ -72,7 +69,7 @@ def _user_log_mass(
 ) -> Scalar:
     def tail(function: syntax.Function | None, x: Scalar) -> Scalar:
         assert function is not None
-        return frame.invoke(call, function, [x, *parameters])
+        return frame.invoke(frame.call_site(call), function, [x, *parameters])
 
     below = lower - 1 if call.arguments[0].type.is_discrete else lower
     if truncation.lower is None:
@@ -82,7 +79,7 @@ def _user_log_mass(
     return log_diff_exp(tail(truncation.lcdf, upper), tail(truncation.lcdf, below))
 
 
-def increment(frame: "Frame", expression: syntax.Expression) -> None:
+def increment(frame: Frame, expression: syntax.Expression) -> None:
     site = frame.site(expression)
     if frame.context.running is not None and calls_builtin([expression], "target"):
         add_all(site, frame.value(expression))  # no part may be added before target() is read
@@ -95,10 +92,12 @@ def increment(frame: "Frame", expression: syntax.Expression) -> None:
             increment(frame, left)
             _add(site, -frame.value(right))
         case syntax.Call(function=syntax.Function() as function, arguments=arguments):
-            frame.invoke(expression, function, [frame.value(argument) for argument in arguments], to_target=True)
+            values = [frame.value(argument) for argument in arguments]
+            frame.invoke(frame.call_site(expression), function, values, to_target=True)
         case syntax.Call(name="reduce_sum", arguments=[syntax.FunctionReference(function=partial_sum), *arguments]):
             assert partial_sum is not None
-            frame.invoke(expression, partial_sum, whole_slice(*map(frame.value, arguments)), to_target=True)
+            whole = whole_slice(*map(frame.value, arguments))
+            frame.invoke(frame.call_site(expression), partial_sum, whole, to_target=True)
         case syntax.Call(name="sum", arguments=[terms]):
             increment(frame, terms)
         case syntax.Call(name=name, arguments=arguments) if family_of(name):
@@ -117,7 +116,7 @@ def _add(site: Site, term: Scalar, cause: str = "This term of the log density is
     site.context.add(term)
 
 
-def _add_observations(frame: "Frame", call: syntax.Call, values: Sequence[Value]) -> Observations:
+def _add_observations(frame: Frame, call: syntax.Call, values: Sequence[Value]) -> Observations:
     site, context, family = frame.call_site(call), frame.context, family_of(call.name)
     assert family is not None
     distribution = family.distribution
@@ -143,7 +142,7 @@ def _add_observations(frame: "Frame", call: syntax.Call, values: Sequence[Value]
 
 
 def _diagnose(
-    frame: "Frame", call: syntax.Call, observations: Observations, index: Sequence[Scalar], term: Scalar
+    frame: Frame, call: syntax.Call, observations: Observations, index: Sequence[Scalar], term: Scalar
 ) -> None:
     name, position = _element_named(frame, call.arguments[0])
     position += index if observations.batch.varies[0] else ()
@@ -162,7 +161,7 @@ def _diagnose(
     frame.site(call).reject_unless(is_finite(term), describe, *position, *scalars)
 
 
-def _element_named(frame: "Frame", outcome: syntax.Expression) -> tuple[str | None, list[Scalar]]:
+def _element_named(frame: Frame, outcome: syntax.Expression) -> tuple[str | None, list[Scalar]]:
     """The variable and leading indices, from 0, where the outcome is written that plainly."""
     if isinstance(outcome, syntax.Promotion):
         outcome = outcome.operand

@@ -1,7 +1,6 @@
 """Lowering expressions."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,11 +9,12 @@ from lacewing.compiler.arrays import Array, View
 from lacewing.compiler.ir import Node, Scalar
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins import operators
-from lacewing.languages.stan.lowering import indexing
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.outlet import Outlet
+from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.usage import label
-from lacewing.languages.stan.lowering.values import (
+from lacewing.languages.stan.runtime import indexing
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.outlet import Outlet
+from lacewing.languages.stan.runtime.values import (
     LeafType,
     Local,
     Value,
@@ -28,9 +28,6 @@ from lacewing.languages.stan.lowering.values import (
 )
 from lacewing.languages.stan.types import INT, Type
 
-if TYPE_CHECKING:
-    from lacewing.languages.stan.lowering.frame import Frame
-
 COMPARISONS = {
     "<": lambda a, b: apply("lt", a, b),
     "<=": lambda a, b: apply("le", a, b),
@@ -41,12 +38,12 @@ COMPARISONS = {
 }
 
 
-def evaluate(frame: "Frame", expression: syntax.Expression) -> Value:
+def evaluate(frame: Frame, expression: syntax.Expression) -> Value:
     value = unwrapped(_evaluate(frame, expression))
     return folded(convert(value, "int")) if expression.type == INT else value
 
 
-def _evaluate(frame: "Frame", expression: syntax.Expression) -> Value:
+def _evaluate(frame: Frame, expression: syntax.Expression) -> Value:
     match expression:
         case syntax.Literal(value=value):
             return np.float64(value) if isinstance(value, float) else value
@@ -80,12 +77,12 @@ def _evaluate(frame: "Frame", expression: syntax.Expression) -> Value:
     raise AssertionError(f"cannot lower {type(expression).__name__}")
 
 
-def place(frame: "Frame", target: syntax.Expression) -> Value:
+def place(frame: Frame, target: syntax.Expression) -> Value:
     """The memory that an assignment writes. A scalar in it is a view of no dimensions."""
     return _evaluate(frame, target)
 
 
-def truth(frame: "Frame", expression: syntax.Expression) -> Scalar:
+def truth(frame: Frame, expression: syntax.Expression) -> Scalar:
     match expression:
         case syntax.Unary(operator="!", operand=operand):
             return apply("not", truth(frame, operand))
@@ -98,7 +95,7 @@ def truth(frame: "Frame", expression: syntax.Expression) -> Scalar:
     return convert(evaluate(frame, expression), "bool")
 
 
-def _key(frame: "Frame", index: syntax.Expression | syntax.Slice) -> indexing.Key:
+def _key(frame: Frame, index: syntax.Expression | syntax.Slice) -> indexing.Key:
     if isinstance(index, syntax.Slice):
         return indexing.Span(*(end and evaluate(frame, end) for end in (index.lower, index.upper)))
     return evaluate(frame, index)
@@ -112,7 +109,7 @@ def _promoted(value: Value, type: Type) -> Value:
     return converted(value, "float") if isinstance(value, View) else convert(value, "float")
 
 
-def _conditional(frame: "Frame", expression: syntax.Conditional) -> Value:
+def _conditional(frame: Frame, expression: syntax.Conditional) -> Value:
     condition = truth(frame, expression.condition)
     if expression.type.is_scalar or not isinstance(condition, Node):
         return frame.flow.branch(

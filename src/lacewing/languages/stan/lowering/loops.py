@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,9 +13,10 @@ from lacewing.compiler.builder import current
 from lacewing.compiler.ir import Node, Scalar, bounds_of, is_op
 from lacewing.compiler.rows import Rows
 from lacewing.languages.stan import syntax
-from lacewing.languages.stan.lowering.context import Site
+from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.usage import leaves_loop, plain_name, usage
-from lacewing.languages.stan.lowering.values import (
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.values import (
     element_type,
     item,
     leaves,
@@ -25,16 +25,13 @@ from lacewing.languages.stan.lowering.values import (
     stored,
 )
 
-if TYPE_CHECKING:
-    from lacewing.languages.stan.lowering.frame import Frame
-
 MOST_UNROLLED_ITERATIONS = 8
 UNROLLING_BUDGET = 450  # in nodes of the syntax tree
 WEIGHT_OF_CONTAINER = 12
 LENIENCE_FOR_ONE_RUN = 100  # transformed data may take far longer than a gradient
 
 
-def execute(frame: "Frame", loop: syntax.For | syntax.ForEach | syntax.While) -> None:
+def execute(frame: Frame, loop: syntax.For | syntax.ForEach | syntax.While) -> None:
     flow, used = frame.flow, usage(loop)
     if isinstance(loop, syntax.While):
         flow.while_true(
@@ -80,7 +77,7 @@ def _limit_iterations(site: Site, count: Scalar) -> None:
     )
 
 
-def _items(frame: "Frame", loop: syntax.ForEach) -> tuple[Scalar, Callable[[Scalar], object]]:
+def _items(frame: Frame, loop: syntax.ForEach) -> tuple[Scalar, Callable[[Scalar], object]]:
     is_written = not usage(loop.container).read.isdisjoint(usage(loop).written)
     container = (snapshot if is_written else stored)(frame.value(loop.container))
     if loop.container.type.base == "matrix" and not loop.container.type.array_dimensions:
@@ -89,7 +86,7 @@ def _items(frame: "Frame", loop: syntax.ForEach) -> tuple[Scalar, Callable[[Scal
     return leaves(container)[0].shape[0], lambda k: map_leaves(lambda leaf: item(leaf, k), container)
 
 
-def _is_worth_unrolling(frame: "Frame", body: Sequence[syntax.Statement], count: int) -> bool:
+def _is_worth_unrolling(frame: Frame, body: Sequence[syntax.Statement], count: int) -> bool:
     if count <= 1:
         return True
     if not frame.context.scores or count > MOST_UNROLLED_ITERATIONS:
@@ -97,7 +94,7 @@ def _is_worth_unrolling(frame: "Frame", body: Sequence[syntax.Statement], count:
     return count * sum(_weight(frame, statement) for statement in body) <= UNROLLING_BUDGET
 
 
-def _weight(frame: "Frame", node: syntax.Node) -> float:
+def _weight(frame: Frame, node: syntax.Node) -> float:
     """How much code a node makes if its loops are unrolled too."""
     if isinstance(node, syntax.While | syntax.ForEach) or getattr(node, "function", None):
         return math.inf
@@ -113,7 +110,7 @@ def _weight(frame: "Frame", node: syntax.Node) -> float:
     return inner + (WEIGHT_OF_CONTAINER if is_container else 1)
 
 
-def spans(frame: "Frame", loops: Sequence[syntax.For], shape: Shape) -> bool:
+def spans(frame: Frame, loops: Sequence[syntax.For], shape: Shape) -> bool:
     """Whether the loops run over exactly these sizes."""
     own = {loop.variable for loop in loops}
     if len(loops) != len(shape):
@@ -166,14 +163,14 @@ class Definition:
                     return Definition(name, [loops[axis] for axis in axes], value)
         return None
 
-    def covers(self, frame: "Frame", shape: Shape) -> bool:
+    def covers(self, frame: Frame, shape: Shape) -> bool:
         return spans(frame, self.loops, shape)
 
-    def view(self, frame: "Frame", shape: Shape) -> View:
+    def view(self, frame: Frame, shape: Shape) -> View:
         return over_loops(frame, self.loops, shape, self.value)
 
 
-def over_loops(frame: "Frame", loops: Sequence[syntax.For], shape: Shape, expression: syntax.Expression) -> View:
+def over_loops(frame: Frame, loops: Sequence[syntax.For], shape: Shape, expression: syntax.Expression) -> View:
     """A scalar expression of the loops' variables, as a view. The other variables keep their present values."""
     bindings = {name: frame.flow.bindings[name] for name in usage(expression).needed if name in frame.flow.bindings}
 

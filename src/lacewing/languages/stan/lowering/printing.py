@@ -5,7 +5,6 @@ import itertools
 import math
 import sys
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,13 +14,11 @@ from lacewing.compiler.control import MOST_DETAILS
 from lacewing.compiler.ir import Scalar, type_of
 from lacewing.compiler.linking import Signature
 from lacewing.languages.stan import syntax
-from lacewing.languages.stan.lowering.values import Value, copy_into, is_tiny, item, shape_of
-
-if TYPE_CHECKING:
-    from lacewing.languages.stan.lowering.frame import Frame
+from lacewing.languages.stan.lowering.frame import Frame
+from lacewing.languages.stan.runtime.values import Value, copy_into, is_tiny, item, shape_of
 
 
-def execute(frame: "Frame", statement: syntax.Print) -> None:
+def execute(frame: Frame, statement: syntax.Print) -> None:
     pieces = [piece for argument in statement.arguments for piece in _pieces(frame.value(argument))]
     if statement.action == "print":
         if frame.context.prints:

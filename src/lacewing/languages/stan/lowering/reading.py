@@ -13,11 +13,11 @@ from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.scalar import LARGEST_INT
 from lacewing.languages.stan.lowering import declarations
 from lacewing.languages.stan.lowering.constants import Constants
-from lacewing.languages.stan.lowering.context import show_shape
 from lacewing.languages.stan.lowering.declarations import Part
 from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.usage import calls_builtin, root_name, usage
-from lacewing.languages.stan.lowering.values import Value, from_numpy, leaves, map_leaves
+from lacewing.languages.stan.runtime.context import show_shape
+from lacewing.languages.stan.runtime.values import Value, from_numpy, leaves, map_leaves
 from lacewing.languages.stan.types import BASE_RANKS
 
 

@@ -8,7 +8,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +22,11 @@ from lacewing.compiler.ir import Memory, Scalar
 from lacewing.compiler.kernels import kernel
 from lacewing.compiler.llvm import stack_bytes
 from lacewing.languages.stan import syntax
-from lacewing.languages.stan.lowering.context import Context, Site
-from lacewing.languages.stan.lowering.outlet import LARGEST_OF_UNKNOWN_SIZE
+from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.usage import functions_called
-from lacewing.languages.stan.lowering.values import (
+from lacewing.languages.stan.runtime.context import Context, Site
+from lacewing.languages.stan.runtime.outlet import LARGEST_OF_UNKNOWN_SIZE
+from lacewing.languages.stan.runtime.values import (
     LeafType,
     Value,
     converted,
@@ -39,14 +40,11 @@ from lacewing.languages.stan.lowering.values import (
 )
 from lacewing.languages.stan.types import INT, REAL, VOID
 
-if TYPE_CHECKING:
-    from lacewing.languages.stan.lowering.frame import Frame
-
 DEEPEST = 10_000
 STACK_BYTES = 4 * 2**20  # half of what a thread usually has
 ROOM_FOR_SIZES = 100
 
-Inline = Callable[["Frame", Site, syntax.Function, Sequence[Value]], Value]
+Inline = Callable[[Frame, Site, syntax.Function, Sequence[Value]], Value]
 
 
 def is_recursive(function: syntax.Function) -> bool:
@@ -100,7 +98,7 @@ class _Shared:
         return Array(current().pointer(self.mailbox), (self.mailbox.size,))
 
 
-def call(frame: "Frame", site: Site, function: syntax.Function, arguments: Sequence[Value], inline: Inline) -> Value:
+def call(frame: Frame, site: Site, function: syntax.Function, arguments: Sequence[Value], inline: Inline) -> Value:
     context, shared = frame.context, _Shared.of(frame.context, current().module)
     key = (function, context.scores, context.one_state, context.diagnosing, context.is_strict)
     if key not in shared.names:
@@ -133,7 +131,7 @@ def _state_adjoint(companion: str, inputs: Array, outputs: Array) -> None:
 
 @dataclass
 class _Callee:
-    caller: "Frame"
+    caller: Frame
     site: Site
     function: syntax.Function
     inline: Inline

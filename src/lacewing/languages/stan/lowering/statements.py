@@ -7,7 +7,6 @@ way, and that memory is frozen after the last write.
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from lacewing.compiler.algebra import convert
 from lacewing.compiler.arrays import View
@@ -15,9 +14,10 @@ from lacewing.compiler.ir import is_scalar
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.lowering import declarations, densities, loops, printing
 from lacewing.languages.stan.lowering.expressions import place
-from lacewing.languages.stan.lowering.indexing import Selection
+from lacewing.languages.stan.lowering.frame import Frame
 from lacewing.languages.stan.lowering.usage import added_amount, is_read_once, label, plain_name, root_name, usage
-from lacewing.languages.stan.lowering.values import (
+from lacewing.languages.stan.runtime.indexing import Selection
+from lacewing.languages.stan.runtime.values import (
     Value,
     copy_into,
     element_type,
@@ -32,14 +32,11 @@ from lacewing.languages.stan.lowering.values import (
     stored,
 )
 
-if TYPE_CHECKING:
-    from lacewing.languages.stan.lowering.frame import Frame
-
 LONGEST_LAZY_CHAIN = 16  # each link deepens Python's stack
 
 
 class Scope:
-    def __init__(self, frame: "Frame", body: Sequence[syntax.Statement], later: Sequence[syntax.Statement]) -> None:
+    def __init__(self, frame: Frame, body: Sequence[syntax.Statement], later: Sequence[syntax.Statement]) -> None:
         self.frame = frame
         self.body, self.later = body, later
         self.containers: dict[str, syntax.Declaration] = {}
@@ -115,7 +112,7 @@ def _with_known_sizes(value: Value, variable: Value) -> Value:
     return rearranged(variable.shape, lambda *index: value.element(index), value)
 
 
-def execute(frame: "Frame", statement: syntax.Statement) -> None:
+def execute(frame: Frame, statement: syntax.Statement) -> None:
     flow = frame.flow
     match statement:
         case syntax.Assignment(target=syntax.Variable(name=name)) if amount := added_amount(statement):
@@ -167,7 +164,7 @@ def _may_overlap(value: syntax.Expression, target: syntax.Expression, written: s
     return True
 
 
-def _assign(frame: "Frame", statement: syntax.Statement, target: syntax.Expression, value: Value) -> None:
+def _assign(frame: Frame, statement: syntax.Statement, target: syntax.Expression, value: Value) -> None:
     if isinstance(target, syntax.TupleLiteral):
         for member, part in zip(target.items, value, strict=True):
             _assign(frame, statement, member, part)
@@ -180,7 +177,7 @@ def _assign(frame: "Frame", statement: syntax.Statement, target: syntax.Expressi
         map_leaves(lambda leaf, part: copy_into(leaf, part, not isinstance(leaf, Selection)), memory, value)
 
 
-def _require_fit(frame: "Frame", statement: syntax.Statement, name: str, variable: Value, value: Value) -> None:
+def _require_fit(frame: Frame, statement: syntax.Statement, name: str, variable: Value, value: Value) -> None:
     def describe(wanted: str, given: str) -> str:
         return f"The size of {name} is {wanted}, but it is assigned a value of size {given}."
 

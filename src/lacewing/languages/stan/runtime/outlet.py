@@ -8,8 +8,8 @@ from lacewing.compiler.arrays import Array, Shape
 from lacewing.compiler.builder import current
 from lacewing.compiler.control import Variable
 from lacewing.compiler.ir import Scalar
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.values import (
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.values import (
     Cheap,
     LeafType,
     Value,

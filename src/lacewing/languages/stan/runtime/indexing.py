@@ -6,8 +6,8 @@ from typing import NamedTuple
 from lacewing.compiler.algebra import apply
 from lacewing.compiler.arrays import Array, View
 from lacewing.compiler.ir import Node, Scalar
-from lacewing.languages.stan.lowering.context import Site
-from lacewing.languages.stan.lowering.values import (
+from lacewing.languages.stan.runtime.context import Site
+from lacewing.languages.stan.runtime.values import (
     Cheap,
     Unset,
     Value,
