@@ -1,5 +1,6 @@
 """The `lacewing` command."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -12,6 +13,7 @@ __all__ = ["app", "main"]
 
 def main() -> None:
     """Python would wait at its exit for work that was broken off, such as LLVM's, which nothing can stop."""
+    gc.set_threshold(200_000)  # imports and compiling make many objects, and little garbage
     try:
         app(prog_name="lacewing")
     except SystemExit as end:
@@ -20,4 +22,5 @@ def main() -> None:
                 with suppress(OSError, ValueError):
                     stream.flush()
             os._exit(end.code)
+        gc.freeze()  # spares the last collection
         raise

@@ -140,7 +140,7 @@ class _Equations:
             self.pivots[rows[is_taken]], is_open[rows[is_taken]] = pivots[is_taken], False
             self._eliminate(rows[is_taken], is_open)
 
-    def _best_pivots(self, part: scipy.sparse.csr_array) -> tuple[Ints, Mask]:
+    def _best_pivots(self, part: "scipy.sparse.csr_array") -> tuple[Ints, Mask]:
         """For each row: its pivot or -1, and whether that is in no other row.
 
         Only a real term can take up what a real sum leaves. A term comes before its parents, which would otherwise
