@@ -18,6 +18,7 @@ from lacewing.api.problem import Problem
 from lacewing.cli import app
 from lacewing.inference.convergence import Verdict
 from lacewing.inference.settings import Settings
+from lacewing.models.formula_model import FormulaModel
 from lacewing.models.ready import ReadyModel
 from lacewing.results.plots import Plots
 from lacewing.results.record import RunRecord
@@ -60,7 +61,9 @@ def test_members(kind):
 
 
 def test_methods_of_ready_made_models():
-    entries = [text for kind in ReadyModel.__subclasses__() for text in entries_of(kind)]
+    entries = [
+        text for base in (ReadyModel, FormulaModel) for kind in base.__subclasses__() for text in entries_of(kind)
+    ]
     assert not missing(entries, "lacewing.models")
 
 

@@ -17,6 +17,7 @@ GAPS = TABLE.assign(y=TABLE.y.mask(TABLE.t.isin([4, 9])), x=TABLE.x.mask(TABLE.t
 
 # On the log scale, the default priors' tails give counts of many millions, and lifetimes that overflow.
 MODEST = {"beta": "normal(0, 0.5)", "Intercept": "normal(1, 0.5)"}
+SHARES = {"beta": "normal(0, 0.2)", "Intercept": "normal(0, 0.3)", "phi": "gamma(10, 1)"}
 DISPERSION = {"dispersion": "gamma(2, 4)"}
 
 
@@ -32,6 +33,24 @@ READY_MADE = {
     "regression poisson": _regression("count ~ x + (1|g)", "poisson", priors=MODEST | {"sd": "normal(0, 0.7)"}),
     "regression negative_binomial": _regression("count ~ x", "negative_binomial", priors=MODEST | DISPERSION),
     "regression zero_inflated_poisson": _regression("count ~ x", "zero_inflated_poisson", priors=MODEST),
+    "regression gamma": _regression("days ~ x", "gamma", priors=MODEST | {"shape": "gamma(4, 1)"}),
+    "regression beta": _regression("I(t / 13) ~ x", "beta", link="probit", priors=SHARES),
+    "regression ordinal": _regression("g ~ x", "ordinal"),
+    "regression ordinal cloglog": _regression("g ~ x", "ordinal", link="cloglog"),
+    "regression categorical": _regression("g ~ x", "categorical"),
+    **{
+        f"regression {family}": _regression("count ~ x", family, omega="w", priors=MODEST | more)
+        for family, more in {
+            "zero_inflated_negative_binomial": DISPERSION,
+            "hurdle_poisson": {},
+            "hurdle_negative_binomial": DISPERSION,
+            "hurdle_lognormal": {},
+        }.items()
+    },
+    "regression sigma": _regression("y ~ x", sigma="w", priors={"beta.sigma": "normal(0, 0.5)"}),
+    "regression meta-analysis": _regression("y ~ 1 + (1|t)", se="days"),
+    "regression smooth": _regression("y ~ s(x, k=6)"),
+    "regression horseshoe": _regression("y ~ x + w + t", horseshoe=True),
     "regression correlated slopes": _regression("y ~ x + (x|g)"),
     "regression ridge": _regression("y ~ x + w", ridge="learn"),
     "regression imputation": _regression("y ~ x + w", table=GAPS),

@@ -32,6 +32,7 @@ from lacewing.results.results import FileName, Results
 from lacewing.target.plan import Plan
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
     from lacewing.analysis.checks import Check, Statistics
@@ -205,13 +206,23 @@ class ReadsTables(Model, ABC):
     """A model that was written for a table, and so can predict for the rows of another."""
 
     @abstractmethod
-    def _is_table(self, data: Any) -> bool: ...
+    def _new_table(self, data: Any) -> Any:
+        """The table whose rows `predict` draws, or None where that is left to the program."""
 
     @abstractmethod
     def _predict(self, fit: Fit, table: Any, names: Chosen, redraw: Chosen, seed: int | None) -> dict[str, Floats]: ...
 
     @abstractmethod
-    def _expected(self, fit: Fit, table: Any) -> xr.DataArray: ...
+    def _expected(self, fit: Fit, table: Any, categories: bool = False, time: Any = None) -> xr.DataArray: ...
+
+    def _in_own_terms(self, predicted: xr.Dataset) -> xr.Dataset:
+        """With the table's values in place of the program's codes."""
+        return predicted
+
+    def _effects(
+        self, fit: Fit, name: str, by: Chosen, at: Any, between: Any, categories: bool, time: Any, level: float
+    ) -> pd.DataFrame:
+        raise LacewingError("effects needs a fit of regression or survival")
 
 
 class Fit(Results):
@@ -303,19 +314,44 @@ class Fit(Results):
         from lacewing.analysis.prediction import predict
         from lacewing.results.arrays import to_dataset
 
-        ready = None if data is None else self._ready
-        if ready and ready._is_table(data):
-            drawn = ready._predict(self, data, names, redraw, seed)
+        ready = self._ready
+        if ready and (table := ready._new_table(data)) is not None:
+            drawn = ready._predict(self, table, names, redraw, seed)
         else:
             drawn = predict(self._posterior, data, names, redraw, seed)
-        return to_dataset(drawn, len(self.draws.values), self.run.labels if data is None else {})
+        predicted = to_dataset(drawn, len(self.draws.values), self.run.labels if data is None else {})
+        return ready._in_own_terms(predicted) if ready else predicted
 
-    def expected(self, table: Any) -> xr.DataArray:
-        """Draws of a ready-made model's mean response in each row of a table, with the effects of known groups."""
+    def expected(self, table: Any = None, *, categories: bool = False, time: Any = None) -> xr.DataArray:
+        """Draws of a ready-made model's mean response in each row of a table, with the effects of known groups.
+
+        `categories` asks for the probability of each ordered category, and `time` for that of outliving some times.
+        """
+        return self._ready_for("expected")._expected(self, table, categories, time)
+
+    def effects(
+        self,
+        name: str,
+        by: Chosen = None,
+        at: Any = None,
+        *,
+        between: Any = None,
+        categories: bool = False,
+        time: Any = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """How `expected` follows a column, averaged over the rows: a slope, or each level against the reference.
+
+        `by` averages within groups. `at` fixes other columns, as in {"age": [40, 60]}, or is another table to average
+        over. `between` is two values to compare.
+        """
+        return self._ready_for("effects")._effects(self, name, by, at, between, categories, time, level)
+
+    def _ready_for(self, purpose: str) -> ReadsTables:
         if self._ready is None:
-            cause = "expected needs a fit of a ready-made model, made by a version of lacewing later than 0.1.0"
-            raise LacewingError(cause, mend='Ask predict for the mean by its name, as in names="mu".')
-        return self._ready._expected(self, table)
+            cause = f"{purpose} needs a fit of a ready-made model, made by a version of lacewing later than 0.1.0"
+            raise LacewingError(cause, mend='For any model, predict gives the mean by its name, as in names="mu".')
+        return self._ready
 
     @cached_property
     def _ready(self) -> ReadsTables | None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from lacewing.cli import model_commands
+from lacewing.cli import answer_commands, model_commands
 from lacewing.cli.reporting import NOT_CONVERGED, MaxTime, ShowProgress, keeping_draws, reporting_faults, show, tell
 
 
@@ -34,6 +34,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(model_commands.app, name="model")
+app.command()(answer_commands.predict)
+app.command()(answer_commands.effects)
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A BUGS or Stan file.")]
 FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A fit saved with --output.")]

@@ -143,22 +143,30 @@ def regression(
     family: Annotated[
         str,
         typer.Option(
-            help="gaussian, student_t, bernoulli, binomial, poisson, negative_binomial, zero_inflated_poisson"
+            help="gaussian, student_t, gamma, lognormal, beta, bernoulli, binomial, ordinal, categorical, poisson, "
+            "negative_binomial, zero_inflated_poisson, zero_inflated_negative_binomial, hurdle_poisson, "
+            "hurdle_negative_binomial, hurdle_lognormal"
         ),
     ] = "gaussian",
+    link: Annotated[str | None, typer.Option(help="identity, log, logit, probit, cloglog. Default: by family.")] = None,
     trials: Annotated[str | None, typer.Option(metavar="COLUMN|N", help="For the binomial family.")] = None,
+    weights: Annotated[str | None, typer.Option(metavar="COLUMN", help="How often each row was seen.")] = None,
+    se: Annotated[str | None, typer.Option(metavar="COLUMN", help="Known standard errors, in place of sigma.")] = None,
+    sigma: Annotated[str | None, typer.Option(metavar="TERMS", help="A formula for the log of sigma.")] = None,
+    omega: Annotated[str | None, typer.Option(metavar="TERMS", help="A formula for the logit of omega.")] = None,
     ridge: Annotated[str | None, typer.Option(metavar="PENALTY|learn", help="Shrink the coefficients.")] = None,
+    horseshoe: Annotated[bool, typer.Option("--horseshoe", help="Expect most coefficients to be near 0.")] = False,
     selection: Annotated[
         str | None, typer.Option(metavar="TERMS", help="Model which responses are missing; 1 for no covariates.")
     ] = None,
 ) -> dict[str, Any]:
-    """A generalised linear or mixed model, as in "y ~ x + (1|plot)"."""
+    """A generalised linear, additive or mixed model, as in "y ~ s(x) + (1|plot)"."""
     return {"trials": _number_or_text(trials), "ridge": _number_or_text(ridge), "selection": selection or False}
 
 
 @_command
 def survival(
-    formula: Formula, family: Annotated[str, typer.Option(help="exponential, weibull, lognormal")] = "weibull"
+    formula: Formula, family: Annotated[str, typer.Option(help="exponential, weibull, lognormal, cox")] = "weibull"
 ) -> None:
     """Censored lifetimes, as in "Surv(days, died) ~ treatment"."""
 

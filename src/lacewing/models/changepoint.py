@@ -9,8 +9,9 @@ import pandas as pd
 from lacewing.api.model import Fit
 from lacewing.common.errors import LacewingError
 from lacewing.models.columns import Columns, verify_count
-from lacewing.models.families import IDENTITY, LOGIT, family_called, spread_of
+from lacewing.models.families import family_called, spread_of
 from lacewing.models.figures import Canvas, new_panels
+from lacewing.models.links import IDENTITY, LOGIT
 from lacewing.models.new_rows import Response, draws_of
 from lacewing.models.priors import POSITIVE, REAL, GivenPriors, Prior, Stated, normal, rounded
 from lacewing.models.ready import ReadyModel

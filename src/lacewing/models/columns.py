@@ -48,12 +48,12 @@ class Factor:
         """With 7 spelled as the known 007, since pandas and spreadsheets drop the zeros."""
         padded = {level.lstrip("0") or "0": level for level in known if level.isdecimal()}
         spelled = padded | {level: level for level in known}
-        names = np.array([None, *(spelled.get(level, level) for level in self.levels)], dtype=object)
-        return Factor.of(names[np.nan_to_num(self.codes).astype(int)])
+        renamed = Factor.of(np.array([spelled.get(level, level) for level in self.levels], dtype=object))
+        return Factor(np.append(np.nan, renamed.codes)[np.nan_to_num(self.codes).astype(int)], renamed.levels)
 
     def recoded(self, levels: list[str]) -> "Factor":
         """The same categories under another list of levels, which must hold them all."""
-        codes = np.array([np.nan, *(levels.index(level) + 1 for level in self.levels)])
+        codes = np.append(np.nan, pd.Index(levels).get_indexer(pd.Index(self.levels)) + 1)
         return Factor(codes[np.nan_to_num(self.codes).astype(int)], levels)
 
 
@@ -95,6 +95,7 @@ class Columns:
         self.units: dict[str, str] = {}  # of the columns that have been read as numbers with a unit
         self.fitted: Columns | None = None  # for new rows, the table whose units and ids they must share
         self._dates: dict[str, pd.DatetimeIndex | None] = {}
+        self._factors: dict[str, Factor] = {}
         if self.frame.empty:
             raise LacewingError("the table has no rows")
 
@@ -115,14 +116,23 @@ class Columns:
         inferred = given.infer_objects()
         return given if inferred.dtype.kind == "f" and _is_long(inferred).any() else inferred
 
+    def title(self, name: str) -> str:
+        """For an axis or a heading."""
+        return f"{name} ({self.units[name]})" if name in self.units else name
+
     def factor(self, name: str) -> Factor:
+        if name not in self._factors:
+            self._factors[name] = self._read_factor(name)
+        return self._factors[name]
+
+    def _read_factor(self, name: str) -> Factor:
         series = self.series(name)
         if series.dtype.kind == "f":
             values, mend = series.to_numpy(np.float64, na_value=np.nan), "Save and read the ids as text."
             refuse_rows(_is_long(series), name, "an id so long has lost digits as a decimal number", values, mend)
         factor = Factor.of(series)
         if self.fitted is not None and name in self.fitted:
-            factor = factor.padded_as(Factor.of(self.fitted.series(name)).levels)
+            factor = factor.padded_as(self.fitted._levels(name))
         alike: dict[str, str] = {}
         for level in factor.levels:
             key = re.sub(r"^0+(?=\d+$)", "", unicodedata.normalize("NFKC", level).casefold())
@@ -131,6 +141,9 @@ class Columns:
             if is_missing(level):
                 self.notices.append(f'"{level}" is taken as a level of {name}. Leave a missing value empty.')
         return factor
+
+    def _levels(self, name: str) -> list[str]:
+        return (self._factors.get(name) or Factor.of(self.series(name))).levels
 
     def values(self, name: str) -> Floats | Factor:
         """Numbers, unless the column is categorical or mostly words. Amounts and dates are not words."""

@@ -2,21 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from itertools import compress, product
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.common.wording import listing
 from lacewing.models.columns import Columns, Factor, refuse_rows
-from lacewing.models.matrix import Column, Covariate, Part
+from lacewing.models.matrix import Column, Covariate, Expansion, Part
+from lacewing.models.smooths import Smooth, ThinPlate, read_smooth
+from lacewing.models.splines import SPLINES, Spline, read_spline
 from lacewing.models.syntax import (
+    Binary,
     Brackets,
     Call,
     Literal,
@@ -44,6 +45,8 @@ class Grouping:
     groups: Factor
     columns: list[Column]
     factors: list[str]  # whose combinations are the groups
+    role: str = ""  # what they act on, where that is not the mean: sigma, omega or a category
+    node: str = "u"
 
 
 def split_formula(formula: str) -> tuple[Node, Node]:
@@ -54,27 +57,49 @@ def split_formula(formula: str) -> tuple[Node, Node]:
 
 
 class Design:
-    """The right side of a formula. A dot stands for every column that the response does not read."""
+    """The right side of a formula. A dot stands for every column that is not `taken`, as the response's are.
 
-    def __init__(self, terms: Node, table: Columns, response: Node = None) -> None:
+    A design `beside` another shares its covariates, so that a missing value is imputed once.
+    """
+
+    def __init__(
+        self,
+        terms: Node,
+        table: Columns,
+        taken: Collection[str] | None = None,
+        beside: "Design | None" = None,
+        needs_intercept: bool = False,
+    ) -> None:
         self.table = table
-        self.evaluator = Evaluator(table)
-        self.covariates: dict[str, Covariate] = {}
+        self.evaluator: Evaluator = beside.evaluator if beside else Evaluator(table)
+        self.covariates: dict[str, Covariate] = beside.covariates if beside else {}
         self.groupings: list[Grouping] = []
+        self.smooths: list[Smooth] = []
+        self._splines: dict[str, tuple[Spline, Expansion]] = beside._splines if beside else {}
         self._nodes: dict[str, Node] = {}
         self._offsets: list[Node] = []
-        common = []
+        common, smoothed = list[tuple[str, Node]](), []
         for sign, node in _summands(terms):
             callee, args, _ = split_call(node)
             if sign == "+" and isinstance(node, Brackets) and is_binary(node.inner, "|", "||"):
                 self.groupings += self._groupings(node.inner)
             elif sign == "+" and callee == "offset" and len(args) == 1:
                 self._offsets += args
-            elif node == Name(".", is_quoted=False) and response is not None:
-                common += [(sign, Name(name)) for name in table.frame if name not in columns_in(response)]
+            elif sign == "+" and callee == "s":
+                smoothed.append(read_smooth(node))
+                x, by, _ = smoothed[-1]
+                # What a smooth's penalty leaves free is a line, for each level of `by`.
+                common += [("+", x)] if by is None else [("+", by), ("+", Binary(by, ":", x))]
+            elif node == Name(".", is_quoted=False) and taken is not None:
+                common += [(sign, Name(name)) for name in table.frame if name not in taken]
             else:
                 common.append((sign, node))
-        self.columns = self._columns(common)
+        self.columns = self._columns([*common, *[("+", Literal(1, "1"))] * needs_intercept])
+        for x, by, size in smoothed:
+            self.smooths += self._smooths(x, by, size)
+        labels = [smooth.label for smooth in self.smooths]
+        if len(set(labels)) < len(labels):
+            raise LacewingError(f"the formula has {max(labels, key=labels.count)} twice")
         self.offset = self._offset(self.evaluator) if self._offsets else None
         varying = Counter(f"{column.label}|{group.name}" for group in self.groupings for column in group.columns)
         for label in (label for label, count in varying.items() if count > 1):
@@ -83,36 +108,40 @@ class Design:
     @property
     def inputs(self) -> list[str]:
         """The table's columns behind the common terms and the offset."""
-        return self._inputs(self.columns)
+        return self.inputs_of([])
 
-    def _inputs(self, columns: list[Column]) -> list[str]:
-        nodes = [self._nodes[part.covariate.label] for column in columns for part in column.parts]
-        return list(dict.fromkeys(n for node in [*nodes, *self._offsets] for n in columns_in(node) if n in self.table))
+    def inputs_of(self, groupings: list[Grouping]) -> list[str]:
+        """With those whose slopes vary in these groupings."""
+        columns = [
+            *self.columns,
+            *(c for s in self.smooths for c in (s.x, s.by)),
+            *(c for g in groupings for c in g.columns),
+        ]
+        names = [name for column in columns for part in column.parts for name in part.covariate.inputs]
+        names += [name for node in self._offsets for name in columns_in(node)]
+        return [name for name in dict.fromkeys(names) if name in self.table]
+
+    def has_steps_in(self, name: str) -> bool:
+        """Whether the predictor jumps as a column of numbers changes, as under I(age > 65)."""
+        return any(
+            name in c.inputs and (c.levels or _compares(self._nodes.get(c.label))) for c in self.covariates.values()
+        )
 
     def is_categorical(self, name: str) -> bool:
         """Whether a column of the table is text, or enters as a factor."""
-        as_factor = (c.levels is not None and name in c.inputs for c in self.covariates.values())
-        return any(as_factor) or isinstance(self.table.values(name), Factor)
+        levels = (set(c.levels) for c in self.covariates.values() if c.levels and name in c.inputs)
+        return any(own == set(self.table.factor(name).levels) for own in levels) or isinstance(
+            self.table.values(name), Factor
+        )
 
-    def completed(self, rows: Any) -> Columns:
-        """New rows, with each input that they leave out at its mean or its commonest level."""
-        frame = Columns(rows).frame if rows is not None else pd.DataFrame(index=[0])
-        inputs = self._inputs([*self.columns, *(c for grouping in self.named_in(frame) for c in grouping.columns)])
-        for name in frame.columns.difference(self.table.frame.columns) if set(inputs) - set(frame) else ():
-            self.table.series(name)  # a slip in a name would leave a covariate at its mean
-        typical = {
-            name: self.table.series(name).mode().iloc[0]
-            if self.is_categorical(name)
-            else np.nanmean(self.table.numbers(name))
-            for name in inputs
-            if name not in frame
-        }
-        frame = pd.concat([frame, pd.DataFrame(typical, index=frame.index)], axis=1)
-        return Columns(frame if len(frame.columns) else frame.assign(row=1))
+    def levels_of(self, name: str) -> list[str]:
+        """Of a categorical column, with the reference first."""
+        levels = self.table.factor(name).levels
+        coded = (c.levels for c in self.covariates.values() if c.inputs == (name,) and c.levels)
+        return next((own for own in coded if set(own) == set(levels)), levels)
 
-    def named_in(self, frame: pd.DataFrame) -> list[Grouping]:
-        """The groupings whose columns a table has."""
-        return [g for g in self.groupings if all(n in frame for f in g.factors for n in columns_in(self._nodes[f]))]
+    def group_columns(self, grouping: Grouping) -> list[str]:
+        return [name for factor in grouping.factors for name in columns_in(self._nodes[factor])]
 
     def groups_at(self, grouping: Grouping, rows: Columns) -> Factor:
         """The groups of new rows, under the names that the fitted ones have."""
@@ -125,8 +154,14 @@ class Design:
 
     def at(self, rows: Columns, columns: list[Column]) -> Floats:
         """These columns of the model matrix, for new rows."""
-        evaluator, values = Evaluator(rows, self.evaluator), {}
-        for covariate in {part.covariate for column in columns for part in column.parts}:
+        evaluator, values = Evaluator(rows, self.evaluator), dict[Covariate, Floats]()
+        wanted = dict.fromkeys(part.covariate for column in columns for part in column.parts)
+        for spline, expansion in self._splines.values():
+            if any(covariate in wanted for covariate in expansion.covariates):
+                x = evaluator.numbers(spline.x)
+                refuse_rows(np.isnan(x), text_of(spline.x), "a new row needs a value")
+                values |= dict(zip(expansion.covariates, spline.at(x).T, strict=True))
+        for covariate in [covariate for covariate in wanted if covariate not in values]:
             node = self._nodes[covariate.label]
             if covariate.levels is None:
                 values[covariate] = evaluator.numbers(node)
@@ -137,7 +172,7 @@ class Design:
                     raise LacewingError(f"{covariate.label} has no level {level}", mend=mend)
                 values[covariate] = factor.recoded(covariate.levels).codes
             refuse_rows(np.isnan(values[covariate]), covariate.label, "a new row needs a value")
-        return np.column_stack([column.values(len(rows), values) for column in columns])
+        return np.reshape([column.values(len(rows), values) for column in columns], (-1, len(rows))).T
 
     def _offset(self, evaluator: Evaluator) -> Floats:
         total = np.zeros(len(evaluator.table))
@@ -145,6 +180,22 @@ class Design:
             total += evaluator.numbers(node)
             refuse_rows(np.isnan(total), text_of(node), "an offset must be known")
         return total
+
+    def _smooths(self, x: Node, by: Node, size: int | None) -> Iterator[Smooth]:
+        parts = [self._part(text_of(node)) for node in ([x] if by is None else [x, by])]
+        across = parts[0]
+        if not isinstance(across, Part) or not isinstance(parts[-1], Part) or across.covariate.levels:
+            raise LacewingError(f"a smooth needs numbers, unlike {text_of(x)}", mend="For groups, write (1|group).")
+        for part in (across, parts[-1]):
+            _refuse_gaps(part.covariate.values, part.name)
+        basis, label = ThinPlate(across.name, across.of(across.covariate.values), size), f"s({across.name})"
+        if by is None:
+            yield Smooth(label, Column((across,)), Column(()), basis)
+            return
+        levels = range(1, len(parts[-1].covariate.levels) + 1) if parts[-1].covariate.levels else [0]
+        _limit_columns(len(levels) * basis.size)
+        for part in map(parts[-1].at, levels):
+            yield Smooth(f"{label}:{part.label}", Column((across,)), Column((part,)), basis)
 
     def _groupings(self, bar: Node) -> Iterator[Grouping]:
         columns = self._columns(list(_summands(bar.left)))
@@ -166,7 +217,7 @@ class Design:
                 rest.append((sign, node))
         terms = self._terms(rest)
         parts = {label: self._part(label) for term in terms for label in term}
-        widths = [math.prod(len(parts[label].covariate.levels or "x") for label in term) for term in terms]
+        widths = [math.prod(_width(parts[label]) for label in term) for term in terms]
         _limit_columns(sum(widths))
         columns = [Column(())] * has_intercept + list(_coded(terms, parts, has_intercept))
         return sorted(columns, key=lambda column: column.degree)
@@ -185,30 +236,60 @@ class Design:
             return _combined(self._expanded(node.left), node.sign, self._expanded(node.right))
         if (power := _whole_power(node)) and isinstance(node.left, Brackets) and len(columns_in(node)) > 1:
             return reduce(lambda left, right: _combined(left, "*", right), [self._expanded(node.left)] * power)
+        if split_call(node)[0] == "s":
+            mend = "Add it to the other terms. For a curve in each group, write s(x, by=group)."
+            raise LacewingError(f"{text_of(node)} cannot be part of another term", mend=mend)
         if not isinstance(node, Name | Call):
             mend = "Put arithmetic inside I(), as in I(x^2), and add groups as in + (1|group)."
             raise LacewingError(f"{text_of(node)} is not a term", mend=mend)
         self._nodes.setdefault(text_of(node), node)
         return [frozenset([text_of(node)])]
 
-    def _part(self, label: str) -> Part:
+    def _part(self, label: str) -> Part | Expansion:
         """I(x^2) is kept as a power of x, which the priors and the model of a missing x need to know."""
         node, power = self._nodes[label], 1
         callee, args, _ = split_call(node)
+        if callee in SPLINES:
+            return self._expansion(label, node)
         if callee == "I" and len(args) == 1 and (whole := _whole_power(args[0])):
             self.evaluator.numbers(node)
             node, power = args[0].left, whole
         base = text_of(node)
+        self._nodes.setdefault(base, node)
         if base not in self.covariates:
-            self._nodes.setdefault(base, node)
             self.covariates[base] = Covariate.of(base, self.evaluator.values(node), columns_in(node))
         return Part(label, self.covariates[base], power)
+
+    def _expansion(self, label: str, node: Node) -> Expansion:
+        if label not in self._splines:
+            x = self.evaluator.numbers(inner := next(iter(split_call(node)[1]), node))
+            _refuse_gaps(x, text_of(inner))
+            spline = read_spline(node, x)
+            own = [Covariate.of(f"{label}{k}", values, columns_in(inner)) for k, values in enumerate(spline.at(x).T, 1)]
+            self.covariates |= {covariate.label: covariate for covariate in own}
+            self._splines[label] = spline, Expansion(tuple(own))
+        return self._splines[label][1]
+
+
+def _refuse_gaps(values: Floats, name: str) -> None:
+    mend = "Remove those rows, or use whole powers, as in x + I(x^2), under which a gap is imputed."
+    refuse_rows(np.isnan(values), name, "a spline or smooth needs all its values", mend=mend)
+
+
+def _width(part: Part | Expansion) -> int:
+    return len(part.covariates) if isinstance(part, Expansion) else len(part.covariate.levels or "x")
+
+
+def _compares(node: Node) -> bool:
+    return node is not None and any(f" {sign} " in text_of(node) for sign in ("<", "<=", ">", ">=", "==", "!="))
 
 
 def _crossed(factors: list[Factor], labels: list[str]) -> Factor:
     """A group for each combination of levels that occurs."""
     for label, factor in zip(labels, factors, strict=True):
         refuse_rows(np.isnan(factor.codes), label, "every row needs a group", mend="Label or remove the row.")
+    if len(factors) == 1:
+        return factors[0]
     cells, index = np.unique([factor.codes.astype(int) for factor in factors], axis=1, return_inverse=True)
     levels = [":".join(f.levels[k - 1] for f, k in zip(factors, cell, strict=True)) for cell in cells.T]
     return Factor(index.ravel().astype(np.float64) + 1, levels)
@@ -234,7 +315,7 @@ def _limit_columns(count: int) -> None:
         raise LacewingError(f"the formula has more than {MOST_COLUMNS:,} coefficients", mend=mend)
 
 
-def _coded(terms: list[list[str]], parts: dict[str, Part], has_intercept: bool) -> Iterator[Column]:
+def _coded(terms: list[list[str]], parts: dict[str, Part | Expansion], has_intercept: bool) -> Iterator[Column]:
     """The columns of these terms under treatment contrasts, none of which follows from the others.
 
     A term spans a block of contrasts for each subset of its factors, and gets those that no earlier term has. A block
@@ -242,9 +323,10 @@ def _coded(terms: list[list[str]], parts: dict[str, Part], has_intercept: bool) 
     """
     spanned: set[Term] = {frozenset()} if has_intercept else set()
     for term in terms:
-        counts = {label: len(parts[label].covariate.levels or ()) for label in term}
+        counts = {label: len(p.covariate.levels or ()) if isinstance(p := parts[label], Part) else 0 for label in term}
         # A block has a range of levels for each variable, or None where it leaves a factor out. Numbers have level 0.
-        choices = [(None, range(2, count + 1)) if count else (range(1),) for count in counts.values()]
+        numbers = {n: range(1) if isinstance(parts[n], Part) else range(1, _width(parts[n]) + 1) for n in term}
+        choices = [(None, range(2, count + 1)) if count else (numbers[label],) for label, count in counts.items()]
         margins = {block: frozenset(compress(term, block)) for block in product(*choices)}
         blocks = [block for block, margin in margins.items() if margin not in spanned]
         spanned.update(margins.values())

@@ -3,19 +3,23 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
+from lacewing.models.cells import in_years
 from lacewing.results.summary import verify_interval
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from lacewing.models.columns import Columns
     from lacewing.models.series import Series
 
 SIZE = (7.2, 4.0)  # inches
 MOST_CURVES = 8
 MOST_TICKS = 30
+MOST_INSIDE = 3  # entries of a legend that lies over the panel
 
 
 class Canvas:
@@ -29,6 +33,7 @@ class Canvas:
         self.level, self.text, self.colour = level, panels.literal, panels.chain_colour
         self.axes.set(xlabel=self.text(across), ylabel=self.text(up))
         self._legend: dict[str, Any] = {}
+        self._remarks: dict[str, dict[str, Any]] = {}  # in the legend, the style of what all series share
 
     def band(self, x: ArrayLike, draws: ArrayLike, series: int = 0, label: str = "", centre: str = "median") -> None:
         """The median or mean of each column of draws, within its interval."""
@@ -55,6 +60,34 @@ class Canvas:
         colour = "black" if series is None else self.colour(series)
         self.axes.plot(x, y, "o", color=colour, markersize=3.5, alpha=0.45, markeredgewidth=0)
 
+    def averages(self, x: ArrayLike, y: ArrayLike, series: int | None = None) -> None:
+        """Of the data, in bins."""
+        colour = "black" if series is None else self.colour(series)
+        self.axes.plot(x, y, "x", color=colour, markersize=6, markeredgewidth=1.3, zorder=4)
+        self._remarks["observed"] = {"marker": "x", "linestyle": ""}
+
+    def steps(self, x: ArrayLike, y: ArrayLike, series: int | None, label: str) -> None:
+        self.axes.step(x, y, where="post", color="black" if series is None else self.colour(series), linewidth=0.8)
+        self._remarks[label] = {"linewidth": 0.8}
+
+    def along(self, table: "Columns", name: str) -> None:
+        """Mark the horizontal axis as a column has it: in dates, for which numbers are years, or in whole numbers."""
+        if (dates := table.dates(name)) is None:
+            self.axes.locator_params(axis="x", integer=bool((table.numbers(name) % 1 == 0).all()))
+            self.axes.ticklabel_format(axis="x", useOffset=False)
+            return
+        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, num2date
+
+        locator = AutoDateLocator(maxticks=9)
+        ticks = locator.tick_values(
+            *(end.tz_localize("UTC").to_pydatetime(warn=False) for end in (dates.min(), dates.max()))
+        )
+        formatter, marks = ConciseDateFormatter(locator), pd.DatetimeIndex(num2date(ticks)).tz_localize(None)
+        is_inside = (marks >= dates.min()) & (marks <= dates.max())
+        self.axes.set_xticks(in_years(marks[is_inside]), formatter.format_ticks(ticks[is_inside]))
+        if period := formatter.get_offset():
+            self.axes.set_xlabel(self.text(f"{name} ({period})"))
+
     def observations(self, series: "Series") -> None:
         self.points(series.timeline.points[series.timeline.positions], series.y / series.exposure)
 
@@ -64,9 +97,13 @@ class Canvas:
         self.axes.set_xticks(range(len(shown)), [self.text(name) for name in shown], rotation=turn)
 
     def finish(self) -> "Figure":
+        from matplotlib.lines import Line2D
+
+        self._legend |= {label: Line2D([], [], color="black", **style) for label, style in self._remarks.items()}
         if self._legend:
             labels = [self.text(label) for label in self._legend]
-            self.axes.legend(list(self._legend.values()), labels, frameon=False, fontsize="small")
+            place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(labels) > MOST_INSIDE else {}
+            self.axes.legend(list(self._legend.values()), labels, frameon=False, fontsize="small", **place)
         return self.axes.figure.figure
 
     def _quantiles(self, draws: ArrayLike) -> np.ndarray:
@@ -77,9 +114,9 @@ class Canvas:
 
 def new_panels(heights: list[float]) -> "list[Axes]":
     """Panels above each other, with one horizontal axis."""
-    from matplotlib import pyplot
+    from lacewing.results.plots import pyplot_figure
 
-    figure = pyplot.figure(figsize=SIZE, layout="constrained")
+    figure = pyplot_figure(figsize=SIZE, layout="constrained")
     column = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     for axes in column:
         axes.spines[["top", "right"]].set_visible(False)

@@ -57,6 +57,16 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Expansion:
+    """The columns of a spline or polynomial, which enter a term as a factor's levels do."""
+
+    covariates: tuple[Covariate, ...]
+
+    def at(self, position: int) -> Part:
+        return Part(self.covariates[position - 1].label, self.covariates[position - 1])
+
+
+@dataclass(frozen=True)
 class Column:
     """A product of parts. The intercept has none."""
 

@@ -18,7 +18,7 @@ from lacewing.common.options import Chosen, names_among
 from lacewing.data import load_data
 from lacewing.models.columns import Columns
 from lacewing.models.imputed import fill
-from lacewing.models.new_rows import Response, by_row
+from lacewing.models.new_rows import Drawn, Response, by_row
 from lacewing.models.script import Script
 from lacewing.target.monitoring import choose_recorded
 from lacewing.target.quantities import Quantity
@@ -56,6 +56,9 @@ class ReadyModel(ReadsTables):
     def plot(self, fit: Fit, *, level: float = 0.95) -> "Figure":
         """The model's answer over the data."""
 
+    def _new_table(self, data: Any) -> Any:
+        return data if self._is_table(data) else None
+
     def _is_table(self, data: Any) -> bool:
         """New data are rows like the table's, unless they go by the program's own names, such as `N` and `X`."""
         if isinstance(data, str | os.PathLike):
@@ -80,12 +83,15 @@ class ReadyModel(ReadsTables):
         return []
 
     @abstractmethod
-    def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Response:
+    def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Response | Drawn:
         """The distribution of new rows. New groups draw their effects, as do those whose effects are `fresh`."""
 
-    def _expected(self, fit: Fit, table: Any) -> xr.DataArray:
+    def _expected(self, fit: Fit, table: Any, categories: bool = False, time: Any = None) -> xr.DataArray:
         """The mean response. It is the centre of a response that has no groups and no excess of zeros."""
-        return by_row(fit, self._response(fit, self._rows(table), generator_for(fit.run, None), ()).values)
+        if categories or time is not None:
+            raise LacewingError("the options categories and time are for regression and survival")
+        rows = self._rows(self._table.frame if table is None else table)
+        return by_row(fit, self._response(fit, rows, generator_for(fit.run, None), ()).values)
 
     def _recorded(self, monitor: str | Iterable[str] | None) -> tuple[list[Quantity], list[str]]:
         """By default the results in their order, then the other unknowns. A fixed parameter is still a result."""

@@ -12,7 +12,7 @@ import pandas as pd
 from lacewing.common.errors import LacewingError
 from lacewing.models.columns import level_name
 from lacewing.models.ready import ReadyModel
-from lacewing.models.syntax import parse
+from lacewing.models.syntax import parse_terms
 from lacewing.models.transforms import columns_in
 
 Arguments = ParamSpec("Arguments")
@@ -55,7 +55,7 @@ def _mentioned(value: Any) -> Iterator[str]:
     elif isinstance(value, str):
         yield value
         with suppress(LacewingError):  # a column's name need not be a formula
-            yield from columns_in(parse(value.strip().removeprefix("~")))
+            yield from columns_in(parse_terms(value))
 
 
 def _stored(series: pd.Series) -> dict[str, Any]:

@@ -1,6 +1,7 @@
-"""Generalised linear models, with or without effects that vary by group."""
+"""Generalised linear and additive models, with or without effects that vary by group."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,25 +12,31 @@ import xarray as xr
 from lacewing.api.model import Fit
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
-from lacewing.models.coefficients import Ridge
-from lacewing.models.columns import Columns, Factor, refuse_rows
+from lacewing.models.categories import drawn_positions, mean_score, ordered_probabilities, unordered_probabilities
+from lacewing.models.coefficients import Scale
+from lacewing.models.columns import Columns, refuse_rows
 from lacewing.models.design import Design, split_formula
-from lacewing.models.families import FAMILIES, IDENTITY, family_called, give_response
+from lacewing.models.families import Values, family_called, give_response, mean_of
 from lacewing.models.figures import MOST_CURVES, Canvas
-from lacewing.models.imputed import Origin
-from lacewing.models.new_rows import Response
-from lacewing.models.predictor import drawn_predictor, effect_names, predictor_at, write_predictor
-from lacewing.models.priors import GivenPriors
-from lacewing.models.ready import ReadyModel
+from lacewing.models.formula_model import FormulaModel
+from lacewing.models.links import IDENTITY, LOG, LOGIT
+from lacewing.models.measures import Measure
+from lacewing.models.new_rows import Drawn, Response, draws_of
+from lacewing.models.outcome import Outcome
+from lacewing.models.predictor import Formula, Predictors
+from lacewing.models.priors import GivenPriors, number, rounded
 from lacewing.models.recipes import remembered
-from lacewing.models.regression_plot import plot_regression
+from lacewing.models.regression_plot import Seen, plot_regression
 from lacewing.models.script import Script, loop
 from lacewing.models.selection import write_selection
-from lacewing.models.syntax import Node, split_call, text_of
-from lacewing.models.transforms import Evaluator
+from lacewing.models.shrinkage import read_shrinkage
+from lacewing.models.syntax import parse_terms, text_of
+from lacewing.models.transforms import Evaluator, columns_in
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_LINK_OF = {"sigma": LOG, "omega": LOGIT}
 
 
 @remembered
@@ -38,80 +45,146 @@ def regression(
     data: Any,
     *,
     family: str = "gaussian",
+    link: str | None = None,
     trials: str | int | None = None,
+    weights: str | None = None,
+    se: str | None = None,
+    sigma: str | None = None,
+    omega: str | None = None,
     ridge: float | str | None = None,
+    horseshoe: bool = False,
     selection: bool | str = False,
     priors: GivenPriors = None,
 ) -> "Regression":
-    """A regression from a formula such as `seeds ~ size * soil + offset(log(area)) + (1|plot)`.
+    """A regression from a formula such as `seeds ~ s(size) + soil + offset(log(area)) + (1|plot)`.
 
-    `family` is gaussian, student_t, bernoulli, binomial, poisson, negative_binomial or zero_inflated_poisson.
+    docs/regression.md lists the families and their links.
     A binomial response has `trials`, a column or a number, or is written `cbind(successes, failures)`.
-    `ridge` is a penalty on the standardised coefficients, or "learn".
+    `weights` is a column of how often each row was seen, and `se` one of known standard errors, in place of sigma.
+    `sigma` and `omega` are right-hand sides, such as "arm + age", for the log of sigma and the logit of omega.
+    `ridge` is a penalty on the standardised coefficients, or "learn". `horseshoe` expects most of them to be near 0.
     `selection` lets the chance that a response is seen depend on its value, and on any covariates, as in "age + sex".
     """
-    return Regression(formula, data, family, trials, ridge, selection, priors)
+    further = {name: terms for name, terms in (("sigma", sigma), ("omega", omega)) if terms is not None}
+    return Regression(formula, data, family, link, trials, weights, se, further, ridge, horseshoe, selection, priors)
 
 
-class Regression(ReadyModel):
+class Regression(FormulaModel):
     def __init__(
         self,
         formula: str,
         data: Any,
         family: str,
+        link: str | None,
         trials: str | int | None,
+        weights: str | None,
+        se: str | None,
+        further: dict[str, str],
         ridge: float | str | None,
+        horseshoe: bool,
         selection: bool | str,
         priors: GivenPriors,
     ) -> None:
-        self._family = law = family_called(family)
+        self._family = law = family_called(family, link=link)
+        self._is_ordinal, table = family == "ordinal", Columns(data)
         response, terms = split_formula(formula)
-        self._design = design = Design(terms, Columns(data), response)
-        script = Script(f"{law.title} regression: {text_of(response)} ~ {text_of(terms)}", priors)
-        others = {name: prior for name, prior in (priors or {}).items() if "ridge.sd" not in str(name)}
-        self._with_penalty: Callable[[float], Regression] = partial(
-            Regression, formula, design.table.frame, family, trials, selection=selection, priors=others
-        )
-        self._trials_at = partial(_read_trials, response, trials)
-        self._name, self._y, self._trials = self._read_response(script, response, trials)
-        law.verify(self._name, self._y, self._trials)
-        give_response(script, self._name, self._y, "the selection model has it" if selection else "missing at random")
-        if self._trials is not None:
-            script.give("trials", self._trials, "the number of trials")
+        taken = [*columns_in(response), *(name for name in (weights, se) if isinstance(name, str))]
+        design = Design(terms, table, taken, needs_intercept=self._is_ordinal)
+        self._outcome = outcome = Outcome(response, design.evaluator, law, trials, weights, se)
+        self._name, self._weights, y = outcome.name, outcome.weights, outcome.y
+        sides = {name: parse_terms(text) for name, text in further.items()}
+        designs = {name: Design(side, table, taken, beside=design) for name, side in sides.items()}
+        self._verify_options(family, design, further, bool(selection))
+        self._formulas = [f"{text_of(response)} ~ {text_of(terms)}", *(f"{n} ~ {text_of(s)}" for n, s in sides.items())]
+        script = Script(f"{law.title} regression: {'; '.join(self._formulas)}", priors)
+        self._give_outcome(script, weights, se, "the selection model has it" if selection else "missing at random")
+        self._with_penalty: Callable[[float], Regression] | None = None
+        if ridge is not None:
+            others = {name: prior for name, prior in (priors or {}).items() if "ridge.sd" not in str(name)}
+            fixed = formula, table.frame, family, link, trials, weights, se, further
+            self._with_penalty = partial(Regression, *fixed, horseshoe=False, selection=selection, priors=others)
 
-        scale = law.scale(self._y, design.offset, self._trials)
+        scale = self._scale(design)
+        noise, count = law.noise(y, scale), outcome.weights[~np.isnan(y)].sum()
+        self._by_row = {name: f"{name}[i]" for name in further} | ({} if se is None else {"sigma": "se[i]"})
         is_one_mean = [column.parts for column in design.columns] == [()] and not design.groupings
         summary = [form.name for form in scale.forms if is_one_mean and design.offset is None]
         script.reported += summary
-        own_priors = law.priors(script, scale.spread, len(design.columns) >= np.isfinite(self._y).sum())
-        variance = "sigma^2" if law.link is IDENTITY else "1"
-        shrinkage = None if ridge is None else Ridge.read(ridge, variance)
-        predictor = write_predictor(script, design, scale, shrinkage)
-        script.write(loop("i in 1:N", law.observation, f"{law.link.bugs.format('mu[i]')} <- {predictor}"), first=True)
+        own_priors = law.priors(script, noise, len(design.columns) >= count, self._by_row)
+        has_sigma = "sigma" in script.reported and (law.link is IDENTITY or law.is_of_logs)
+        variance = "sigma^2" if has_sigma else number(rounded(scale.spread**2))
+        shrinkage = read_shrinkage(ridge, horseshoe, variance, count)
+        categories = outcome.categories.labels[1:] if outcome.categories and not self._is_ordinal else []
+        formulas = [Formula(design, scale, "", shrinkage, categories, drops_intercept=self._is_ordinal)]
+        formulas += [Formula(d, Scale(np.log(noise) if name == "sigma" else 0, 1), name) for name, d in designs.items()]
+        if outcome.categories and self._is_ordinal:
+            offset = 0.0 if design.offset is None else design.offset.mean()
+            outcome.categories.write_cutpoints(script, law.link, outcome.weights, offset, len(design.columns) > 1)
+        self._predictors = Predictors(script, formulas)
+        script.write(
+            loop("i in 1:N", law.observed(self._by_row, outcome.is_weighted), *self._definitions()), first=True
+        )
         derived = [name for name in summary if name not in script.priors.table]
-        script.write(*own_priors, *(f"{name} <- {law.link.inverse_bugs.format('beta[1]')}" for name in derived))
+        if own_priors or derived:
+            script.write(*own_priors, *(f"{name} <- {law.link.inverse_bugs.format('beta[1]')}" for name in derived))
         if selection:
-            write_selection(script, self._name, self._y, selection, design.table)
+            write_selection(script, self._name, y, selection, table)
         script.record("y")
-        super().__init__(script, design.table)
+        super().__init__(script, table)
 
-    def _read_response(self, script: Script, node: Node, trials: str | int | None) -> tuple[str, Floats, Floats | None]:
-        evaluator, (callee, args, _) = self._design.evaluator, split_call(node)
-        is_paired = callee == "cbind" and len(args) == 2
-        if is_paired + (trials is not None) != (self._family is FAMILIES["binomial"]):
-            mend = "Give that family either trials, a column or a number, or the response cbind(successes, failures)."
-            raise LacewingError("the family binomial, and no other, needs the number of trials, once", mend=mend)
-        name = text_of(args[0] if is_paired else node)
-        if self._family is FAMILIES["bernoulli"] and isinstance(values := evaluator.values(node), Factor):
-            if len(values.levels) != 2:
-                cause = f"{name} has {len(values.levels)} levels, but a Bernoulli response has two"
-                raise LacewingError(cause, mend=f'Name the success, as in {name} == "{"".join(values.levels[:1])}".')
-            script.notices.append(f"{name} counts as 1 where it is {values.levels[1]}, and 0 where {values.levels[0]}.")
-            script.origins.append(Origin("y", name, levels=dict(enumerate(values.levels))))
-            return name, values.codes - 1, None
-        script.origins.append(Origin("y", name))
-        y = evaluator.numbers(args[0] if is_paired else node)
-        return name, y, self._trials_at(evaluator) if self._family is FAMILIES["binomial"] else None
+    def _verify_options(self, family: str, design: Design, further: Collection[str], has_selection: bool) -> None:
+        law, outcome = self._family, self._outcome
+        for name in (name for name in further if name not in law.parameters):
+            raise LacewingError(f"the family {family} has no {name}, so it takes no formula for it")
+        if "sigma" in further and "se" in outcome.known:
+            raise LacewingError("se takes the place of sigma", mend="For variation between studies, add (1|study).")
+        if has_selection and (outcome.is_weighted or law.values in (Values.CATEGORY, Values.NOT_NEGATIVE)):
+            raise LacewingError(
+                f"a selection model cannot have {'weights' if outcome.is_weighted else f'the family {family}'}"
+            )
+        for covariate in design.covariates.values() if outcome.is_weighted else ():
+            fault = "a row with a weight stands for several, which cannot share one imputed value"
+            refuse_rows(
+                np.isnan(covariate.values) & (outcome.weights != 1),
+                covariate.label,
+                fault,
+                mend="Repeat such rows instead.",
+            )
+        if family == "categorical" and design.offset is not None:
+            raise LacewingError("the family categorical takes no offset")
+
+    def _give_outcome(self, script: Script, weights: str | None, se: str | None, assumption: str) -> None:
+        outcome = self._outcome
+        script.notices += outcome.notices
+        script.origins.append(outcome.origin)
+        give_response(script, self._name, outcome.y, assumption)
+        if outcome.categories:
+            script.give("y", outcome.y, f"{self._name}, numbered from 1: {', '.join(outcome.categories.levels)}")
+        for name, values in outcome.known.items():
+            script.give(
+                name, values, "the number of trials" if name == "trials" else f"{se}, the known standard errors"
+            )
+        if weights is not None:
+            script.give("weight", outcome.weights, f"{weights}, how many times each row counts")
+
+    def _scale(self, design: Design) -> Scale:
+        outcome = self._outcome
+        if outcome.categories:
+            return Scale(0.0, 1.0)
+        scale = self._family.scale(outcome.y, design.offset, outcome.known.get("trials"), outcome.weights)
+        if "se" in outcome.known and self._family.link is IDENTITY:  # a few estimates may agree by chance
+            spread = max(scale.spread, float(np.median(outcome.known["se"])))
+            return replace(scale, spread=spread, between_groups=spread)
+        return scale
+
+    def _definitions(self) -> list[str]:
+        first, *others = each = self._predictors.each
+        if self._is_ordinal:
+            return [f"eta[i] <- {first.text}"]
+        if self._outcome.categories:
+            return ["odds[i, 1] <- 1", *(f"log(odds[i, {k}]) <- {own.text}" for k, own in enumerate(each, 2))]
+        further = (f"{_LINK_OF[own.role].applied(f'{own.role}[i]')} <- {own.text}" for own in others)
+        return [f"{self._family.link.applied('mu[i]')} <- {first.text}", *further]
 
     def expected(self, fit: Fit, at: Any = None) -> xr.DataArray:
         """Draws of the mean response, or of the probability of success, for each row of the table `at`.
@@ -120,35 +193,77 @@ class Regression(ReadyModel):
         its own effects, and any other has none.
         """
         self._verify_own(fit)
-        return self._expected(fit, at)
+        return self._measured(fit, self._measure(fit), self._predictors.completed(at))
 
-    def _expected(self, fit: Fit, table: Any) -> xr.DataArray:
-        return self._mean(fit, predictor_at(self._design, fit, table)).rename(self._name)
+    def _measure(self, fit: Fit, categories: bool = False, time: Any = None) -> Measure:
+        law, outcome, name = self._family, self._outcome, self._table.title(self._name)
+        if time is not None or (categories and not outcome.categories):
+            option, kind = (
+                ("time", "survival") if time is not None else ("categories", "an ordinal or categorical family")
+            )
+            raise LacewingError(f"the option {option} is for {kind}")
+        if outcome.categories:
+            of: Callable[[list[Floats]], Floats] = unordered_probabilities
+            if self._is_ordinal:
+                cutpoints, scores = draws_of(fit, "cutpoint"), outcome.categories.scores
+                if not categories:
+                    return Measure(
+                        f"mean score of {name}", lambda etas: mean_score(law.link, cutpoints, scores, etas[0])
+                    )
+                of = lambda etas: ordered_probabilities(law.link, cutpoints, etas[0])  # noqa: E731
+            return Measure(f"probability of each {name}", of, "category", outcome.categories.levels)
+        needed = [] if law.values is Values.REAL or not {"omega", "sigma"} & set(law.parameters) else law.parameters
+        shared = {own: draws_of(fit, own)[:, None] for own in needed if own not in self._by_row}
 
-    @property
-    def _group_effects(self) -> list[str]:
-        return effect_names(self._design)
+        def mean(etas: list[Floats]) -> Floats:
+            return mean_of(law, law.link.inverse(etas[0]), shared | (self._varying(etas) if needed else {}))
 
-    def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Response:
-        law, evaluator = self._family, Evaluator(rows, self._design.evaluator)
-        data = {} if self._trials is None else {"trials": self._trials_at(evaluator)}
-        mean = law.link.inverse(drawn_predictor(self._design, fit, rows, rng, fresh))
-        return Response(law.observation, "mu", mean, law.parameters, data)
+        if law.values is Values.SUCCESSES:
+            name = f"probability of {name}={outcome.levels[1]}" if outcome.levels else f"probability of {name}"
+        return Measure(name, mean, is_linear=law.link is IDENTITY)
 
-    def _mean(self, fit: Fit, predictor: xr.DataArray) -> xr.DataArray:
-        mean = self._family.link.inverse(predictor)
-        return mean * fit["omega"] if "omega" in self._family.parameters else mean
+    def _varying(self, etas: list[Floats]) -> dict[str, Floats]:
+        pairs = zip(self._predictors.each[1:], etas[1:], strict=True)
+        return {own.role: _LINK_OF[own.role].inverse(eta) for own, eta in pairs}
+
+    def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Response | Drawn:
+        law, linear = self._family, self._predictors.at(fit, rows, rng, fresh)
+        if self._is_ordinal:
+            return Response(law.observation, "eta", linear[0].at(), ["cutpoint"])
+        if self._outcome.categories:
+            probabilities = self._measure(fit, categories=True).at(linear)
+            return Drawn(drawn_positions(probabilities, rng), "probability", probabilities)
+        etas, known = (
+            [own.at() for own in linear],
+            self._outcome.known_at(Evaluator(rows, self._predictors.design.evaluator)),
+        )
+        shared, text = [name for name in law.parameters if name not in self._by_row], replace(law, with_states="")
+        return Response(
+            text.observed(self._by_row), "mu", law.link.inverse(etas[0]), shared, known, self._varying(etas)
+        )
+
+    def _in_own_terms(self, predicted: xr.Dataset) -> xr.Dataset:
+        if not (categories := self._outcome.categories) or "y" not in predicted:
+            return predicted
+        y = predicted["y"].copy(data=self._outcome.in_own_terms(predicted["y"].values))
+        return predicted.assign(
+            y=y.assign_attrs(categories=dict(zip(categories.levels, categories.scores.tolist(), strict=True)))
+        )
 
     def plot(self, fit: Fit, x: str | None = None, by: str | None = None, *, level: float = 0.95) -> "Figure":
         """The mean response against the column `x`, for each level of the factor `by`, over the data."""
         self._verify_own(fit)
-        observed = self._y if self._trials is None else self._y / np.where(self._trials > 0, self._trials, np.nan)
-        name = self._name if self._trials is None else f"{self._name}, as a share of trials"
-        return plot_regression(self._design, fit, lambda eta: self._mean(fit, eta), name, observed, x, by, level)
+        categories = self._outcome.categories if by is None or not self._is_ordinal else None
+        observed = self._outcome.y if categories else self._outcome.on_mean_scale
+        is_coarse = bool(self._outcome.categories) or bool(np.isin(observed[~np.isnan(observed)], (0, 1)).all())
+        seen = Seen(
+            observed, self._weights * self._outcome.known.get("trials", 1), is_coarse or self._outcome.is_weighted
+        )
+        return plot_regression(self._predictors, fit, self._measure(fit, categories is not None), seen, x, by, level)
 
     def shrinkage_path(self, penalties: Sequence[float] | None = None, **options: Any) -> pd.DataFrame:
         """The posterior mean of each shrunk coefficient, standardised, at each penalty. `options` go to `sample`."""
-        if "shrunk" not in self.data:
+        if self._with_penalty is None:
             raise LacewingError("a shrinkage path needs a ridge model", mend='Give ridge a penalty, or "learn".')
         grid = np.geomspace(1e-3, 1e2, 11) * self.data["N"] if penalties is None else penalties
         node, shrunk = "b" if "b" in self.labels else "beta", self.data["shrunk"].astype(int) - 1
@@ -157,7 +272,7 @@ class Regression(ReadyModel):
             fit = self._with_penalty(penalty).sample(monitor=node, **options)
             if not fit.converged:
                 raise LacewingError(f"the fit at the penalty {penalty:g} did not converge", mend=fit.verdict.reasons[0])
-            means[penalty] = fit[node].mean(["chain", "draw"]).to_series().iloc[shrunk]
+            means[penalty] = fit[node].mean(["chain", "draw"])[..., shrunk].to_series()
         return pd.DataFrame(means).T.rename_axis(index="penalty", columns=None)
 
     def plot_path(self, penalties: Sequence[float] | None = None, **options: Any) -> "Figure":
@@ -169,17 +284,3 @@ class Regression(ReadyModel):
         for series, name in enumerate(path):
             canvas.line(path.index, path[name], series, name if path.shape[1] <= MOST_CURVES else "")
         return canvas.finish()
-
-
-def _read_trials(response: Node, trials: str | int | None, evaluator: Evaluator) -> Floats:
-    if trials is None:
-        successes, failures = split_call(response)[1]
-        source, totals = f"{text_of(successes)} + {text_of(failures)}", evaluator.numbers(failures)
-        refuse_rows(totals < 0, text_of(failures), "a count cannot be negative", totals)
-        totals = totals + evaluator.numbers(successes)
-    else:
-        source = trials if isinstance(trials, str) else "trials"
-        table = evaluator.table if isinstance(trials, str) else Columns({source: [trials] * len(evaluator.table)})
-        totals = table.numbers(source)
-    refuse_rows(~(totals >= 0) | (totals != np.round(totals)), source, "the trials must be a known count", totals)
-    return totals

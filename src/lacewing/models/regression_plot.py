@@ -1,80 +1,123 @@
-"""A regression's mean response over its data."""
+"""A regression's mean response, or the probability of each category, over its data."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from lacewing.api.model import Fit
-from lacewing.common.arrays import Floats
+from lacewing.common.arrays import Floats, Mask
 from lacewing.common.errors import LacewingError
 from lacewing.common.wording import listing
-from lacewing.models.design import Design
-from lacewing.models.figures import MOST_CURVES, Canvas
-from lacewing.models.predictor import common_predictor_at
+from lacewing.models.figures import Canvas
+from lacewing.models.measures import Measure
+from lacewing.models.predictor import Predictors
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-GRID = 80
-Mean = Callable[[xr.DataArray], xr.DataArray]
+GRID, BINS, ROWS_A_BIN = 80, 10, 15
+MOST_POINTS = 3_000
+
+
+@dataclass(frozen=True)
+class Seen:
+    """The response in each row. Where single values show little, as 0 and 1 do, they are `averaged` in bins."""
+
+    values: Floats
+    weights: Floats
+    averaged: bool
+
+    def draw(self, canvas: Canvas, at: Floats, rows: Mask, series: int | None, is_level: bool) -> None:
+        rows = rows & np.isfinite(at) & np.isfinite(self.values) & (self.weights > 0)
+        at, values, weights, rng = at[rows], self.values[rows], self.weights[rows], np.random.default_rng(0)
+        if not self.averaged:
+            shown = rng.permutation(len(at))[:MOST_POINTS] if len(at) > MOST_POINTS else slice(None)
+            canvas.points((at + is_level * rng.uniform(-0.05, 0.05, len(at)))[shown], values[shown], series)
+        elif len(at):
+            count = int(np.clip(weights.sum() // ROWS_A_BIN, 2, BINS))
+            is_few = is_level or len(np.unique(at)) <= BINS
+            edges = np.unique(at) if is_few else np.quantile(at, np.arange(1, count) / count)
+            bins = np.unique(np.searchsorted(edges, at), return_inverse=True)[1]
+            x, y = (np.bincount(bins, weights * each) / np.bincount(bins, weights) for each in (at, values))
+            canvas.averages(x, y, series)
 
 
 def plot_regression(
-    design: Design, fit: Fit, mean: Mean, name: str, observed: Floats, x: str | None, by: str | None, level: float
+    predictors: Predictors, fit: Fit, measure: Measure, seen: Seen, x: str | None, by: str | None, level: float
 ) -> "Figure":
-    covariates = [column for column in design.inputs if any(column in c.inputs for c in design.covariates.values())]
-    for column in {x, by} - {None, *design.inputs}:
-        mend = f"It has {listing(design.inputs, 12) or 'none'}."
-        raise LacewingError(f"{column} is not a covariate of the model", mend=mend)
-    if by is not None and (by == x or not design.is_categorical(by)):
+    """Where the measure has categories, what was seen is their positions."""
+    table, inputs = predictors.table, predictors.inputs
+    for column in {x, by} - {None, *inputs}:
+        raise LacewingError(
+            f"{column} is not a covariate of the model", mend=f"It has {listing(inputs, 12) or 'none'}."
+        )
+    if by is not None and (by == x or not predictors.has_levels(by)):
         raise LacewingError(f"by must be a factor other than x, unlike {by}")
-    x = x or min((column for column in covariates if column != by), key=design.is_categorical, default=None)
+    if by is not None and measure.axis:
+        raise LacewingError("the curves are those of the categories, so there is no room for by")
+    x = x or min((column for column in predictors.covariates if column != by), key=predictors.has_levels, default=None)
     if x is None:
-        return _without_covariates(design, fit, mean, name, observed, level)
-    table = design.table
-    few = (c for c in covariates if c != x and design.is_categorical(c) and len(table.factor(c).levels) <= MOST_CURVES)
-    by = by or next(few, None)
+        return _without_covariates(predictors, fit, measure, seen, level)
+    by = by or (None if measure.axis else predictors.partner_of(x))
 
-    canvas, is_categorical = Canvas(x, name, level), design.is_categorical(x)
-    if is_categorical:
-        factor = table.factor(x)
+    canvas, is_level = Canvas(table.title(x), measure.name, level), predictors.has_levels(x)
+    if is_level:
+        factor = predictors.factor(x)
         grid, across, at = factor.levels, np.arange(len(factor.levels), dtype=np.float64), factor.codes - 1
-        at = at + np.random.default_rng(0).uniform(-0.05, 0.05, len(at))
         canvas.categories(factor.levels)
     else:
         at = table.numbers(x)
         across = np.linspace(np.nanmin(at), np.nanmax(at), GRID)
         grid = list(across)
-    curves = table.factor(by) if by else None
-    for series, curve in enumerate(curves.levels if curves else [""]):
-        rows = pd.DataFrame({x: grid} | ({by: curve} if by else {}))
-        draws = mean(common_predictor_at(design, fit, rows))
-        shift = 0.7 * ((series + 0.5) / len(curves.levels) - 0.5) if curves and is_categorical else 0
-        (canvas.intervals if is_categorical else canvas.band)(
-            across + shift, draws, series, (by and f"{by}={curve}") or ""
-        )
-        own = curves.codes == series + 1 if curves else slice(None)
-        canvas.points(at[own] + shift, observed[own], series if curves else None)
+        canvas.along(table, x)
+
+    def draws_at(setting: dict[str, object]) -> Floats:
+        rows = predictors.completed(pd.DataFrame({x: predictors.values_of(x, grid) if is_level else grid} | setting))
+        return measure.at(predictors.at(fit, rows, groups=False))
+
+    everyone, curves = np.ones(len(at), bool), list[tuple[str, Floats, Seen, Mask]]()
+    if measure.axis:
+        draws = draws_at({})
+        for k, label in enumerate(measure.labels):
+            shares = Seen(np.where(np.isnan(seen.values), np.nan, seen.values == k + 1), seen.weights, True)
+            curves.append((label, draws[:, :, k], shares, everyone))
+    elif by:
+        groups = predictors.factor(by)
+        for k, (label, value) in enumerate(zip(groups.levels, predictors.values_of(by, groups.levels), strict=True)):
+            curves.append((f"{by}={label}", draws_at({by: value}), seen, groups.codes == k + 1))
+    else:
+        curves.append(("", draws_at({}), seen, everyone))
+    for series, (label, draws, own, rows) in enumerate(curves):
+        shift = 0.7 * ((series + 0.5) / len(curves) - 0.5) if is_level else 0
+        (canvas.intervals if is_level else canvas.band)(across + shift, draws, series, label)
+        own.draw(canvas, at + shift, rows, series if label else None, is_level)
     return canvas.finish()
 
 
-def _without_covariates(design: Design, fit: Fit, mean: Mean, name: str, observed: Floats, level: float) -> "Figure":
+def _without_covariates(predictors: Predictors, fit: Fit, measure: Measure, seen: Seen, level: float) -> "Figure":
     """The mean of each group of the first grouping, in rising order, or else the one mean over all rows."""
-    common = common_predictor_at(design, fit, None)
-    effects = "u" if len(design.groupings) == 1 else "u1"
-    if not design.groupings or effects not in fit or design.groupings[0].columns[0].parts:
-        canvas = Canvas("row", name, level)
-        canvas.band([1, len(observed)], mean(common).isel(row=[0, 0]))
-        canvas.points(np.arange(1, len(observed) + 1), observed)
-        return canvas.finish()
-    grouping, own = design.groupings[0], fit[effects]
-    draws = mean(common.isel(row=0) + (own if own.ndim == 3 else own[..., 0])).values
-    order = np.argsort(np.median(draws, axis=(0, 1)))
-    canvas = Canvas(f"{grouping.name}, in rising order", name, level)
-    canvas.intervals(np.arange(len(order)), draws[:, :, order])
-    canvas.points(np.argsort(order)[grouping.groups.codes.astype(int) - 1], observed)
-    canvas.categories([grouping.groups.levels[group] for group in order])
+    common, count = measure.at(predictors.at(fit, predictors.completed(None), groups=False)), len(seen.values)
+    grouping, everyone = next(iter(predictors.groupings), None), np.ones(count, bool)
+    if measure.axis:
+        canvas = Canvas("category", measure.name, level)
+        canvas.intervals(np.arange(len(measure.labels)), common[:, 0])
+        totals = np.bincount(np.nan_to_num(seen.values).astype(int), seen.weights)[1:]
+        canvas.averages(np.arange(len(totals)), totals / totals.sum())
+        canvas.categories(list(measure.labels))
+    elif grouping is None or grouping.role or grouping.node not in fit:
+        canvas = Canvas("row", measure.name, level)
+        canvas.band([1, count], common[:, [0, 0]])
+        seen.draw(canvas, np.arange(1.0, count + 1), everyone, None, False)
+    else:
+        groups = grouping.groups
+        firsts = predictors.table.frame.iloc[np.unique(groups.codes, return_index=True)[1]]
+        rows = predictors.completed(firsts[list(dict.fromkeys(predictors.design.group_columns(grouping)))])
+        draws = measure.at(predictors.at(fit, rows))
+        order = np.argsort(np.median(draws, axis=0))
+        canvas = Canvas(f"{grouping.name}, in rising order", measure.name, level)
+        canvas.intervals(np.arange(len(order)), draws[:, order])
+        seen.draw(canvas, np.argsort(order)[groups.codes.astype(int) - 1] * 1.0, everyone, None, True)
+        canvas.categories([groups.levels[group] for group in order])
     return canvas.finish()

@@ -14,6 +14,11 @@ def comment(text: str) -> str:
     return f"# {as_comment(text)}"
 
 
+def in_role(role: str, label: str) -> str:
+    """The label of something that acts on sigma, omega or a category, and so not on the mean."""
+    return f"{role}~{label}" if role else label
+
+
 def loop(header: str, *body: str) -> str:
     return "\n".join([f"for ({header}) {{", _indented(body), "}"])
 

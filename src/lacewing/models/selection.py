@@ -10,7 +10,7 @@ from lacewing.models.families import spread_of
 from lacewing.models.matrix import Column
 from lacewing.models.priors import Prior, normal, number, rounded
 from lacewing.models.script import Script, comment, loop
-from lacewing.models.syntax import parse
+from lacewing.models.syntax import parse_terms
 
 
 def write_selection(script: Script, name: str, y: Floats, covariates: bool | str, table: Columns) -> None:
@@ -47,9 +47,9 @@ def write_selection(script: Script, name: str, y: Floats, covariates: bool | str
 
 
 def _columns(terms: str, table: Columns) -> list[Column]:
-    design = Design(parse(terms.strip().removeprefix("~")), table)
-    if design.groupings or design.offset is not None:
-        raise LacewingError("a selection model takes neither groups nor an offset")
+    design = Design(parse_terms(terms), table)
+    if design.groupings or design.smooths or design.offset is not None:
+        raise LacewingError("a selection model takes no groups, smooths or offset")
     for covariate in design.covariates.values():
         refuse_rows(np.isnan(covariate.values), covariate.label, "a selection model's covariates must be known")
     return [column for column in design.columns if column.parts]

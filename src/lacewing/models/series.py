@@ -7,8 +7,9 @@ import numpy as np
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.models.columns import Columns, refuse_rows
-from lacewing.models.families import IDENTITY, Family, give_response
+from lacewing.models.families import Family, give_response
 from lacewing.models.imputed import Origin
+from lacewing.models.links import IDENTITY
 from lacewing.models.new_rows import Response
 from lacewing.models.script import Script, loop
 from lacewing.models.timeline import Timeline

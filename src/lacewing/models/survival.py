@@ -1,4 +1,4 @@
-"""Lifetimes with censoring, as a regression on log time."""
+"""Lifetimes with censoring: a regression on log time, or proportional hazards."""
 
 from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
@@ -8,29 +8,44 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from lacewing.api.model import Fit
+from lacewing.common.arrays import Floats
+from lacewing.common.errors import LacewingError
 from lacewing.models.coefficients import Scale
-from lacewing.models.columns import Columns, level_name, refuse_rows, verify_choice
+from lacewing.models.columns import Columns, refuse_rows, verify_choice
 from lacewing.models.design import Design, split_formula
 from lacewing.models.families import give_response
-from lacewing.models.figures import MOST_CURVES, Canvas
+from lacewing.models.formula_model import FormulaModel
+from lacewing.models.hazards import LifetimeLaw, LogNormal, Piecewise, Weibull, write_baseline
 from lacewing.models.imputed import Origin
 from lacewing.models.lifetimes import Lifetimes
-from lacewing.models.new_rows import Response
-from lacewing.models.predictor import drawn_predictor, effect_names, predictor_at, write_predictor
+from lacewing.models.measures import Measure
+from lacewing.models.new_rows import Drawn, draws_of
+from lacewing.models.predictor import Formula, Predictors
 from lacewing.models.priors import POSITIVE, Form, GivenPriors, Prior, forms_of_sd
-from lacewing.models.ready import ReadyModel
 from lacewing.models.recipes import remembered
 from lacewing.models.script import Script, comment, loop
+from lacewing.models.survival_plot import plot_survival
 from lacewing.models.syntax import text_of
+from lacewing.models.transforms import columns_in
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 GRID = 101
-_FAMILIES = {
-    "exponential": ("Exponential", "dexp(exp(-eta[i]))"),
-    "weibull": ("Weibull", "dweib(1 / sigma, exp(-eta[i] / sigma))  # log y = eta + sigma * (Gumbel law of minima)"),
-    "lognormal": ("Log-normal", "dlnorm(eta[i], 1 / sigma^2)"),
+_TITLES = {"exponential": "Exponential", "weibull": "Weibull", "lognormal": "Log-normal", "cox": "Cox"}
+_LAWS = {
+    "exponential": "dexp(exp(-eta[i]))",
+    "weibull": "dweib(1 / sigma, exp(-eta[i] / sigma))  # log y = eta + sigma * (Gumbel law of minima)",
+    "lognormal": "dlnorm(eta[i], 1 / sigma^2)",
+}
+# The log hazard at the end of row i, and the cumulative hazard at a time.
+_HAZARDS = {
+    "exponential": ("-eta[i]", "{} * exp(-eta[i])"),
+    "weibull": ("(log(end[i]) - eta[i]) / sigma - log(sigma * end[i])", "exp((log({}) - eta[i]) / sigma)"),
+    "lognormal": (
+        "logdensity.lnorm(end[i], eta[i], 1 / sigma^2) - log(phi((eta[i] - log(end[i])) / sigma))",
+        "(-log(phi((eta[i] - log({})) / sigma)))",
+    ),
 }
 _RATE = Form("rate", POSITIVE, "-log({})")
 _SHAPE = Form("shape", POSITIVE, "1 / {}")
@@ -38,27 +53,57 @@ _SHAPE = Form("shape", POSITIVE, "1 / {}")
 
 @remembered
 def survival(formula: str, data: Any, *, family: str = "weibull", priors: GivenPriors = None) -> "Survival":
-    """Lifetimes from a formula such as `Surv(days, died) ~ treatment + age`. A positive coefficient lengthens life.
+    """Lifetimes from a formula such as `Surv(days, died) ~ treatment + age`.
 
-    `family` is exponential, weibull or lognormal. The response is a column of times, `Surv(time, event)`,
+    `family` is exponential, weibull or lognormal, where a positive coefficient lengthens life, or cox, where it is a
+    log hazard ratio. The response is a column of times, `Surv(time, event)`, `Surv(start, stop, event)`,
     `Surv(time, event, type="left")`, or `Surv(lower, upper, type="interval2")` with NA for an open end.
     """
     return Survival(formula, data, family, priors)
 
 
-class Survival(ReadyModel):
+class Survival(FormulaModel):
     def __init__(self, formula: str, data: Any, family: str, priors: GivenPriors) -> None:
-        verify_choice("family", family, _FAMILIES)
+        verify_choice("family", family, _TITLES)
         response, terms = split_formula(formula)
-        self._family, self._design = family, Design(terms, Columns(data), response)
-        self._lifetimes = lifetimes = Lifetimes.read(response, self._design.evaluator)
-        title, law = _FAMILIES[family]
-        script = Script(f"{title} lifetimes: {text_of(response)} ~ {text_of(terms)}", priors)
-        # Only rows of which nothing is known count as missing in the notice.
-        give_response(script, lifetimes.name, np.where(lifetimes.is_unknown, np.nan, 1))
-        script.give("y", np.where(lifetimes.is_seen, lifetimes.lower, np.nan), f"{lifetimes.name}, or NA if not seen")
+        design = Design(terms, Columns(data), columns_in(response), needs_intercept=family == "cox")
+        self._lifetimes = lifetimes = Lifetimes.read(response, design.evaluator)
+        self._family, self._name, self._weights = family, lifetimes.name, np.ones(len(design.table))
+        self._formulas = [f"{text_of(response)} ~ {text_of(terms)}"]
+        self._is_by_hazard = family == "cox" or bool(lifetimes.entry.any())
+        script = Script(
+            f"{_TITLES[family]} {'regression' if family == 'cox' else 'lifetimes'}: {self._formulas[0]}", priors
+        )
+        if family == "cox":
+            self._write_cox(script, design)
+        else:
+            self._write_parametric(script, design)
+        super().__init__(script, design.table)
 
-        own = []
+    def _write_cox(self, script: Script, design: Design) -> None:
+        lifetimes = self._lifetimes
+        if not lifetimes.is_censored_on_right_only:
+            raise LacewingError("the family cox takes censoring on the right only", mend="Choose the family weibull.")
+        if not lifetimes.is_seen.any():
+            raise LacewingError("every lifetime is censored, so there is no hazard to estimate")
+        self._give_events(script)
+        self._predictors = Predictors(script, [Formula(design, Scale(0.0, 1.0), drops_intercept=True)])
+        self._edges, log_hazard, cumulative = write_baseline(script, lifetimes, design.offset)
+        if len(design.columns) == 1 and not design.groupings:
+            script.reported.append(script.details.pop())
+        eta = self._predictors.each[0].text + " - centre" * (len(design.columns) > 1)
+        self._write_by_hazard(script, f"{log_hazard} + eta[i]", f"exp(eta[i]) * ({cumulative})", eta)
+
+    def _write_parametric(self, script: Script, design: Design) -> None:
+        family, lifetimes, own = self._family, self._lifetimes, []
+        if self._is_by_hazard:
+            self._give_events(script)
+        else:
+            # Only rows of which nothing is known count as missing in the notice.
+            give_response(script, lifetimes.name, np.where(lifetimes.is_unknown, np.nan, 1))
+            script.give(
+                "y", np.where(lifetimes.is_seen, lifetimes.lower, np.nan), f"{lifetimes.name}, or NA if not seen"
+            )
         if family != "exponential":
             forms = [*forms_of_sd("sigma"), *([_SHAPE] if family == "weibull" else [])]
             meaning = "the scale of the errors in log time"
@@ -67,18 +112,49 @@ class Survival(ReadyModel):
         if family == "weibull":
             own += [] if script.priors.given(["shape"]) else ["shape <- 1 / sigma"]
             script.report("shape")
-        elif family == "exponential" and [column.parts for column in self._design.columns] == [()]:
+        elif family == "exponential" and [column.parts for column in design.columns] == [()]:
             own += [] if script.priors.given(["rate"]) else ["rate <- exp(-beta[1])"]
             script.report("rate")
-        offset = 0.0 if self._design.offset is None else self._design.offset.mean()
+        offset = 0.0 if design.offset is None else design.offset.mean()
         scale = Scale(np.log(lifetimes.typical) - offset, 1.0, [_RATE] if family == "exponential" else [])
-        predictor = write_predictor(script, self._design, scale)
-        self._write_censoring(script)
-        script.write(loop("i in 1:N", f"y[i] ~ {law}", f"eta[i] <- {predictor}"), first=True)
-        script.write(*own)
-        script.record("y")
-        script.origins.append(Origin("y", f"{lifetimes.name} (imputed)"))
-        super().__init__(script, self._design.table)
+        self._predictors = Predictors(script, [Formula(design, scale)])
+        eta = self._predictors.each[0].text
+        if self._is_by_hazard:
+            ends = np.where(lifetimes.is_unknown, 1, lifetimes.lower)
+            script.give("end", ends, "when a row's time at risk ends")
+            script.give("late", (lifetimes.entry > 0) | lifetimes.is_unknown, "1 where it starts after time 0")
+            script.give("start", np.where(lifetimes.entry > 0, lifetimes.entry, ends), "when it then starts")
+            log_hazard, at = _HAZARDS[family]
+            self._write_by_hazard(script, log_hazard, f"{at.format('end[i]')} - late[i] * {at.format('start[i]')}", eta)
+        else:
+            self._write_censoring(script)
+            script.write(loop("i in 1:N", f"y[i] ~ {_LAWS[family]}", f"eta[i] <- {eta}"), first=True)
+            script.record("y")
+            script.origins.append(Origin("y", f"{lifetimes.name} (imputed)"))
+        if own:
+            script.write(*own)
+
+    def _give_events(self, script: Script) -> None:
+        lifetimes = self._lifetimes
+        script.give("y", lifetimes.lower, lifetimes.name)
+        script.give("event", lifetimes.is_seen, "1 if the lifetime ended then, and 0 if it was censored")
+        if missing := int(lifetimes.is_unknown.sum()):
+            script.notices.append(
+                f"{lifetimes.name} is missing or 0 in {missing:,} rows, which add nothing to the fit."
+            )
+
+    def _write_by_hazard(self, script: Script, log_hazard: str, cumulative: str, eta: str) -> None:
+        script.write(
+            comment("A row's log likelihood is the log hazard at any event, less the hazard met while at risk"),
+            loop(
+                "i in 1:N",
+                "y[i] ~ dloglik(event[i] * at.end[i] - met[i])",
+                f"at.end[i] <- {log_hazard}",
+                f"met[i] <- {cumulative}",
+                f"eta[i] <- {eta}",
+            ),
+            first=True,
+        )
 
     def _write_censoring(self, script: Script) -> None:
         lifetimes = self._lifetimes
@@ -95,20 +171,38 @@ class Survival(ReadyModel):
             first=True,
         )
 
-    @property
-    def _group_effects(self) -> list[str]:
-        return effect_names(self._design)
+    def _law(self, fit: Fit) -> LifetimeLaw:
+        if self._family == "cox":
+            (own,) = self._predictors.each
+            return Piecewise(
+                self._edges, np.exp(draws_of(fit, "log.hazard")), own.coefficients(fit) @ own.formula.means
+            )
+        if self._family == "exponential":
+            return Weibull(1.0)
+        return (Weibull if self._family == "weibull" else LogNormal)(draws_of(fit, "sigma")[:, None])
 
-    def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Response:
-        eta, parameters = drawn_predictor(self._design, fit, rows, rng, fresh), {"sigma"} & set(self.featured)
-        return Response(f"y[i] ~ {_FAMILIES[self._family][1]}", "eta", eta, parameters)
+    def _measure(self, fit: Fit, categories: bool = False, time: Any = None) -> Measure:
+        if categories:
+            raise LacewingError("the option categories is for an ordinal or categorical family")
+        law, name = self._law(fit), self._table.title(self._name)
+        if time is None:
+            limit = f", up to {self._edges[-1]:g}" if self._family == "cox" else ""
+            return Measure(f"mean {name} survived{limit}", lambda etas: law.mean(etas[0]))
+        grid = Columns({"times": time}).numbers("times")
+        refuse_rows(~(grid >= 0), "times", "a time must be zero or more", grid)
 
-    def _expected(self, fit: Fit, table: Any) -> xr.DataArray:
-        from scipy.special import gamma
+        def surviving(etas: list[Floats]) -> Floats:
+            return np.stack([np.exp(-law.cumulative(etas[0], grid[k : k + 1])) for k in range(len(grid))], axis=-1)
 
-        sigma = 1.0 if self._family == "exponential" else fit["sigma"]
-        factor = np.exp(sigma**2 / 2) if self._family == "lognormal" else gamma(1 + sigma)
-        return xr.DataArray(np.exp(predictor_at(self._design, fit, table)) * factor, name=self._lifetimes.name)
+        return Measure("probability of surviving", surviving, "time", grid.tolist())
+
+    def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Drawn:
+        eta = self._predictors.at(fit, rows, rng, fresh)[0].at()
+        return Drawn(self._law(fit).time(eta, rng.standard_exponential(eta.shape)), "eta", eta)
+
+    def _new_table(self, data: Any) -> Any:
+        """A program that states its likelihood cannot simulate from it."""
+        return self._table.frame if data is None and self._is_by_hazard else super()._new_table(data)
 
     def curves(self, fit: Fit, at: Any = None, times: ArrayLike | None = None) -> xr.DataArray:
         """Draws of the probability of outliving each time, with dims (chain, draw, row, time), for the table `at`.
@@ -116,41 +210,12 @@ class Survival(ReadyModel):
         Covariates that `at` leaves out are at their mean or commonest level. A fitted group that it names has
         its own effects, and any other has none.
         """
-        from scipy.special import ndtr
-
         self._verify_own(fit)
-        if times is None:
-            limits = np.concatenate([self._lifetimes.lower, self._lifetimes.upper])
-            times = np.linspace(0, limits[np.isfinite(limits)].max(), GRID)
-        grid = Columns({"times": times}).numbers("times")
-        refuse_rows(~(grid >= 0), "times", "a time must be zero or more", grid)
-        eta = predictor_at(self._design, fit, at)
-        with np.errstate(divide="ignore", over="ignore"):
-            errors = -eta + xr.DataArray(np.log(grid), {"time": grid})
-            errors = errors if self._family == "exponential" else errors / fit["sigma"]
-            return errors.copy(data=ndtr(-errors) if self._family == "lognormal" else np.exp(-np.exp(errors))).rename(
-                "survival"
-            )
+        measure = self._measure(fit, time=np.linspace(0, self._lifetimes.last, GRID) if times is None else times)
+        return self._measured(fit, measure, self._predictors.completed(at)).rename("survival")
 
-    def plot(self, fit: Fit, at: Any = None, *, level: float = 0.95) -> "Figure":
-        """Survival curves for the rows of `at`, by default the levels of the first factor, over the data's steps."""
-        design = self._design
-        few = (
-            c for c in design.inputs if design.is_categorical(c) and len(design.table.factor(c).levels) <= MOST_CURVES
-        )
-        by = next(few, None) if at is None else None
-        factor = design.table.factor(by) if by else None
-        at = {by: factor.levels} if factor else at
-        curves, canvas = self.curves(fit, at), Canvas(self._lifetimes.name, "share surviving", level)
-        settings = [{}] if at is None else Columns(at).frame.to_dict("records")
-        for series, setting in enumerate(settings):
-            label = ", ".join(f"{name}={level_name(value)}" for name, value in setting.items())
-            canvas.band(curves.time, curves.isel(row=series), series, label)
-            if factor:
-                steps = self._lifetimes.empirical(factor.codes == series + 1)
-                canvas.axes.step(*steps, where="post", color=canvas.colour(series), linewidth=0.8)
-        if not factor:
-            steps = self._lifetimes.empirical(np.ones(len(design.table), bool))
-            canvas.axes.step(*steps, where="post", color="black", linewidth=0.8)
-        canvas.axes.set(ylim=(0, 1.02), xlim=(0, None))
-        return canvas.finish()
+    def plot(self, fit: Fit, at: Any = None, *, by: str | None = None, level: float = 0.95) -> "Figure":
+        """Survival curves over the data's steps: for the rows of `at`, or the average in each level of a factor."""
+        self._verify_own(fit)
+        measure = self._measure(fit, time=np.linspace(0, self._lifetimes.last, GRID))
+        return plot_survival(self._predictors, fit, measure, self._lifetimes, at, by, level)

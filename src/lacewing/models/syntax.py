@@ -99,6 +99,11 @@ def parse(text: str) -> Node:
     raise LacewingError(cause, Location(Source("the formula", text.replace("\n", " ")), 1, position + 1), mend)
 
 
+def parse_terms(text: str) -> Node:
+    """A right-hand side, with or without its ~."""
+    return parse(text.strip().removeprefix("~") if isinstance(text, str) else text)
+
+
 def column_name(node: Node) -> str | None:
     return node.text if isinstance(node, Name) else None
 
@@ -113,6 +118,19 @@ def split_call(node: Node) -> tuple[str | None, list[Node], dict[str, Node]]:
         return None, [], {}
     named = {arg.left.text: arg.right for arg in node.args if is_binary(arg, "=")}
     return node.callee, [arg for arg in node.args if not is_binary(arg, "=")], named
+
+
+def listed(node: Node) -> list[Node]:
+    """The items of c(a, b), or the one node."""
+    callee, args, _ = split_call(node)
+    return args if callee == "c" else [node]
+
+
+def constant(node: Node) -> float | None:
+    """The value of a number, which may have a sign."""
+    if isinstance(node, Unary) and (value := constant(node.right)) is not None:
+        return -value if node.sign == "-" else value
+    return node.value if isinstance(node, Literal) and not isinstance(node.value, str) else None
 
 
 def text_of(node: Node) -> str:

@@ -18,6 +18,7 @@ from lacewing.models.syntax import (
     Node,
     Unary,
     column_name,
+    listed,
     split_call,
     text_of,
 )
@@ -31,7 +32,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "^": operator.pow, "==": operator.eq, "!=": operator.ne, "<": operator.lt,
     "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
-_FACTORS = ("factor", "C")
+_FACTORS = ("factor", "C", "ordered")
 TRANSFORMS = (*_FUNCTIONS, "center", "scale", *_FACTORS)
 
 
@@ -45,7 +46,8 @@ def columns_in(node: Node) -> list[str]:
         case Brackets():
             return columns_in(node.inner)
         case Call():
-            return [name for arg in split_call(node)[1] for name in columns_in(arg)]
+            _, args, named = split_call(node)
+            return [name for arg in [*args, *([named["by"]] if "by" in named else [])] for name in columns_in(arg)]
     return [] if (name := column_name(node)) is None else [name]
 
 
@@ -69,9 +71,12 @@ class Evaluator:
         if callee not in _FACTORS:
             name = column_name(node)
             return Factor.of(self.numbers(node)) if name is None else self.table.factor(name)
-        if len(args) != 1 or named.keys() - {"ref"}:
-            raise LacewingError(f"cannot read {text_of(node)}", mend='Write factor(x), or factor(x, ref="level").')
+        if len(args) != 1 or named.keys() - {"ref", "levels"}:
+            mend = 'Write factor(x), factor(x, ref="b") or factor(x, levels=c("b", "a")).'
+            raise LacewingError(f"cannot read {text_of(node)}", mend=mend)
         factor = self.factor(args[0])
+        if "levels" in named and not self._is_new:
+            factor = _in_order(factor, list(map(_level_name, listed(named["levels"]))), text_of(args[0]))
         if "ref" not in named or self._is_new:
             return factor
         first = _level(named["ref"], factor, text_of(args[0]))
@@ -106,7 +111,8 @@ class Evaluator:
         if callee is None or callee in _FACTORS:
             raise LacewingError(f"a number is needed in place of {text_of(node)}")
         if callee not in TRANSFORMS:
-            raise LacewingError(f"a formula cannot call {callee} here", mend=f"It can call {', '.join(TRANSFORMS)}.")
+            mend = f"It can call {', '.join(TRANSFORMS)}, and as terms s, bs, ns and poly."
+            raise LacewingError(f"a formula cannot call {callee} here", mend=mend)
         if len(args) != 1 or named:
             raise LacewingError(f"{callee} takes one argument, unlike {text_of(node)}")
         return _FUNCTIONS.get(callee) or (lambda values: self._centred(node, values)), args
@@ -127,8 +133,20 @@ class Evaluator:
         return np.where(np.isnan(factor.codes), np.nan, same == (node.sign == "=="))
 
 
+def _in_order(factor: Factor, levels: list[str], name: str) -> Factor:
+    """A listed level that no row has is left out."""
+    for level in (level for level in factor.levels if levels.count(level) != 1):
+        mend = f"List each of {listing(factor.levels, 12)} once."
+        raise LacewingError(f"{name} has the level {level}, which is listed {levels.count(level)} times", mend=mend)
+    return factor.recoded([level for level in levels if level in factor.levels])
+
+
+def _level_name(node: Node) -> str:
+    return level_name(node.value) if isinstance(node, Literal) else text_of(node)
+
+
 def _level(node: Node, factor: Factor, name: str) -> str:
-    level = level_name(node.value) if isinstance(node, Literal) else text_of(node)
+    level = _level_name(node)
     if level not in factor.levels:
         raise LacewingError(f"{name} has no level {level}", mend=f"Its levels are {listing(factor.levels, 12)}.")
     return level

@@ -4,7 +4,7 @@ import csv
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +50,10 @@ def to_frame(table: Table, stats: bool) -> pd.DataFrame:
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str], force: bool, inputs: list[str]) -> None:
     """Write a frame of numbers whose labels, on either axis, stay text in a spreadsheet."""
     frame = frame.rename(columns=_inert)
-    if not isinstance(frame.index, pd.MultiIndex):
-        frame = frame.rename(index=_inert)
+    for position, kind in enumerate(frame.index.dtypes if isinstance(frame.index, pd.MultiIndex) else [None]):
+        if kind is None or kind.kind not in "iuf":
+            frame = frame.rename(index=_inert, level=position)
+    frame = frame.rename_axis(list(map(_inert, frame.index.names)))
     with atomically(path, force, inputs) as scratch:
         frame.to_csv(scratch, na_rep="NA", encoding="utf-8")
 
@@ -88,8 +90,8 @@ def write_stan_csv(table: Table, run: RunRecord, path: str | os.PathLike[str], f
     return paths
 
 
-def _inert(label: str) -> str:
-    return FORMULA_START.sub(r"\1'", label)
+def _inert(label: Hashable) -> Hashable:
+    return FORMULA_START.sub(r"\1'", label) if isinstance(label, str) else label
 
 
 def _stan_columns(table: Table) -> tuple[list[str], np.ndarray]:

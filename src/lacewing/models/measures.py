@@ -1,0 +1,52 @@
+"""What a model says of a row, such as its mean response, and averages of that over many rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lacewing.common.arrays import Floats, Ints
+from lacewing.models.predictor import Linear
+
+CELLS = 2**15  # of draws by rows at a time, which stay in the processor's cache
+FEWEST_ROWS = 16
+
+
+@dataclass(frozen=True)
+class Measure:
+    """`of` takes draws by rows of each predictor. Its result has a third axis where there are `labels`."""
+
+    name: str
+    of: Callable[[list[Floats]], Floats]
+    axis: str = ""
+    labels: Sequence[Any] = ()
+    is_linear: bool = False  # it is the first predictor itself
+
+    @property
+    def further(self) -> dict[str, Any]:
+        return {self.axis: list(self.labels)} if self.axis else {}
+
+    def in_parts(self, predictors: list[Linear], rows: Ints) -> Iterator[tuple[slice, Floats]]:
+        """For a few of the rows at a time."""
+        for part in parts_of(predictors, len(rows)):
+            yield part, self.of([own.at(rows[part]) for own in predictors])
+
+    def at(self, predictors: list[Linear]) -> Floats:
+        draws, rows = len(predictors[0].coefficients), np.arange(len(predictors[0].matrix))
+        values = np.empty((draws, len(rows), *map(len, self.further.values())))
+        for part, found in self.in_parts(predictors, rows):
+            values[:, part] = found
+        return values
+
+    def summed(self, predictors: list[Linear], rows: Ints, weights: Floats) -> Floats:
+        """For each draw, and any label, the weighted sum over these rows."""
+        if self.is_linear:
+            return predictors[0].summed(rows, weights)
+        parts = self.in_parts(predictors, rows)
+        return np.asarray(sum(np.moveaxis(values, 1, -1) @ weights[part] for part, values in parts))
+
+
+def parts_of(predictors: list[Linear], count: int) -> Iterator[slice]:
+    step = max(FEWEST_ROWS, CELLS // max(1, len(predictors[0].coefficients)))
+    return (slice(start, start + step) for start in range(0, count, step))
