@@ -3,6 +3,8 @@ import json
 import os
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -133,3 +135,21 @@ def test_a_later_process_compiles_nothing_again(folder):
         subprocess.run([sys.executable, "-c", fit], env=os.environ | {"PYTHONHASHSEED": hash_seed}, check=True)
         kept.append(sorted(folder.iterdir()))
     assert kept[0] == kept[1] != []
+
+
+@posix_only
+def test_those_who_ask_at_once_make_it_once(folder):
+    made, all_asking = [], threading.Barrier(4)
+
+    def make():
+        made.append(1)
+        time.sleep(0.2)
+        return b"made"
+
+    def ask(_):
+        all_asking.wait()
+        return cache.cached("key", make)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(ask, range(4))) == [b"made"] * 4
+    assert (len(made), len(list(folder.iterdir()))) == (1, 1)

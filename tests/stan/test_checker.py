@@ -127,7 +127,6 @@ SYSTEM = "functions { vector f(real t, vector y, real k) { return y; } } paramet
         ("model { return; }", "inside a function"),
         ("functions { real f(int n) { if (n) return 1; } }", "without returning"),
         ("functions { real f() { while (1) { break; } } }", "without returning"),
-        ("functions { real f(); }", "never defined"),
         ("functions { void f() {} void f() {} }", "already defined"),
         ("functions { void f() {} } model { real x = f(); }", "void function"),
         ("functions { real f_lpdf(int y) { return 0; } }", "Name it f_lpmf"),

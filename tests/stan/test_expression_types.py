@@ -73,7 +73,7 @@ def test_promotions_are_explicit_and_old_names_are_gone(text, tree):
         ("exp(x | 1)", "takes no '|'"),
         ("cholesky_decompose(v)", "cholesky_decompose(matrix)"),
         ('exp("a")', "A string"),
-        ("solve_newton(f, v)", "Algebraic solvers (solve_newton) are not supported"),
+        ("dae(f, v)", "Differential-algebraic solvers (dae) are not supported"),
         ("fft(v)", "Complex numbers (fft) are not supported"),
     ],
 )

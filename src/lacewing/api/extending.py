@@ -32,6 +32,8 @@ def continued(
 ) -> tuple[Job, Snapshot | None]:
     """As `aimed`, from the last state of a fit."""
     record, draws = fit.run, fit.draws
+    if record.approximation:
+        raise LacewingError("an approximation cannot be extended", mend="Ask approximate for more draws.")
     if record.state is None:
         raise LacewingError("this fit cannot be extended", mend="Extend the sampled fit, and derive from that.")
     job = Job.restore(record.state["job"], draws.inherited())

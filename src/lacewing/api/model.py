@@ -24,7 +24,7 @@ from lacewing.common.options import Chosen
 from lacewing.data.completion import complete
 from lacewing.inference.convergence import Verdict
 from lacewing.inference.draws import Draws
-from lacewing.languages.loading import read_model
+from lacewing.languages.loading import Folders, read_model
 from lacewing.results import display
 from lacewing.results.files import verify_output
 from lacewing.results.record import RunRecord
@@ -52,6 +52,7 @@ class Model(Problem):
 
     `model` is a file or the model's text. `data` is a mapping, a data frame, a file, or a list of these.
     `extensions` maps names that BUGS text can use to the user's own kernels and distributions.
+    Stan's `#include` looks in the model's folder, and then in the `include_paths`.
     """
 
     def __init__(
@@ -61,8 +62,9 @@ class Model(Problem):
         *,
         language: str | None = None,
         extensions: Mapping[str, object] | None = None,
+        include_paths: Folders = None,
     ) -> None:
-        self._set_up(read_model(model), data, language, extensions)
+        self._set_up(read_model(model, include_paths), data, language, extensions)
         _ = self.program
 
     @staticmethod
@@ -177,6 +179,25 @@ class Model(Problem):
         optimum = optimize(self.program, method, points, effects, start, self.featured, self.labels)
         optimum.notices = [*self.notices, *optimum.notices, *notices]
         return optimum
+
+    def approximate(
+        self,
+        method: str = "laplace",
+        draws: int = 1000,
+        seed: int | None = None,
+        *,
+        monitor: str | Iterable[str] | None = None,
+        inits: Any = None,
+    ) -> Fit:
+        """Draws from the approximation of "laplace" or "pathfinder", corrected by importance sampling.
+
+        `converged` says whether that correction can be trusted, by the Pareto k of its weights.
+        """
+        from lacewing.api.approximating import approximate
+
+        drawn, record, model = approximate(self, method, draws, seed, monitor, inits)
+        assert isinstance(model, Model)
+        return announced(Fit(drawn, record, model))
 
     def check(self, sampler: Sampler = "auto") -> None:
         """Compile the model and find starting values, which raises whatever sampling would raise at its outset."""
@@ -463,7 +484,8 @@ def fit(
     *,
     language: str | None = None,
     extensions: Mapping[str, object] | None = None,
+    include_paths: Folders = None,
     **options: Any,
 ) -> Fit:
     """Sample a model's posterior: `Model(model, data).sample(**options)`."""
-    return Model(model, data, language=language, extensions=extensions).sample(**options)
+    return Model(model, data, language=language, extensions=extensions, include_paths=include_paths).sample(**options)

@@ -128,27 +128,41 @@ class Sampling(Generic[Fit]):
     def _record(self) -> RunRecord:
         model, settings, run = self.model, self.job.settings, self.run
         draws = settings.draws and settings.draws + self.job.inherited_length
-        return RunRecord(
-            model_name=model.origin.name,
-            model_text=model.source,
-            included=dict(model.origin.included),
-            language=model.language,
-            data=dict(model.data),
-            observed=list(model.program.observed),
-            seed=settings.seed,
-            plan=str(model.program.plan(self.job.choice)),
-            options=asdict(settings)
-            | {"draws": draws, "warmup": run.warmup_length, "target_accept": run.target_accept},
-            notices=[],
-            seconds=self.seconds,
+        options = asdict(settings) | {"draws": draws, "warmup": run.warmup_length, "target_accept": run.target_accept}
+        return replace(
+            record_of(
+                model, settings.seed, str(model.program.plan(self.job.choice)), options, self.seconds, self.inputs
+            ),
             labels=self.labels,
             featured=self.featured,
             recipe=self.recipe,
             dated=self.dated,
-            inputs=self.inputs,
             loaded_from=self.loaded_from,
-            data_seed=model._data_seed,
         )
+
+
+def record_of(
+    model: Problem, seed: int, plan: str, options: dict[str, Any], seconds: float, inputs: list[str]
+) -> RunRecord:
+    return RunRecord(
+        model_name=model.origin.name,
+        model_text=model.source,
+        included=dict(model.origin.included),
+        language=model.language,
+        data=dict(model.data),
+        observed=list(model.program.observed),
+        seed=seed,
+        plan=plan,
+        options=options,
+        notices=[],
+        seconds=seconds,
+        labels=model.labels,
+        featured=model.featured,
+        recipe=model.recipe,
+        dated=model.dated,
+        inputs=inputs,
+        data_seed=model._data_seed,
+    )
 
 
 @contextmanager

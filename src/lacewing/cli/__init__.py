@@ -4,16 +4,24 @@ import gc
 import os
 import sys
 from contextlib import suppress
+from typing import Any
 
-from lacewing.cli.commands import app
-from lacewing.common.waiting import has_threads_left
 
-__all__ = ["app", "main"]
+def __getattr__(name: str) -> Any:
+    """`app` is made on first use, since the stand-in for CmdStan has no need of Typer."""
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from lacewing.cli.commands import app
+
+    return app
 
 
 def main() -> None:
     """Python would wait at its exit for work that was broken off, such as LLVM's, which nothing can stop."""
     gc.set_threshold(200_000)  # imports and compiling make many objects, and little garbage
+    from lacewing.cli.commands import app
+    from lacewing.common.waiting import has_threads_left
+
     try:
         app(prog_name="lacewing")
     except SystemExit as end:

@@ -41,6 +41,9 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A BUGS or Stan
 FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A fit saved with --output.")]
 DataFiles = Annotated[list[Path] | None, typer.Option("--data", metavar="FILE", help="A data file. Repeat to merge.")]
 Language = Annotated[str | None, typer.Option(help="stan, jags or openbugs, where the file leaves it open.")]
+IncludePaths = Annotated[
+    list[Path] | None, typer.Option("--include-path", metavar="FOLDER", help="For Stan's #include. Repeat for more.")
+]
 Samplers = Annotated[
     list[str] | None,
     typer.Option("--sampler", metavar="[NAME=]METHOD", help="auto, nuts, gibbs, slice or metropolis[:STEP]."),
@@ -92,6 +95,7 @@ def fit(
     sampler: Samplers = None,
     keep_warmup: Annotated[bool, typer.Option("--keep-warmup", help="Save the warm-up's draws too.")] = False,
     language: Language = None,
+    include_paths: IncludePaths = None,
     output: Annotated[Path | None, typer.Option(metavar="FILE.nc", help="Save checkpoints, then the fit.")] = None,
     force: Force = False,
     scheduler: Scheduler = None,
@@ -104,7 +108,7 @@ def fit(
     with keeping_draws(output, as_json):
         if output:
             verify_output(output, force, map(str, [model, *(data or ()), *(inits or ())]))
-        result = Model(model, data, language=language).sample(
+        result = Model(model, data, language=language, include_paths=include_paths).sample(
             monitor=",".join(monitor) if monitor else None, inits=inits, sampler=read_samplers(sampler), chains=chains,
             cores=cores, seed=seed, warmup=warmup, draws=draws, min_ess=min_ess, thin=thin,
             target_accept=target_accept, max_depth=max_depth, keep_warmup=keep_warmup, output=output, force=force,
@@ -143,12 +147,13 @@ def check(
     data: DataFiles = None,
     sampler: Samplers = None,
     language: Language = None,
+    include_paths: IncludePaths = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add what was refused, and the line at fault.")] = False,
 ) -> None:
     """Validate a model and its data, and print how each unknown would be sampled."""
     from lacewing.api.model import Model
 
-    checked = Model(model, data, language=language)
+    checked = Model(model, data, language=language, include_paths=include_paths)
     tell(checked.notices)
     print(checked.plan(read_samplers(sampler), explain=explain), flush=True)  # the search for starts may be long
     checked.check(read_samplers(sampler))
@@ -186,6 +191,7 @@ def optimize(
     profile: Annotated[str | None, typer.Option(metavar="NAME", help="Add the log likelihood along this.")] = None,
     values: Annotated[str | None, typer.Option(metavar="X,Y", help="Of the profile. Default: over 3 se.")] = None,
     language: Language = None,
+    include_paths: IncludePaths = None,
     as_json: AsJson = False,
 ) -> None:
     """Estimate a model's parameters, with standard errors, by maximising."""
@@ -194,7 +200,7 @@ def optimize(
     from lacewing.analysis.optimum import strict
     from lacewing.api.model import Model
 
-    loaded = Model(model, data, language=language)
+    loaded = Model(model, data, language=language, include_paths=include_paths)
     optimum = loaded.optimize(method.value, points=points, effects=effects, inits=inits)
     result, text = optimum.to_json(), optimum.to_text(notices=False)
     if profile is not None:
@@ -207,6 +213,52 @@ def optimize(
         if as_json:
             print("Not converged.", *optimum.reasons, file=sys.stderr)
         raise typer.Exit(NOT_CONVERGED)
+
+
+class Approximation(StrEnum):
+    laplace = "laplace"
+    pathfinder = "pathfinder"
+
+
+@app.command()
+def approximate(
+    model: ModelFile,
+    data: DataFiles = None,
+    method: Annotated[Approximation, typer.Option(help="At the mode, or on the way to it.")] = Approximation.laplace,
+    draws: Annotated[int, typer.Option(min=1)] = 1000,
+    seed: Annotated[int | None, typer.Option(min=0, help="Default: random, and recorded.")] = None,
+    monitor: Annotated[list[str] | None, typer.Option(metavar="A,B[1:5]", help="What to record.")] = None,
+    inits: Annotated[Path | None, typer.Option(metavar="FILE", help="Starting values.")] = None,
+    language: Language = None,
+    include_paths: IncludePaths = None,
+    output: Annotated[Path | None, typer.Option(metavar="FILE.nc", help="Save the fit.")] = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Draw quickly from an approximation of the posterior, and say how far it can be trusted."""
+    from lacewing.api.model import Model
+    from lacewing.results.files import verify_output
+
+    if output:
+        verify_output(output, force, map(str, filter(None, [model, *(data or ()), inits])))
+    loaded = Model(model, data, language=language, include_paths=include_paths)
+    result = loaded.approximate(method.value, draws, seed, monitor=",".join(monitor) if monitor else None, inits=inits)
+    try:
+        show(result, as_json)
+    finally:  # one that cannot be trusted is saved too
+        if output:
+            result.save(output, force=force)
+
+
+@app.command()
+def cmdstan(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="New, empty, or written before.")]) -> None:
+    """Write a folder that CmdStanPy, cmdstanr and brms take for an installation of CmdStan."""
+    from lacewing.cli.cmdstan.folder import write_folder
+
+    folder = folder.expanduser().absolute()
+    tell(write_folder(folder))
+    quoted = json.dumps(str(folder), ensure_ascii=False)
+    print(f"In Python: cmdstanpy.set_cmdstan_path({quoted})\nIn R:      cmdstanr::set_cmdstan_path({quoted})")
 
 
 @app.command()

@@ -23,6 +23,7 @@ class Source:
     # The path, name and text of each file that it has included, by directive, so that it needs them only once.
     included: dict[str, list[str]] = field(default_factory=dict, repr=False, compare=False)
     path: str | None = field(default=None, repr=False, compare=False)  # of a model that was read from a file
+    include_paths: tuple[str, ...] = field(default=(), repr=False, compare=False)  # tried after its own folder
 
     @property
     def files(self) -> list[str]:

@@ -3,6 +3,8 @@
 from functools import cache
 from importlib import metadata
 
+CMDSTAN_VERSION = ("2", "39", "0")  # whose arguments and files lacewing follows
+
 
 @cache
 def version_of(package: str) -> str:

@@ -20,10 +20,10 @@ def _each_row(function: int, workspace: int, words: Vector, inputs: Matrix, outp
 
 
 def call_rows(
-    compiled: Compiled, name: str, workspace: Workspace, inputs: np.ndarray, width: int
+    compiled: Compiled, name: str, workspace: Workspace, inputs: np.ndarray, width: int, unwritten: float = 0.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The function's results, and a row of its output for each."""
-    results, outputs = np.zeros(len(inputs)), np.zeros((len(inputs), width))
+    results, outputs = np.zeros(len(inputs)), np.full((len(inputs), width), unwritten)
     rows = np.ascontiguousarray(inputs)
 
     def run() -> None:

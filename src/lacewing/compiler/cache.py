@@ -3,8 +3,8 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -33,16 +33,40 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
     if folder is None:
         return make()
     path = folder / f"{hashlib.sha256(key.encode()).hexdigest()}.o"
+    if (content := _kept(path)) is not None:
+        return content
+    with _turn_to_make(path):
+        if (content := _kept(path)) is not None:
+            return content
+        content = make()
+        with suppress(OSError):
+            _store(path, _seal(path, content) + content)
+    _evict(folder)
+    return content
+
+
+def _kept(path: Path) -> bytes | None:
     with suppress(OSError):
         kept = path.read_bytes()
         if kept[:_DIGEST_BYTES] == _seal(path, kept[_DIGEST_BYTES:]):
             os.utime(path)
             return kept[_DIGEST_BYTES:]
-    content = make()
-    with suppress(OSError):
-        _store(path, _seal(path, content) + content)
-    _evict(folder)
-    return content
+    return None
+
+
+@contextmanager
+def _turn_to_make(path: Path) -> Iterator[None]:
+    """So that chains which start as separate processes compile once between them. Without a lock each compiles."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):
+            import fcntl  # filelock takes as long to import as a small model does to compile
+
+            lock = path.with_suffix(".lock.o")
+            descriptor = os.open(lock, os.O_CREAT | os.O_RDWR, 0o600)
+            stack.callback(os.close, descriptor)
+            stack.callback(lock.unlink, missing_ok=True)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def _store(path: Path, content: bytes) -> None:

@@ -2,7 +2,10 @@
 
 import os
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from lacewing.common.errors import LacewingError, Source
 from lacewing.data import Dataset
@@ -18,8 +21,20 @@ _STAN_ONLY = re.compile(
 )
 
 
-def read_model(model: str | os.PathLike[str]) -> Source:
+Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
+
+
+def read_model(model: str | os.PathLike[str], include_paths: Folders = None) -> Source:
     """A string is the model's text if it has a brace or a line break, and else a file's name."""
+    is_several = isinstance(include_paths, Iterable) and not isinstance(include_paths, str)
+    folders: Any = list(include_paths) if is_several else [include_paths] * (include_paths is not None)  # type: ignore[arg-type]
+    for folder in folders:
+        if not (isinstance(folder, str | os.PathLike) and os.path.isdir(folder)):
+            raise LacewingError(f"the include path {folder} is not a folder")
+    return replace(_read(model), include_paths=tuple(map(os.path.abspath, folders)))
+
+
+def _read(model: str | os.PathLike[str]) -> Source:
     if not isinstance(model, str | os.PathLike):
         raise LacewingError(f"a model is a file or its text, not a {type(model).__name__}")
     if isinstance(model, str) and ("\n" in model or "{" in model) and not os.path.isfile(model):

@@ -111,12 +111,8 @@ class GraphProgram:
 
     def as_written(self, recorded: list[Quantity]) -> Target:
         """Compile the density as it is written, under Stan's transforms and in Stan's order, with no centring."""
-        graph = self.graph.as_written()
-        planned = planner.plan(graph, AS_WRITTEN, SamplerChoice())
-        for draw in planned.draws(*STEPS):
-            cause = f"{planned.slots.name(draw.slots[0])} is discrete and cannot be summed out, so there is no gradient"
-            raise LacewingError(cause, draw.location)
-        return self._target(_compile(graph, planned, recorded))
+        strategies = [*AS_WRITTEN, Strategy("no steps", _refuse_steps)]
+        return GraphProgram(self.graph.as_written(), strategies).target(recorded, SamplerChoice())
 
     def _target(self, compilation: Compilation) -> Target:
         layout, sweeps, storage = compilation.layout, compilation.sweeps, compilation.storage
@@ -159,6 +155,13 @@ class GraphProgram:
             compilation.storage.positions(np.flatnonzero(is_set))
         ]
         return self.graph.explain(values) or explain_point(planned.core, planned.slots, values, is_set)
+
+
+def _refuse_steps(planned: PlannedGraph) -> PlannedGraph:
+    for draw in planned.draws(*STEPS):
+        cause = f"{planned.slots.name(draw.slots[0])} is discrete and cannot be summed out, so there is no gradient"
+        raise LacewingError(cause, draw.location)
+    return planned
 
 
 def _compile(graph: Graph, planned: PlannedGraph, recorded: list[Quantity]) -> Compilation:

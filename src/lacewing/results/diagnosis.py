@@ -43,7 +43,7 @@ class Finding:
 
 
 def diagnose(table: Table, verdict: Verdict, run: RunRecord) -> list[Finding]:
-    if verdict.converged:
+    if verdict.converged or run.approximation:
         return []
     findings = _from_draws(table, verdict) if table.draws.length >= FEWEST_DRAWS else []
     if run.unmonitored and verdict.failing:

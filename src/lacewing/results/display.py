@@ -8,6 +8,7 @@ import numpy as np
 from lacewing.common.arrays import Floats
 from lacewing.common.wording import listing
 from lacewing.inference.convergence import format_r_hat
+from lacewing.results.record import APPROXIMATIONS
 from lacewing.results.results import Results
 from lacewing.results.summary import summarise
 from lacewing.results.table import Table
@@ -108,7 +109,11 @@ def counted(count: int, noun: str) -> str:
 
 
 def _headline(fit: Results) -> str:
-    verdict = fit.verdict
+    verdict, run = fit.verdict, fit.run
+    if run.approximation:
+        trust = f"its importance weights have a Pareto k of {run.pareto_k:.2f}, so they correct it well"
+        trust = trust if verdict.converged else "do not rely on these numbers"
+        return f"These draws are approximate, by {APPROXIMATIONS[run.approximation]}: {trust}."
     if not verdict.converged:
         return "Not converged: do not rely on these numbers."
     if not isfinite(verdict.worst_r_hat + verdict.least_ess):

@@ -1,17 +1,15 @@
 """Draws as a data frame, and as CSV for spreadsheets and for Stan's tools."""
 
-import csv
-import json
 import os
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lacewing.inference.convergence import divergent, flags
+from lacewing.inference.convergence import flags
+from lacewing.results import stan_csv
 from lacewing.results.arrays import is_whole
 from lacewing.results.files import atomically, verify_destination
 from lacewing.results.record import RunRecord
@@ -19,15 +17,6 @@ from lacewing.results.table import Table, indices
 
 # Where a spreadsheet may start a cell: some locales split at semicolons, whatever the quotes.
 FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])")
-STAN_STATISTICS = {
-    "lp__": "lp",
-    "accept_stat__": "acceptance_rate",
-    "stepsize__": "step_size",
-    "treedepth__": "tree_depth",
-    "n_leapfrog__": "n_steps",
-    "divergent__": "diverging",
-    "energy__": "energy",
-}
 
 
 def to_frame(table: Table, stats: bool) -> pd.DataFrame:
@@ -59,34 +48,28 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str], force: bool, in
 
 
 def write_stan_csv(table: Table, run: RunRecord, path: str | os.PathLike[str], force: bool) -> list[Path]:
-    """A file for each chain in CmdStan's layout: output.csv gives output_1.csv, output_1_config.json and so on."""
+    """A file for each chain in CmdStan's layout: output.csv gives output_1.csv, output_1_config.json and so on.
+
+    A fit has no metric on Stan's scale, and times only its whole run, so the rest of those lines is NaN.
+    """
     draws, stem = table.draws, Path(path)
     chains, length, _ = draws.values.shape
     paths = [stem.with_name(f"{stem.stem}_{chain + 1}{stem.suffix or '.csv'}") for chain in range(chains)]
-    beside = [target.with_name(f"{target.stem}_config.json") for target in paths]
-    for target in [*paths, *beside]:
+    for target in [*paths, *(stan_csv.beside(target, "config") for target in paths)]:
         verify_destination(target, force, run.files)
 
-    header, columns = _stan_columns(table)
-    stats = draws.stats | {"diverging": divergent(draws)}
-    sampler = np.stack([stats.get(name, np.zeros((chains, length))) for name in STAN_STATISTICS.values()], axis=2)
+    headings, columns = _stan_columns(table)
+    sampler = stan_csv.sampler_columns(draws.stats, (chains, length))
     for chain, target in enumerate(paths):
         config = _stan_config(run, chain, length, target.name)
-        with atomically(target, force) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(f"# {line}\n" for line in _config_lines(config))
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow([*STAN_STATISTICS, *header])
-            step = sampler[chain, -1, 2] if length else 0
-            file.write(f"# Adaptation terminated\n# Step size = {step}\n# No free parameters for unit metric\n")
+        with stan_csv.writing(target, config, stan_csv.EXACT_FIGURES, force) as writer:
+            writer.header([*stan_csv.SAMPLER_COLUMNS, *headings])
+            writer.adaptation(np.median(sampler[chain, :, 2]) if length else np.nan, np.array([np.nan]))
             for first, rest in zip(sampler[chain], draws.values[chain], strict=True):
-                row = [*first.tolist(), *np.append(rest, np.nan)[columns].tolist()]
-                writer.writerow(repr(x).removesuffix(".0") for x in row)
-            # Readers find the end of the draws by this block. A run times only its whole.
-            file.write("# \n#  Elapsed Time: 0 seconds (Warm-up)\n")
-            file.writelines(f"#                {run.seconds:.3f} seconds ({part})\n" for part in ("Sampling", "Total"))
-            file.write("# \n")
-        with atomically(beside[chain], force) as scratch:
-            scratch.write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
+                writer.rows(np.append(first, np.append(rest, np.nan)[columns])[None])
+            doubts = [stan_csv.DOUBT + doubt for doubt in run.doubts]
+            writer.comments([*stan_csv.timing_lines(np.nan, np.nan, run.seconds), *doubts])
+        stan_csv.write_json(stan_csv.beside(target, "config"), config, force)
     return paths
 
 
@@ -96,51 +79,32 @@ def _inert(label: Hashable) -> Hashable:
 
 def _stan_columns(table: Table) -> tuple[list[str], np.ndarray]:
     """Headings and their columns. Readers take arrays to be whole, so what was not recorded gets the column -1."""
-    header, columns = [], [np.zeros(0, np.int64)]
+    grids: dict[str, np.ndarray] = {}
     for name, pick in table.variables.items():
         if not len(pick.columns):
             continue
         index = indices(pick.quantity)
         grid = np.full([axis.max() + 1 for axis in index], -1)
         grid[tuple(index)] = pick.columns if index else pick.columns[0]
-        columns.append(grid.ravel("F"))  # the first index runs fastest
         identifier = re.sub(r"\W", "_", name)  # a dot would be read as the start of an index
-        while identifier != name and identifier in table.variables:
+        while identifier != name and (identifier in table.variables or identifier in grids):
             identifier += "_"
-        header += [".".join([identifier, *(str(i + 1) for i in cell[::-1])]) for cell in np.ndindex(grid.shape[::-1])]
-    return header, np.concatenate(columns)
+        grids[identifier] = grid
+    headings, elements = stan_csv.columns_of({name: grid.shape for name, grid in grids.items()})
+    return headings, np.concatenate([np.zeros(0, np.int64), *map(np.ravel, grids.values())])[elements]
 
 
-def _stan_config(run: RunRecord, chain: int, length: int, file: str) -> dict[str, Any]:
-    """The settings as CmdStan nests them. The version is that of the layout, and the metric is not exported."""
+def _stan_config(run: RunRecord, chain: int, length: int, file: str) -> stan_csv.Config:
     thin = int(run.options.get("thin") or 1)
     engine = {"value": "nuts", "nuts": {"max_depth": int(run.options.get("max_depth") or 10)}}
     sample = {
         "num_samples": length * thin,
         "num_warmup": int(run.options.get("warmup") or 0),
-        "save_warmup": 0,
+        "save_warmup": False,
         "thin": thin,
-        "algorithm": {"value": "hmc", "hmc": {"engine": engine, "metric": {"value": "unit_e"}}},
+        "algorithm": {"value": "hmc", "hmc": {"engine": engine, "metric": {"value": "diag_e"}}},
         "num_chains": 1,
     }
-    return {
-        "stan_major_version": "2",
-        "stan_minor_version": "36",
-        "stan_patch_version": "0",
-        "model_name": re.sub(r"\W", "_", Path(run.model_name).stem) + "_model",
-        "method": {"value": "sample", "sample": sample},
-        "id": chain + 1,
-        "random": {"seed": int(run.seed)},
-        "output": {"file": file},
-    }
-
-
-def _config_lines(config: dict[str, Any], indent: str = "") -> Iterator[str]:
-    """The same settings, as the comments that open a CSV file spell them."""
-    for key, value in config.items():
-        if isinstance(value, dict):
-            yield f"{indent}{key} = {value['value']}" if "value" in value else f"{indent}{key}"
-            yield from _config_lines(value, indent + "  ")
-        elif key != "value":
-            key = re.sub(r"stan_(\w+)_version", r"stan_version_\1", key).removesuffix("_name")
-            yield f"{indent}{key} = {' '.join(str(value).splitlines())}"
+    settings = {"method": {"value": "sample", "sample": sample}, "id": chain + 1, "random": {"seed": int(run.seed)}}
+    name = re.sub(r"\W", "_", Path(run.model_name).stem) + "_model"
+    return stan_csv.whole_config(name, settings | {"output": {"file": file}})

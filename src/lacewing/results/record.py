@@ -11,6 +11,7 @@ from lacewing.inference.draws import Draws
 from lacewing.results.files import digest, fingerprints
 
 DEFAULT_MIN_ESS = 400
+APPROXIMATIONS = {"laplace": "Laplace's approximation", "pathfinder": "Pathfinder"}
 
 Levels = dict[str, list[list[str] | None]]  # variable -> for each axis, the names of its levels, or None for numbers
 
@@ -36,6 +37,8 @@ class RunRecord:
     timed_out: bool = False  # was stopped by `max_time`
     unmonitored: list[str] = field(default_factory=list)  # unknowns that mix badly and have no draws, the worst first
     doubts: list[str] = field(default_factory=list)  # reasons against convergence that the draws do not show
+    approximation: str | None = None  # the method, where the draws are not those of a sampler
+    pareto_k: float | None = None  # of its importance weights
     featured: list[str] = field(default_factory=list)  # where given, the variables that a short display keeps
     dated: dict[str, str] = field(default_factory=dict)  # variables in years -> the unit to print dates to, "D" or "s"
     included: dict[str, list[str]] = field(default_factory=dict)  # as `Source.included`

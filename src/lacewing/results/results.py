@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from math import isfinite
+from math import isfinite, nan
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -38,6 +38,8 @@ class Results:
 
     @property
     def verdict(self) -> Verdict:
+        if self._verdict is None and self.run.approximation:
+            self._verdict = Verdict(not self.run.doubts, list(self.run.doubts), nan, nan, [], 1.0)
         if self._verdict is None:
             self._verdict = judge(self.draws, self.run.min_ess, self.run.doubts)
         return self._verdict
@@ -130,10 +132,15 @@ class Results:
             "draws": length,
             "divergences": self.verdict.divergences,
             "interrupted": bool(self.run.interrupted),
+            **self._approximation_as_json(),
             "summary": {
                 label: dict(zip(statistics, row, strict=True)) for label, row in zip(labels, rows, strict=True)
             },
         }
+
+    def _approximation_as_json(self) -> dict[str, Any]:
+        method, k = self.run.approximation, self.run.pareto_k
+        return {} if k is None else {"approximation": method, "pareto_k": k if isfinite(k) else None}
 
     def ranks(self, name: str | xr.DataArray) -> xr.DataArray:
         """The rank of each element of an array within each draw, from 1 for the smallest."""

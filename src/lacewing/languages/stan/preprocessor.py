@@ -37,13 +37,13 @@ class Expansion:
 
 
 def expand(source: Source, folder: Path) -> Expansion:
-    """Includes are sought beside the file that names them, and then in the model's folder."""
+    """Includes are sought beside the file that names them, then in the model's folder, and then in its paths."""
     expansion = Expansion(included=source.included)
-    _expand_into(expansion, source, folder, ())
+    _expand_into(expansion, source, [folder, *map(Path, source.include_paths)], ())
     return expansion
 
 
-def _expand_into(expansion: Expansion, source: Source, folder: Path, including: tuple[Path, ...]) -> None:
+def _expand_into(expansion: Expansion, source: Source, paths: list[Path], including: tuple[Path, ...]) -> None:
     start, copied = Location(source, 1), 0
     for match in DIRECTIVES.finditer(source.text):
         if match.lastgroup is None:
@@ -52,7 +52,7 @@ def _expand_into(expansion: Expansion, source: Source, folder: Path, including: 
         if match["unclosed"]:
             raise LacewingError("This comment is never closed.", location, "End it with */.")
         expansion.add(source.text[copied : match.start()], start)
-        folders = [including[-1].parent, folder] if including else [folder]
+        folders = [including[-1].parent, *paths] if including else paths
         directive = f"{including[-1].as_posix() if including else ''}\n{match['file']}"
         if directive not in expansion.included:
             path, included = _read(match["file"].strip("\"'<>"), folders, location)
@@ -68,7 +68,7 @@ def _expand_into(expansion: Expansion, source: Source, folder: Path, including: 
             raise LacewingError(
                 f"The included files pass the limit of {limits.MODEL_CHARACTERS:,} characters.", location
             )
-        _expand_into(expansion, included, folder, (*including, path))
+        _expand_into(expansion, included, paths, (*including, path))
         start, copied = _location_at(source, match.end()), match.end()
     expansion.add(source.text[copied:], start)
 

@@ -54,8 +54,8 @@ def reads_target(program: syntax.Program) -> bool:
     return any(map(reads, [*block, *functions_called(block)]))
 
 
-def with_roles(program: syntax.Program, gaps: Collection[str]) -> syntax.Program:
-    body = _Body({}, reads_target(program), Level.VAR)
+def with_roles(program: syntax.Program, gaps: Collection[str], everywhere: bool = False) -> syntax.Program:
+    body = _Body({}, everywhere or reads_target(program), Level.VAR)
     for declaration in program.parameters:
         body.levels[declaration.name] = Level.VAR
         body.sources[declaration.name] = Unknown.INTEGER if declaration.declared.kind == "int" else Unknown.REAL

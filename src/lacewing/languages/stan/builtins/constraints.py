@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+from lacewing.common.errors import LacewingError, Location
 from lacewing.compiler.arrays import Computed, View
 from lacewing.compiler.ir import Scalar
 from lacewing.languages.stan.builtins.operators import elementwise
@@ -26,6 +27,12 @@ TRANSFORMS = {
     "row_stochastic_matrix": transforms.row_stochastic,
     "column_stochastic_matrix": transforms.column_stochastic,
 }
+
+
+def require_possible_size(kind: str, shape: tuple[int, ...], location: Location) -> None:
+    is_empty = kind in ("simplex", "unit_vector") and shape == (0,)
+    if is_empty or TRANSFORMS[kind].free_size(shape) < 0 or (kind == "cholesky_factor_cov" and shape[0] < shape[1]):
+        raise LacewingError(f"A {kind} cannot have the size {list(shape)}.", location)
 
 
 # Each way, and the two arguments from those that the function takes.
@@ -56,7 +63,7 @@ def _of_scalars(family: str, action: str, site: Site, value: Value, *given: Valu
         return elementwise(site, backward, *values)
     if action == "jacobian":
         terms = elementwise(site, lambda *each: forward(*each)[1], *values)
-        site.context.add(total(terms.shape, lambda *i: terms.element(i)) if isinstance(terms, View) else terms)
+        site.context.add_jacobian(total(terms.shape, lambda *i: terms.element(i)) if isinstance(terms, View) else terms)
     return elementwise(site, lambda *each: forward(*each)[0], *values)
 
 
@@ -73,7 +80,7 @@ def _of_containers(family: str, action: str, site: Site, value: View, *sizes: Sc
         site.require_same_shape((free.size,), (transform.free_size(shape),))
         result, log_jacobian = transform.constrain(stored(flattened(transposed(free))), shape)
         if action == "jacobian":
-            site.context.add(log_jacobian)
+            site.context.add_jacobian(log_jacobian)
         return result
 
     def unconstrain(given: View) -> View:

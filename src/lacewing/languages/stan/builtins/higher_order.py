@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from lacewing.compiler.algebra import apply
-from lacewing.compiler.arrays import Array, View
+from lacewing.compiler.arrays import Array, Computed, View
 from lacewing.compiler.control import Variable, loop
 from lacewing.compiler.intrinsics import is_nan
 from lacewing.compiler.ir import Scalar
 from lacewing.languages.stan.runtime.context import Site
 from lacewing.languages.stan.runtime.outlet import LARGEST_OF_UNKNOWN_SIZE
 from lacewing.languages.stan.runtime.values import Value, copy_into, either, item, leaves, stored
-from lacewing.library import odes, quadrature
+from lacewing.library import odes, quadrature, roots
 
 Function = Callable[..., Value]
 
@@ -22,6 +22,7 @@ _SOLVERS = {
     "bdf": (odes.solve_stiff, (1e-10, 1e-10, 10**8)),
 }
 DEFAULT_QUADRATURE_TOLERANCE = 2**-26
+DEFAULT_ROOT_CONTROLS = (1e-6, 200)  # the tolerance of the residuals, and the limit of steps
 
 
 def whole_slice(sliced: Value, grainsize: Scalar, *shared: Value) -> tuple[Value, ...]:
@@ -50,6 +51,22 @@ def _ode(site: Site, system: Function, initial: View, start: Scalar, times: View
     return states
 
 
+def _root(site: Site, system: Function, guess: View, *rest: Value) -> View:
+    """The search goes on until only rounding moves it, so it needs no tolerance of its steps."""
+    controls, rest = (rest[1:3], rest[3:]) if site.name.endswith("_tol") else (DEFAULT_ROOT_CONTROLS, rest)
+    shared = stored(rest)
+
+    def residuals(x: View) -> View:
+        values = system(x, *shared)
+        site.require_same_shape(x.shape, values.shape, "The guess has size {}, but the system has size {}.".format)
+        return Computed(x.shape, lambda k: values.element([k]))
+
+    root = roots.find_root(residuals, stored(guess), *controls)
+    failed = either(root.size > 0, lambda: is_nan(root.element([0])), lambda: False)
+    site.reject_unless(apply("not", failed), lambda: f"{site.name} found no root within its tolerance and its steps.")
+    return root
+
+
 def _map_rect(site: Site, job: Function, shared: View, *by_job: View) -> View:
     shared, by_job = stored(shared), stored(by_job)
     for other in by_job[1:]:
@@ -76,4 +93,5 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "map_rect": _map_rect,
     "integrate_1d": _integrate_1d,
     **{f"ode_{method}{suffix}": _ode for method in _SOLVERS for suffix in ("", "_tol")},
+    **{f"solve_{method}{suffix}": _root for method in ("newton", "powell") for suffix in ("", "_tol")},
 }

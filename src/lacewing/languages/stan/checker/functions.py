@@ -18,7 +18,7 @@ def check_functions(parsed: list[syntax.Function], scope: Scope) -> None:
     checked = [_enter(function, scope) for function in definitions]
     for function in parsed:
         if function.is_forward:
-            _require_definition(function, scope)
+            _match_definition(function, scope)
     for function in checked:
         inner = replace(scope.inner(), function=function)
         for argument in function.arguments:
@@ -58,11 +58,14 @@ def _same_overload(function: syntax.Function, scope: Scope) -> syntax.Function |
     return next((other for other in overloads if argument_types(other) == argument_types(function)), None)
 
 
-def _require_definition(forward: syntax.Function, scope: Scope) -> None:
+def _match_definition(forward: syntax.Function, scope: Scope) -> None:
+    """Packages declare functions that they write in C++. One is a fault only if the data lead to a call of it."""
     definition = _same_overload(forward, scope)
     if definition is None:
         cause = f"{forward.name}{listed(argument_types(forward))} is declared but never defined."
-        raise LacewingError(cause, forward.location, "Give it a body in Stan: C++ functions cannot be linked.")
+        text = syntax.Literal(forward.location, f"{cause} Give it a body in Stan: C++ cannot be linked.", type=STRING)
+        body: list[syntax.Statement] = [syntax.Print(forward.location, "fatal_error", [text])]
+        definition = _enter(replace(forward, body=body, is_forward=False), scope)
     qualifiers = [[argument.data_only for argument in function.arguments] for function in (forward, definition)]
     if definition.returns != forward.returns or qualifiers[0] != qualifiers[1]:
         cause = f"The definition of {forward.name} differs from its declaration at line {forward.location.line}."

@@ -1,4 +1,4 @@
-"""Built-in functions that take a user's function: reduce_sum, map_rect, integrate_1d and the ODE solvers."""
+"""Built-in functions that take a user's function: reduce_sum, map_rect, integrate_1d and the solvers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,7 +17,8 @@ REALS, INTS = REAL.array(), INT.array()
 TIMES = (("initial_time", REAL), ("times", REALS))
 TOLERANCES = (("relative_tolerance", REAL), ("absolute_tolerance", REAL), ("max_steps", INT))
 PACKED = (("theta", REALS), ("x_r", REALS), ("x_i", INTS))
-DATA_ONLY = ("x_r", "relative_tolerance", "absolute_tolerance", "max_steps")
+ROOT_TOLERANCES = (("step_tolerance", REAL), ("function_tolerance", REAL), ("max_steps", INT))
+DATA_ONLY = ("x_r", *dict(TOLERANCES + ROOT_TOLERANCES))
 
 
 def _split(
@@ -129,6 +130,25 @@ def _vector_system(system: syntax.FunctionReference, scope: Scope) -> syntax.Fun
     return syntax.FunctionReference(location, name, scope.functions[name][0], type=FUNCTION)
 
 
+def _root(call: syntax.Call, scope: Scope) -> syntax.Call:
+    tolerances = ROOT_TOLERANCES if call.name.endswith("_tol") else ()
+    fixed, shared = _split(call, [("guess", VECTOR), *tolerances], scope, variadic=True)
+    function, shared = _callback(call, (VECTOR,), shared, VECTOR, scope)
+    return replace(call, arguments=[function, *fixed, *shared], type=VECTOR)
+
+
+def _old_root(call: syntax.Call, scope: Scope) -> syntax.Call:
+    """algebra_solver, as solve_powell with its three packed arguments."""
+    tolerances = (*ROOT_TOLERANCES[:2], ("max_steps", REAL)) if len(call.arguments) > 5 else ()
+    fixed, _ = _split(call, [("guess", VECTOR), ("theta", VECTOR), *PACKED[1:], *tolerances], scope)
+    function, _ = _callback(call, (VECTOR, VECTOR, REALS, INTS), [], VECTOR, scope)
+    packed, controls = fixed[1:4], fixed[4:]
+    if controls:
+        controls[2] = syntax.Call(call.location, "to_int", [controls[2]], type=INT)
+    solver = f"solve_{'newton' if call.name.endswith('newton') else 'powell'}{'_tol' if controls else ''}"
+    return syntax.Call(call.location, solver, [function, fixed[0], *controls, *packed], type=VECTOR)
+
+
 HIGHER_ORDER: dict[str, Callable[[syntax.Call, Scope], syntax.Call]] = {
     "reduce_sum": _reduce_sum,
     "reduce_sum_static": _reduce_sum,
@@ -136,4 +156,6 @@ HIGHER_ORDER: dict[str, Callable[[syntax.Call, Scope], syntax.Call]] = {
     "integrate_1d": _integrate_1d,
     **{f"ode_{method}{tol}": _ode for method in ("rk45", "ckrk", "adams", "bdf") for tol in ("", "_tol")},
     **{f"integrate_ode{method}": _old_ode for method in ("", "_rk45", "_adams", "_bdf")},
+    **{f"solve_{method}{tol}": _root for method in ("newton", "powell") for tol in ("", "_tol")},
+    **dict.fromkeys(("algebra_solver", "algebra_solver_newton"), _old_root),
 }

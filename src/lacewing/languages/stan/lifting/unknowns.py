@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lacewing.common.arrays import Ints, Mask
-from lacewing.common.errors import LacewingError, Location
+from lacewing.common.errors import Location
 from lacewing.graph.dependencies import on_cycles
 from lacewing.graph.expressions import Block, Const, Expr, Read, distinct_rows, is_constant, take
 from lacewing.graph.folding import constant_values
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Factor, RandomVariable, Statement, first_slots
 from lacewing.graph.supports import fixed_bounds
-from lacewing.languages.stan.builtins.constraints import TRANSFORMS
+from lacewing.languages.stan.builtins.constraints import TRANSFORMS, require_possible_size
 from lacewing.languages.stan.lifting.terms import Addend
 from lacewing.languages.stan.lowering.declarations import Part
 from lacewing.library import continuous, discrete
@@ -28,13 +28,7 @@ def declared_variable(part: Part, location: Location, slots: Ints, ends: Sequenc
     declared, shape = part.declared, part.fixed_shape
     if declared.kind in TRANSFORMS:
         transform, inner = TRANSFORMS[declared.kind], shape[len(declared.array_sizes) :]
-        is_empty = declared.kind in ("simplex", "unit_vector") and inner == (0,)
-        if (
-            is_empty
-            or transform.free_size(inner) < 0
-            or (declared.kind == "cholesky_factor_cov" and inner[0] < inner[1])
-        ):
-            raise LacewingError(f"A {declared.kind} cannot have the size {list(inner)}.", location)
+        require_possible_size(declared.kind, inner, location)
         count = math.prod(shape[: len(declared.array_sizes)]) if len(slots) else 0
         target = Block.packed(Read(slots), count, inner)
         law = flat_on(transform.name, len(inner))

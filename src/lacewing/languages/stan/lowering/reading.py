@@ -48,7 +48,7 @@ def read_data(program: syntax.Program, dataset: Dataset, constants: Constants) -
         refuse_gaps(gaps, [written.declared], "but a declaration needs it")
         declaration = constants.with_fixed_sizes(written)
         parts = declarations.parts(declaration.name, declaration.declared)
-        value = map_leaves(lambda part: _read(part, declaration.location, dataset), parts)  # noqa: B023
+        value = map_leaves(lambda part: read_part(part, declaration.location, dataset), parts)  # noqa: B023
         if declarations.is_constrained(declaration.declared):
             _validate(constants, declaration, value)
         for part, values in zip(leaves(parts), leaves(value), strict=True):
@@ -91,7 +91,7 @@ def _validate(constants: Constants, declaration: syntax.Declaration, value: Valu
     constants.compute([declaration.declared], stage)
 
 
-def _read(part: Part, location: Location, dataset: Dataset) -> np.ndarray:
+def read_part(part: Part, location: Location, dataset: Dataset, origin: str = "the data") -> np.ndarray:
     name, shape = part.name, part.fixed_shape
     if name in dataset.unreadable:
         raise dataset.unreadable[name]
@@ -105,7 +105,7 @@ def _read(part: Part, location: Location, dataset: Dataset) -> np.ndarray:
     if not (is_squeezed or values.size == math.prod(shape) == 0):
         declared, given = (f"size {show_shape(sizes)}" if sizes else "no dimensions" for sizes in (shape, values.shape))
         mend = "Transpose it." if len(shape) == 2 and values.shape == shape[::-1] else None
-        raise LacewingError(f"{name} is declared with {declared}, but has {given} in the data.", location, mend)
+        raise LacewingError(f"{name} is declared with {declared}, but has {given} in {origin}.", location, mend)
     values = values.reshape(shape)
     if part.declared.kind == "int":
         faults = ~np.isnan(values) & ((np.floor(values) != values) | (np.abs(values) > LARGEST_INT))

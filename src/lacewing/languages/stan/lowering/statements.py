@@ -124,6 +124,8 @@ def execute(frame: Frame, statement: syntax.Statement) -> None:
             _assign(frame, statement, target, value)
         case syntax.Tilde():
             densities.tilde(frame, statement)
+        case syntax.Increment(accumulator="jacobian") if not frame.context.jacobian:
+            pass
         case syntax.Increment(value=expression):
             densities.increment(frame, expression)
         case syntax.CallStatement(call=call):

@@ -29,6 +29,7 @@ class Context:
     is_strict: bool = False  # there is no point to reject, so a rejection ends the run
     prints: bool = True  # code that only repeats a run does not
     runs_once: bool = False
+    jacobian: bool = True  # a mode on the parameters' own scale is found without it
     depth: Scalar = 0  # of recursive calls
     missing: dict[Any, Any] = field(default_factory=dict)  # by a value or its memory: 1 where it is missing data
     shared: dict[Any, Any] = field(default_factory=dict)  # what all functions of one module have in common
@@ -38,6 +39,10 @@ class Context:
             self.running.add(term)
         elif self.scores:
             add_to_target(term)
+
+    def add_jacobian(self, term: Scalar) -> None:
+        if self.jacobian:
+            self.add(term)
 
 
 def _plain(detail: float) -> float | int:

@@ -228,9 +228,6 @@ UNSUPPORTED = _by_name(
         """to_complex get_real get_imag arg conj norm polar proj fft fft2 inv_fft inv_fft2 eigenvalues eigenvectors
            eigendecompose complex_schur_decompose complex_schur_decompose_t
            complex_schur_decompose_u""": "Complex numbers",
-        "algebra_solver algebra_solver_newton solve_newton solve_newton_tol solve_powell solve_powell_tol": (
-            "Algebraic solvers"
-        ),
         "dae dae_tol": "Differential-algebraic solvers",
         "ode_adjoint_tol_ctl": "Adjoint ODE solvers",
         "wiener_lcdf_unnorm wiener_lccdf_unnorm": "The Wiener distribution's CDFs",
