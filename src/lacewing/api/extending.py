@@ -80,7 +80,7 @@ def aimed(
             )
     else:
         draws = before.draws if goal["min_ess"] is None and not is_finished else None
-    settings = replace(before, draws=draws, **given)
+    settings = replace(before, draws=draws, max_draws=None if is_finished else before.max_draws, **given)
     if snapshot and snapshot.state["turned_at_end"] and before.draws and draws not in (None, before.draws):
         return replace(job, settings=settings, notices=[*dict.fromkeys([*job.notices, RESTARTED])]), None
     return replace(job, settings=settings), snapshot

@@ -86,6 +86,8 @@ def fit(
     seed: Annotated[int | None, typer.Option(min=0, help="Default: random, and recorded.")] = None,
     warmup: Annotated[int | None, typer.Option(min=0, help="Default: until settled.")] = None,
     draws: Annotated[int | None, typer.Option(min=1, help="For each chain. Default: until converged.")] = None,
+    min_draws: Annotated[int | None, typer.Option(min=1, help="Take so many, even if converged before.")] = None,
+    max_draws: Annotated[int | None, typer.Option(min=1, help="Stop at so many, even if not converged.")] = None,
     min_ess: Annotated[int, typer.Option(min=1, help="Effective draws needed of every quantity.")] = 400,
     thin: Annotated[int, typer.Option(min=1)] = 1,
     target_accept: Annotated[float | None, typer.Option(min=0, max=1, help="As Stan's adapt_delta.")] = None,
@@ -112,7 +114,7 @@ def fit(
             monitor=",".join(monitor) if monitor else None, inits=inits, sampler=read_samplers(sampler), chains=chains,
             cores=cores, seed=seed, warmup=warmup, draws=draws, min_ess=min_ess, thin=thin,
             target_accept=target_accept, max_depth=max_depth, keep_warmup=keep_warmup, output=output, force=force,
-            scheduler=scheduler, max_time=max_time, progress=progress,
+            scheduler=scheduler, max_time=max_time, progress=progress, min_draws=min_draws, max_draws=max_draws,
         )  # fmt: skip
         show(result, as_json)
 

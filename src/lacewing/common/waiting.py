@@ -46,10 +46,8 @@ def threads(count: int) -> Iterator[ThreadPoolExecutor]:
         executor.shutdown(wait=False, cancel_futures=True)
 
 
-def interruptibly(work: Callable[..., Result], *args: Any) -> Result:
-    """Python handles Ctrl-C only on the main thread and outside native code, so that thread only waits."""
-    if threading.current_thread() is not threading.main_thread():
-        return work(*args)
+def in_background(work: Callable[..., Result], *args: Any) -> Future[Result]:
+    """On a thread that does not keep the process from ending."""
     future = Future[Result]()
 
     def run() -> None:
@@ -59,7 +57,14 @@ def interruptibly(work: Callable[..., Result], *args: Any) -> Result:
             future.set_exception(error)
 
     threading.Thread(target=run, name=THREAD_NAME, daemon=True).start()
-    wait_for([future])
+    return future
+
+
+def interruptibly(work: Callable[..., Result], *args: Any) -> Result:
+    """Python handles Ctrl-C only on the main thread and outside native code, so a thread that is watched only waits."""
+    if threading.current_thread() is not threading.main_thread() and not getattr(_own, "watchers", ()):
+        return work(*args)
+    wait_for([future := in_background(work, *args)])
     return future.result()
 
 

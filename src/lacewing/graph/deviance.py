@@ -9,15 +9,20 @@ from lacewing.graph.expressions import Block, Const, Read
 from lacewing.graph.functions import MULTIPLY, SUM, density_of
 from lacewing.graph.graph import Graph
 from lacewing.graph.likelihood import likelihood
+from lacewing.graph.statements import Factor
 from lacewing.library.restriction import interval
 from lacewing.target.quantities import DEVIANCE
 
 
-def with_deviance(graph: Graph) -> Graph:
+def observations(graph: Graph) -> list[Factor]:
     """As in JAGS, only observed nodes count, and an observed function such as `dinterval` adds nothing."""
+    return [factor for factor in likelihood(graph.statements) if factor.distribution is not interval]
+
+
+def with_deviance(graph: Graph) -> Graph:
     slots, statements = graph.slots.copy(), [s for s in graph.statements if getattr(s, "role", None) != "stated"]
     total = slots.declare(DEVIANCE.name, ())
-    observed = [factor for factor in likelihood(graph.statements) if factor.distribution is not interval]
+    observed = observations(graph)
     if not observed:
         slots.set(total.span, 0.0)
         return replace(graph, slots=slots, statements=statements)

@@ -120,7 +120,7 @@ class Run:
         settings = self.settings
         kept = (settings.warmup or FIRST_DRAWS) if settings.keep_warmup else 0
         kept += self.inherited.length if self.inherited else 0
-        return ((settings.draws or FIRST_DRAWS) + kept) * self.row_bytes
+        return ((settings.draws or self._first_batch) + kept) * self.row_bytes
 
     @property
     def draws(self) -> Draws:
@@ -248,11 +248,13 @@ class Run:
     @property
     def _first_batch(self) -> int:
         """Dropped draws may have shown a rare region, which a batch as short could miss and so seem to converge."""
-        return min(DRAWS_AFTER_SLOW_START, limits.DRAW_BYTES // self.row_bytes) if self.lengthened else FIRST_DRAWS
+        usual = min(DRAWS_AFTER_SLOW_START, limits.DRAW_BYTES // self.row_bytes) if self.lengthened else FIRST_DRAWS
+        return max(min(usual, self.settings.max_draws or usual), self.settings.min_draws or 0)
 
     @property
     def _most_draws(self) -> int:
-        return min(MOST_DRAWS_PER_ESS * max(self.settings.min_ess, 400), limits.DRAW_BYTES // self.row_bytes)
+        most = self.settings.max_draws or MOST_DRAWS_PER_ESS * max(self.settings.min_ess, 400)
+        return min(most, limits.DRAW_BYTES // self.row_bytes)
 
     @property
     def _until_ess(self) -> int | None:
@@ -320,6 +322,7 @@ class Run:
     def _sample(self, pool: Pool, warmup: Warmup) -> Target | None:
         settings = self.settings
         may_adapt = settings.warmup is None
+        may_lengthen = may_adapt and (settings.max_draws or math.inf) >= DRAWS_AFTER_SLOW_START
         while True:
             if warmup.agenda:
                 warmup.run(Scouting(warmup, np.random.SeedSequence((settings.seed, 1))).run)
@@ -338,7 +341,7 @@ class Run:
                 self.checked = self.length
             elif settings.draws is not None or (verdict := self._judge()).changed:
                 return None
-            elif verdict.shortfall > SLOW_SHORTFALL and may_adapt and not self.lengthened:
+            elif verdict.shortfall > SLOW_SHORTFALL and may_lengthen and not self.lengthened:
                 self.lengthened = True
                 warmup.plan_again(4 * FIRST_DRAWS)
             elif goal := self._next_goal(verdict):

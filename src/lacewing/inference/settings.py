@@ -10,6 +10,7 @@ from lacewing.common.errors import LacewingError
 from lacewing.inference.nuts import DEEPEST
 
 MOST_CHAINS = 1024
+_WHOLE = ("chains", "cores", "seed", "warmup", "draws", "min_draws", "max_draws", "min_ess", "thin", "max_depth")
 
 
 def usable_cores() -> int:
@@ -23,6 +24,8 @@ class Settings:
     seed: int = field(default_factory=lambda: secrets.randbits(31))
     warmup: int | None = None
     draws: int | None = None
+    min_draws: int | None = None
+    max_draws: int | None = None
     min_ess: int = 400
     thin: int = 1
     target_accept: float | None = None
@@ -33,7 +36,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         ranges = {"chains": (1, MOST_CHAINS), "seed": (0, 2**63 - 1), "warmup": (0, 10**9), "max_depth": (1, DEEPEST)}
-        for name in ("chains", "cores", "seed", "warmup", "draws", "min_ess", "thin", "max_depth"):
+        for name in _WHOLE:
             value, (least, most) = getattr(self, name), ranges.get(name, (1, 10**9))
             if value is None:
                 continue
@@ -41,6 +44,8 @@ class Settings:
             if not is_whole or not least <= value <= most:
                 raise LacewingError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
             object.__setattr__(self, name, int(value))
+        if self.min_draws and self.max_draws and self.min_draws > self.max_draws:
+            raise LacewingError(f"min_draws is {self.min_draws:,}, which is more than max_draws")
         accept = self.target_accept
         if accept is not None and not (isinstance(accept, Real) and 0 < accept < 1):
             raise LacewingError(f"target_accept must be between 0 and 1, not {accept!r}")

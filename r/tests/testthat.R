@@ -1,0 +1,4 @@
+library(testthat)
+library(lacewing)
+
+test_check("lacewing")
