@@ -48,8 +48,8 @@ class Collector:
     def add(self, name: str, values: np.ndarray, *, partial: bool = False) -> None:
         """Keep a copy of the values, so that later changes to the user's array change nothing here."""
         check_shape(name, values.shape)
-        array = without_rounding_error(np.array(values, dtype=np.float64, order="C"))
-        self._store(name, array, self.origin, partial)
+        array = np.array(values, dtype=np.float64, order="C")
+        self._store(name, array if values.dtype.kind in "biu" else without_rounding_error(array), self.origin, partial)
 
     def refuse_merged_ids(self, name: str, as_given: Iterable[object]) -> None:
         """Take back an array in which different whole numbers have become one. `as_given` is read only if need be."""

@@ -2,12 +2,14 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 from lacewing.common.errors import LacewingError, Location, Source
 from lacewing.data.grid import SAMPLE_ROWS, Grid, find_header, reach
 from lacewing.data.numerals import is_numeral
+from lacewing.data.rows import Rows
 
 _SEPARATORS = "\t;|,"  # in order of preference, as a comma may also be a decimal mark
 _NO_SEPARATOR = "\0"
@@ -20,18 +22,15 @@ def read_delimited(source: Source) -> Grid:
         lines[0] = ""
     _blank_leading_comments(lines)
     delimiter = hint[1] if hint else _find_delimiter(lines)
-    rows, first_lines = [], [0]
     try:
-        for row, next_line in _split(lines, delimiter):
-            rows.append(row)
-            first_lines.append(next_line)
+        rows = Rows(_reader(lines, delimiter))
     except csv.Error as error:
         mend = 'Close each quoted cell, and write a quotation mark inside one as "".'
         cause = f"this row cannot be split into cells ({error})"
-        raise LacewingError(cause, Location(source, first_lines[-1] + 1), mend) from None
+        raise LacewingError(cause, Location(source, _first_line(lines, delimiter, len(lines)) + 1), mend) from None
 
     def fault(cause: str, row: int, column: int, mend: str | None) -> LacewingError:
-        line = first_lines[row]
+        line = _first_line(lines, delimiter, row)
         return LacewingError(cause, Location(source, line + 1, _cell_start(lines[line], rows[row], column) + 1), mend)
 
     last_line = next((line for line in reversed(lines) if line.strip()), "")
@@ -47,23 +46,29 @@ def _blank_leading_comments(lines: list[str]) -> None:
     lines[:count] = [""] * count
 
 
-def _split(lines: list[str], delimiter: str) -> Iterator[tuple[list[str], int]]:
-    """Each row, with the index of the line after it."""
+def _reader(lines: list[str], delimiter: str) -> Any:
     if delimiter == " ":
         lines = [line.replace("\t", " ") for line in lines]
     padding = " " if delimiter == "\t" else " \t"
     ended = (line.strip(padding) + "\n" for line in lines)
-    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
-    for row in reader:
-        yield [cell.strip() for cell in row], reader.line_num
+    return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def _first_line(lines: list[str], delimiter: str, row: int) -> int:
+    """Of a row, or of an earlier one that cannot be split. A quoted cell may span lines."""
+    reader, line = _reader(lines, delimiter), 0
+    with suppress(csv.Error):
+        for _ in islice(reader, row):
+            line = reader.line_num
+    return line
 
 
 def _sample(lines: list[str], delimiter: str) -> list[list[str]]:
     """The header and the first rows under this separator, or nothing where it yields no header."""
     rows = []
     try:
-        for row, _ in islice(_split(lines[: 10 * SAMPLE_ROWS], delimiter), SAMPLE_ROWS):
-            rows.append(row)
+        for row in islice(_reader(lines[: 10 * SAMPLE_ROWS], delimiter), SAMPLE_ROWS):
+            rows.append([cell.strip() for cell in row])
     except csv.Error:
         pass  # reported with its place if this separator is chosen
     header = find_header(rows)

@@ -10,6 +10,7 @@ from lacewing.common import limits
 from lacewing.common.errors import LacewingError
 from lacewing.data.grid import Grid, reach
 from lacewing.data.numerals import is_numeral
+from lacewing.data.rows import Rows
 
 
 def read_workbook(path: Path) -> Grid:
@@ -49,7 +50,7 @@ def read_workbook(path: Path) -> Grid:
                         mend = "Open the file in Excel, and save it."
                         raise fault("this formula has no saved result", row, column, mend)
 
-    grid = Grid(str(path), [row[:width] if any(row) else [] for row in rows], fault)
+    grid = Grid(str(path), Rows(row[:width] if any(row) else [] for row in rows), fault)
     if len(numeric) > 1:
         grid.notices.append(f"only the sheet {title} was read, and not {', '.join(numeric[1:])}.")
     return grid

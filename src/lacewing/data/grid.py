@@ -5,9 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from lacewing.common import limits
+from lacewing.common.arrays import Ints
 from lacewing.common.errors import LacewingError
 from lacewing.data.numerals import MISSING_MARKS, is_missing, is_numeral
+from lacewing.data.rows import Rows
 from lacewing.data.text import quoted
 
 SAMPLE_ROWS = 200
@@ -20,7 +24,7 @@ class Grid:
     """Cells as stripped text. `fault(cause, row, column, mend)` makes an error that points at a cell."""
 
     origin: str
-    rows: list[list[str]]
+    rows: Rows
     fault: Callable[[str, int, int, str | None], LacewingError]
     delimiter: str | None = None
     starts_quoted: bool = False  # whether the first cell of the last row was in quotation marks
@@ -32,7 +36,7 @@ class Column:
     name: str
     cells: list[str]
     position: int
-    rows: list[int]  # of each cell in the grid
+    rows: Ints  # of each cell in the grid
 
 
 def reach(row: Sequence[str]) -> int:
@@ -72,30 +76,30 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
 
 
 def find_columns(grid: Grid) -> list[Column]:
-    header = find_header(grid.rows)
+    header, filled = find_header(grid.rows.first(SAMPLE_ROWS)), grid.rows.filled
     if header is None:
-        first = next((index for index, row in enumerate(grid.rows) if any(row)), None)
-        if first is None:
+        if not filled.any():
             raise LacewingError(f"{grid.origin} holds no data")
-        raise grid.fault("the table has no header", first, 0, "Add a first row that names each column.")
-    if skipped := sum(map(any, grid.rows[:header])):
+        raise grid.fault(
+            "the table has no header", int(np.argmax(filled > 0)), 0, "Add a first row that names each column."
+        )
+    if skipped := np.count_nonzero(filled[:header]):
         grid.notices.append(f"the header is taken from row {header + 1}, skipping {skipped} above it.")
     names = grid.rows[header]
     body = _body(grid, header)
     if _has_row_names(grid, names, body):
         names = ["", *names]
         grid.notices.append("the header is one cell short, so the first column is taken for R's row names.")
-    if not body:  # a model would take it for no observations, and report its prior
+    if not len(body):  # a model would take it for no observations, and report its prior
         raise grid.fault("the table has a header but no rows", header, 0, "See if the file is cut short.")
     _verify_widths(grid, names, body)
     _verify_observations(grid, names, body)
     if len(names) * len(body) > limits.ARRAY_ELEMENTS:
         raise LacewingError(f"{grid.origin} has more than the limit of {limits.ARRAY_ELEMENTS:,} cells")
 
-    rows = [grid.rows[index] for index in body]
     columns = []
     for position, name in enumerate(names):
-        cells = [row[position] if position < len(row) else "" for row in rows]
+        cells = grid.rows.column(position, body).tolist()
         if name:
             columns.append(Column(name, cells, position, body))
         elif position and any(cells):  # a first column without a name holds row names
@@ -103,24 +107,24 @@ def find_columns(grid: Grid) -> list[Column]:
     return columns
 
 
-def _body(grid: Grid, header: int) -> list[int]:
-    rows = grid.rows
-    one_column = _filled(rows[header]) == 1 and all(_filled(row) <= 1 for row in rows[header:])
+def _body(grid: Grid, header: int) -> Ints:
+    filled, widths = grid.rows.filled, grid.rows.widths
+    one_column = filled[header] == 1 and (filled[header:] <= 1).all()
     # pandas writes a missing value in a lone column as "", which is a row with one empty cell.
-    body = [i for i in range(header + 1, len(rows)) if any(rows[i]) or (one_column and len(rows[i]) == 1)]
+    body = header + 1 + np.flatnonzero(((filled > 0) | (one_column & (widths == 1)))[header + 1 :])
     if not one_column:
         body = _without_notes(grid, body)
-    if body and body[-1] - body[0] >= len(body):
-        blank = next(index for index, row in enumerate(body, body[0]) if index != row)
+    if len(body) and body[-1] - body[0] >= len(body):
+        blank = int(body[np.argmax(np.diff(body) > 1)]) + 1
         if one_column:
             cause = "in a table of one column, a blank row may be a missing value or just a gap"
             raise grid.fault(cause, blank, 0, "Write NA for a missing value, or delete the row.")
-        if any(rows[index] and not any(rows[index]) for index in range(blank, body[-1])):
+        if ((widths > 0) & (filled == 0))[blank : body[-1]].any():
             grid.notices.append("rows of empty cells were skipped. Write NA in a row whose values are all missing.")
     return body
 
 
-def _without_notes(grid: Grid, body: list[int]) -> list[int]:
+def _without_notes(grid: Grid, body: Ints) -> Ints:
     """Drop lone cells of text at the foot, where a blank row sets them apart from the table."""
     end = len(body)
     while end and reach(row := grid.rows[body[end - 1]]) == 1 and not is_numeral(row[0]) and not is_missing(row[0]):
@@ -131,45 +135,43 @@ def _without_notes(grid: Grid, body: list[int]) -> list[int]:
     return body
 
 
-def _has_row_names(grid: Grid, names: list[str], body: list[int]) -> bool:
+def _has_row_names(grid: Grid, names: list[str], body: Ints) -> bool:
     """R's write.table() gives row names no heading, so that every row is one cell longer than the header."""
-    rows = [grid.rows[index] for index in body]
-    if not rows or any(len(row) != len(names) + 1 for row in rows) or not any(row[-1] for row in rows):
+    if (grid.rows.widths[body] != len(names) + 1).any() or (grid.rows.reaches[body] <= len(names)).all():
         return False
-    labels = [row[0] for row in rows]
+    labels = grid.rows.column(0, body).tolist()
     if not grid.starts_quoted:
         if grid.delimiter == ",":
             return False  # an unquoted decimal comma also adds a cell to every row
         if any(map(is_numeral, labels)):
-            return labels == [str(number) for number in range(1, len(rows) + 1)]
+            return labels == [str(number) for number in range(1, len(body) + 1)]
     return len(set(labels)) == len(labels)
 
 
-def _verify_widths(grid: Grid, names: list[str], body: list[int]) -> None:
-    width = reach(names)
-    shortest, shortest_index = width, 0
-    for index in body:
-        row = grid.rows[index]
-        if len(row) > len(names) and reach(row) > len(names):
+def _verify_widths(grid: Grid, names: list[str], body: Ints) -> None:
+    width, reaches = reach(names), grid.rows.reaches[body]
+    # A row may stop early where the columns to its right have ended, but elsewhere a cell has been lost.
+    shortest = np.minimum.accumulate(grid.rows.widths[body])
+    is_lost = (shortest < width) & ((reaches > shortest) | (body == body[0]))
+    for k in np.flatnonzero((reaches > len(names)) | is_lost)[:1]:
+        if reaches[k] > len(names):
             mend = "Quote any cell that holds the separator, such as a number with a decimal comma."
             raise grid.fault(
-                f"this row has {reach(row)} cells, but the header has {len(names)}", index, len(names), mend
+                f"this row has {reaches[k]} cells, but the header has {len(names)}", body[k], len(names), mend
             )
-        # A row may stop early where the columns to its right have ended, but elsewhere a cell has been lost.
-        if len(row) < shortest:
-            shortest, shortest_index = len(row), index
-        if shortest < width and (reach(row) > shortest or index == body[0]):
-            mend = "Write NA for a missing value."
-            raise grid.fault(f"this row has {shortest} of the header's {width} cells", shortest_index, 0, mend)
+        short = body[np.argmax(shortest == shortest[k])]
+        raise grid.fault(
+            f"this row has {shortest[k]} of the header's {width} cells", short, 0, "Write NA for a missing value."
+        )
 
 
-def _verify_observations(grid: Grid, names: list[str], body: list[int]) -> None:
+def _verify_observations(grid: Grid, names: list[str], body: Ints) -> None:
     """Refuse rows that are not observations, where the columns of numbers would not give them away."""
     mend = "Delete the row. If it is an observation, write NA for each missing value."
     first, last = grid.rows[body[0]], grid.rows[body[-1]]
     if MISSING_MARKS.intersection(first) and all(is_missing(cell) for cell in first):
         raise grid.fault("this row of dashes under the header may be units or a rule", body[0], 0, mend)
-    for index in body:
+    for index in body[grid.rows.column(reach(names) - 1, body) == names[reach(names) - 1]]:
         if grid.rows[index] == names:
             raise grid.fault("the header appears again among the rows", index, 0, "Delete the row.")
     if len(body) == 1:
@@ -180,6 +182,6 @@ def _verify_observations(grid: Grid, names: list[str], body: list[int]) -> None:
     foot = body[1:][-SUMMARY_ROWS:]
     for index in foot:
         label = next(filter(None, grid.rows[index]), "")
-        if _SUMMARY.fullmatch(label.rstrip(":")) and sum(label in grid.rows[other] for other in body) == 1:
+        if _SUMMARY.fullmatch(label.rstrip(":")) and np.isin(grid.rows.holding(label), body).sum() == 1:
             mend = "Delete the row. If it is an observation, change its label."
             raise grid.fault(f"the row {quoted(label)} at the foot looks like a summary of the others", index, 0, mend)

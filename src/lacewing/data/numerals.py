@@ -21,7 +21,7 @@ _WORDS = {
     **dict.fromkeys(["false", "falsch", "faux", "falso"], 0.0),
 }
 _PLAIN = re.compile(f"[-+]?{UNSIGNED}")
-_PLAIN_CHARACTERS = re.compile(r"[-+0-9.eE]*")
+_PLAIN_CHARACTERS = b"-+0123456789.eE"
 
 
 def _with_decimal_mark(mark: str, other: str) -> re.Pattern[str]:
@@ -39,7 +39,7 @@ def plain_number(text: str) -> float | None:
 
 def plain_numbers(cells: list[str]) -> np.ndarray | None:
     """All cells at once where each is a plain number, NA or empty; otherwise None."""
-    if not _PLAIN_CHARACTERS.fullmatch("".join(cells).replace("NA", "")):
+    if any("".join(part).replace("NA", "").encode().translate(None, _PLAIN_CHARACTERS) for part in (cells[:99], cells)):
         return None
     try:
         return np.array([math.nan if cell in ("", "NA") else float(cell) for cell in cells], dtype=np.float64)
