@@ -2,7 +2,7 @@
 library(cmdstanr)
 set_cmdstan_path(commandArgs(trailingOnly = TRUE))
 near <- function(x, y, tolerance) stopifnot(all(abs(x - y) < tolerance))
-said <- function(code) paste(capture.output(suppressWarnings(suppressMessages(code))), collapse = "\n")
+said <- function(code) paste(capture.output(invisible(suppressWarnings(suppressMessages(code)))), collapse = "\n")
 
 model <- cmdstan_model(write_stan_file("
   data { int n; vector[n] y; }
