@@ -10,8 +10,8 @@ from lacewing.analysis.factored import Factored, in_batches
 from lacewing.analysis.maximising import Surface
 from lacewing.analysis.pilot import pilot_draws
 from lacewing.analysis.quadrature import Integral
+from lacewing.analysis.states import summed
 from lacewing.analysis.structure import Structure
-from lacewing.analysis.summing import summed
 from lacewing.common.arrays import Floats, Ints
 from lacewing.common.errors import LacewingError
 from lacewing.common.options import Chosen, names_among

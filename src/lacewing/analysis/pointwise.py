@@ -11,8 +11,8 @@ from lacewing.analysis import points, roles
 from lacewing.analysis.factored import Blocks, Factored, in_batches
 from lacewing.analysis.jumps import find_jumps, in_pieces
 from lacewing.analysis.quadrature import DEFAULT_POINTS, Integral
+from lacewing.analysis.states import held_out, summed
 from lacewing.analysis.structure import Structure
-from lacewing.analysis.summing import held_out, summed
 from lacewing.common.arrays import Floats, Ints, Mask
 from lacewing.common.errors import LacewingError
 from lacewing.common.wording import listing

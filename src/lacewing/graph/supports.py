@@ -2,17 +2,21 @@
 
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from lacewing.common.arrays import Floats
 from lacewing.compiler.arrays import Array
 from lacewing.compiler.builder import Module
+from lacewing.compiler.intrinsics import maximum, minimum
 from lacewing.compiler.ir import Node
-from lacewing.graph.expressions import Block, Const, Expr, is_constant, with_body
+from lacewing.graph.expressions import Block, Const, Expr, Function, is_constant, with_body
 from lacewing.graph.folding import call, constant_values
 from lacewing.graph.functions import bound_of
 from lacewing.library.distribution import Distribution
+
+_TIGHTER = Function("max", maximum), Function("min", minimum)
 
 
 @functools.cache
@@ -41,6 +45,11 @@ def bound(distribution: Distribution, args: tuple[Expr, ...], count: int, side: 
     return call(
         bound_of(distribution, side), tuple(args[k] if k in used else blank[k] for k in range(len(args))), count
     )
+
+
+def tighter(ends: Sequence[Expr], others: Sequence[Expr], count: int) -> list[Expr]:
+    """The greater of two lower bounds, and the lesser of two upper ones."""
+    return [call(choice, (a, b), count) for choice, a, b in zip(_TIGHTER, ends, others, strict=False)]
 
 
 def fixed_bounds(distribution: Distribution, args: tuple[Expr, ...], count: int) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """A program for new data, in which what summarises the rows, such as `mean(x)`, reads the fitted values."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import fields, replace
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 from lacewing.languages.stan import syntax
@@ -134,7 +134,7 @@ class NewData:
             if hides or node.name.startswith(MIXING) or node.name in CENTRING:
                 raise cannot_keep(node.name, node.location)
         skipped = ("target", "indexes", "lower", "upper")
-        result = _mapped(node, lambda child: self._kept(child, feeds), skipped)
+        result = syntax.with_children(node, lambda child: self._kept(child, feeds), skipped)
         if isinstance(node, syntax.Binary) and node.operator in "-/" and self._is_origin(node.right):
             left = self._of(node.left)  # as in t - N / 2.0, or x - x[1]
             if left in (Follows.ROWS, Follows.NEW) or (left < Follows.ROWS and usage(node.left).read & self._counters):
@@ -151,7 +151,7 @@ class NewData:
 
     def _as_fitted(self, node: Any, within: str = "a summary") -> Any:
         if not isinstance(node, syntax.Variable):
-            return _mapped(node, lambda child: self._as_fitted(child, getattr(node, "name", within)))
+            return syntax.with_children(node, lambda child: self._as_fitted(child, getattr(node, "name", within)))
         follows = self._of(node)
         if not follows or (follows == Follows.SUMMARY and node.name not in self._sizes):
             return node
@@ -162,16 +162,6 @@ class NewData:
     def _stand_in(self, node: syntax.Variable) -> syntax.Variable:
         self.values[node.name + AS_FITTED] = self._constants.values[node.name]
         return replace(node, name=node.name + AS_FITTED)
-
-
-def _mapped(node: Any, change: Callable[[Any], Any], skipped: Collection[str] = ()) -> Any:
-    def changed(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(changed, value))
-        return change(value) if isinstance(value, syntax.Node) else value
-
-    slots = (slot.name for slot in fields(node) if slot.repr and slot.name not in skipped)
-    return replace(node, **{slot: changed(getattr(node, slot)) for slot in slots})
 
 
 def _sizes_in(node: syntax.Node) -> list[syntax.Expression]:

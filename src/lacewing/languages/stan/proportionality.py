@@ -7,7 +7,7 @@ which say what `builtins/constant_terms.py` takes off. A user's function is copi
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from enum import Flag, IntEnum, auto
 from typing import Any
 
@@ -175,7 +175,7 @@ class _Body:
                 return self._statement(child, replace(use, control=use.control | self._deciding(statement)))
             return self._expression(child, replace(use, is_added=is_added))
 
-        return _with_children(statement, change)
+        return syntax.with_children(statement, change)
 
     def _expression(self, node: syntax.Node, use: _Use) -> Any:
         added: Iterable[syntax.Node] = ()
@@ -192,7 +192,7 @@ class _Body:
                 control |= self._source(node) & Unknown.INTEGER
             case syntax.Conditional(condition=condition, then=then, otherwise=otherwise):
                 added, control = (then, otherwise), control | self._source(condition)
-        new = _with_children(
+        new = syntax.with_children(
             node, lambda child: self._expression(child, _Use(control, use.is_added and child in added))
         )
         if not isinstance(new, syntax.Call):
@@ -244,20 +244,3 @@ class _Body:
 
 def _at_least_double(levels: Levels) -> Levels:
     return tuple(map(_at_least_double, levels)) if isinstance(levels, tuple) else max(levels, Level.DOUBLE)
-
-
-def _with_children(node: syntax.Node, change: Any) -> Any:
-    """The node itself where no child changes."""
-    changed: dict[str, Any] = {}
-    for slot in (slot.name for slot in fields(node) if slot.repr):
-        old = getattr(node, slot)
-        new = (
-            [change(item) for item in old]
-            if isinstance(old, list)
-            else change(old)
-            if isinstance(old, syntax.Node)
-            else old
-        )
-        if new is not old and new != old:
-            changed[slot] = new
-    return replace(node, **changed) if changed else node

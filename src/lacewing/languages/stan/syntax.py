@@ -9,8 +9,9 @@ The parser and the checker share these nodes. The comments describe the tree tha
 A node may be shared by two parents (the `x[i]` of `x[i] += 1`). Nodes compare and hash by identity.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 from typing import Literal as OneOf
 
 from lacewing.common.errors import Location
@@ -327,6 +328,19 @@ def children(node: Node) -> Iterator[Node]:
             for item in value if isinstance(value, list) else (value,):
                 if isinstance(item, Node):
                     yield item
+
+
+def with_children(node: Any, change: Callable[[Any], Any], skipped: Collection[str] = ()) -> Any:
+    """A copy with each child changed, other than in the `skipped` fields. It is the node itself where none changes."""
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(changed, value))
+        return change(value) if isinstance(value, Node) else value
+
+    old = {slot.name: getattr(node, slot.name) for slot in fields(node) if slot.repr and slot.name not in skipped}
+    new = {name: changed(value) for name, value in old.items()}
+    return node if new == old else replace(node, **new)
 
 
 def walk(node: Node) -> Iterator[Node]:

@@ -5,19 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from lacewing.common.arrays import Ints
-from lacewing.compiler.intrinsics import maximum, minimum
 from lacewing.graph.dependencies import Dependencies, statement_writers
-from lacewing.graph.expressions import Const, Function, Read, take
+from lacewing.graph.expressions import Const, Read, take
 from lacewing.graph.folding import call
 from lacewing.graph.functions import ADD, FLOOR
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Factor, RandomVariable, Statement, only
+from lacewing.graph.supports import tighter
 from lacewing.library.restriction import Confined, confined, interval
 from lacewing.planning.planned_graph import (
     PlannedGraph,
 )
-
-_TIGHTER = Function("max", maximum), Function("min", minimum)
 
 
 def apply(planned: PlannedGraph) -> PlannedGraph:
@@ -51,7 +49,7 @@ def _absorb(factor: Factor, subjects: Ints, statements: list[Statement], slots: 
                 ends[0] = call(ADD, (call(FLOOR, (ends[0],), part.count), Const(1.0)), part.count)
             args = part.args
             if isinstance(law, Confined) and not law.is_normalised:
-                ends = [call(tighter, (a, b), part.count) for tighter, a, b in zip(_TIGHTER, ends, args, strict=False)]
+                ends = tighter(ends, args, part.count)
                 law, args = law.base, args[2:]
             result.append(replace(part, distribution=confined(law, False), args=(*ends, *args)))
     return [*result, *factor.where(~is_absorbed)]

@@ -70,12 +70,8 @@ class _Elimination:
         self.cells: list[tuple[Tables, Ints, Ints, Ints]] = []  # by round: tables, then nodes, arities and choices
 
     def eliminate(self, step: Round) -> None:
-        joint = Tables(np.column_stack([step.neighbours, step.variables]), self.domains)
-        taken = np.flatnonzero(step.owners >= 0)
-        pairs, states = spread(joint.sizes[step.owners[taken]])
-        tables, owners = taken[pairs], step.owners[taken][pairs]
-        sources = self.tables.offsets[tables] + joint.locate(owners, states, self.tables, tables)
-        rows, size = joint.offsets[owners] + states, int(joint.sizes.sum())
+        joint, rows, tables, states = step.join(self.tables, self.domains)
+        sources, size = self.tables.offsets[tables] + states, int(joint.sizes.sum())
         constants = totals(rows, self.constants[sources], size)
         possible = np.flatnonzero(constants > -np.inf)
         is_possible = constants[rows] > -np.inf
@@ -89,14 +85,10 @@ class _Elimination:
         arities = np.bincount(cells, minlength=int(left.sizes.sum()))
         constants, matrix, nodes = self._sum(arities, constants[possible], matrix)
         self.cells.append((left, nodes, arities, choices))
-        kept = np.flatnonzero(step.owners < 0)
         entries = np.flatnonzero(np.repeat(step.owners < 0, self.tables.sizes))
         self.constants = np.append(self.constants[entries], constants)
         self.matrix = scipy.sparse.vstack([_widened(self.matrix[entries], matrix.shape[1]), matrix], "csr")
-        parts = self.tables.members[kept], step.neighbours
-        width = max(part.shape[1] for part in parts)
-        members = [np.pad(part, ((0, 0), (0, width - part.shape[1])), constant_values=-1) for part in parts]
-        self.tables = Tables(np.concatenate(members), self.domains)
+        self.tables = step.after(self.tables, self.domains)
 
     def _sum(
         self, arities: Ints, constants: Floats, matrix: scipy.sparse.csr_array

@@ -8,8 +8,8 @@ import numpy as np
 import scipy
 
 from lacewing.common.arrays import Ints, Mask
-from lacewing.graph.expressions import mix
-from lacewing.planning.summing.tables import padded
+from lacewing.graph.expressions import mix, spread
+from lacewing.planning.summing.tables import Tables, padded
 
 LARGEST_TABLE = 20_000
 MOST_ENTRIES = 5_000_000
@@ -26,6 +26,20 @@ class Round:
     variables: Ints
     neighbours: Ints  # by variable, padded: the scope of the table that it leaves
     owners: Ints  # by table: the position of the variable that takes it, or -1
+
+    def join(self, tables: Tables, domains: Ints) -> tuple[Tables, Ints, Ints, Ints]:
+        """A joint table for each variable, and then for each addend: its joint entry, and its table and state."""
+        joint = Tables(np.column_stack([self.neighbours, self.variables]), domains)
+        taken = np.flatnonzero(self.owners >= 0)
+        pairs, states = spread(joint.sizes[self.owners[taken]])
+        sources, owners = taken[pairs], self.owners[taken][pairs]
+        return joint, joint.offsets[owners] + states, sources, joint.locate(owners, states, tables, sources)
+
+    def after(self, tables: Tables, domains: Ints) -> Tables:
+        parts = tables.members[self.owners < 0], self.neighbours
+        width = max(part.shape[1] for part in parts)
+        members = [np.pad(part, ((0, 0), (0, width - part.shape[1])), constant_values=-1) for part in parts]
+        return Tables(np.concatenate(members), domains)
 
 
 def plan_rounds(scopes: scipy.sparse.csr_array, domains: Ints) -> tuple[list[Round], Mask]:

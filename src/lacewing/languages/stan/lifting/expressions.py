@@ -37,6 +37,7 @@ from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.scalar import OF_SCALARS
 from lacewing.languages.stan.lifting.opaque import Code, Input, flags_of_missing, substituted
 from lacewing.languages.stan.lifting.outcomes import laws_of_outcomes
+from lacewing.languages.stan.lifting.pieces import FLATTENING
 from lacewing.languages.stan.lifting.trace import Step, decision
 from lacewing.languages.stan.lifting.variables import Assigned, Named, Positions, Shape, select
 from lacewing.languages.stan.lifting.variation import Unliftable, Variation
@@ -60,10 +61,9 @@ _SAME_IN_GRAPH = {"exp": functions.EXP, "log": functions.LOG, "inv_logit": funct
 _STEPS = ("floor", "ceil", "trunc", "round", "step", "int_step", "is_nan", "is_inf")
 _LINKS = ("Phi", "Phi_approx", "inv_cloglog")
 _REDUCTIONS = {"sum": functions.SUM, "prod": functions.PRODUCT}
-_FLATTENING = ("to_vector", "to_row_vector", "to_array_1d")
 _REPEATING = ("rep_vector", "rep_row_vector", "rep_array")
 _SHAPE_KEEPING = ("softmax", "log_softmax", "cumulative_sum", "reverse", "sort_asc", "sort_desc", "cholesky_decompose")
-LIFTED_CALLS = {*OF_SCALARS, *_REDUCTIONS, *_FLATTENING, *_REPEATING, "transpose", "dot_product"}
+LIFTED_CALLS = {*OF_SCALARS, *_REDUCTIONS, *FLATTENING, *_REPEATING, "transpose", "dot_product"}
 
 
 class UnknownShape(Unliftable):

@@ -8,7 +8,7 @@ import numpy as np
 
 from lacewing.common.arrays import Floats, Ints
 from lacewing.common.errors import LacewingError, Location
-from lacewing.compiler.intrinsics import is_nan, maximum, minimum, select
+from lacewing.compiler.intrinsics import is_nan, select
 from lacewing.graph.dependencies import on_cycles
 from lacewing.graph.expression_builder import ExpressionBuilder
 from lacewing.graph.expressions import (
@@ -26,6 +26,7 @@ from lacewing.graph.expressions import (
 )
 from lacewing.graph.prediction import undrawable
 from lacewing.graph.statements import Definition, RandomVariable, Statement, rows_and_slots
+from lacewing.graph.supports import tighter
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.constraints import TRANSFORMS
 from lacewing.languages.stan.builtins.distributions import family_of
@@ -41,7 +42,6 @@ from lacewing.library.vectors import sort
 SORTED = ("ordered", "positive_ordered")
 NOT_BUILT_IN = "this part of its density is not a built-in distribution"
 IN_GENERATED = "Draw it with an _rng function in the generated quantities."
-_TIGHTER = Function("max", maximum), Function("min", minimum)
 _SORT = Function("sort", sort)
 _WHERE = Function("ifelse", lambda holds, new, old: select(holds, select(is_nan(old), new, math.nan), old))
 
@@ -129,7 +129,7 @@ class Forward:
             if name in self.refusals:
                 return []
             builder = ExpressionBuilder(slots, result, factor.count, factor.location)
-            law, args = self._law(addend, name, own, builder)
+            law, args = self._law(addend, name, own)
             target = (
                 with_body(factor.outcome.unshared(), Read(drawn)) if isinstance(factor.outcome, Block) else Read(drawn)
             )
@@ -154,9 +154,7 @@ class Forward:
             result += [self._uniform(part, name) for part in flat.where(~flat.writing(slots.written_by(result)))]
         return result
 
-    def _law(
-        self, addend: Addend, name: str, own: Ints, builder: ExpressionBuilder
-    ) -> tuple[Distribution, tuple[Expr, ...]]:
+    def _law(self, addend: Addend, name: str, own: Ints) -> tuple[Distribution, tuple[Expr, ...]]:
         """A parameter's bounds truncate its distribution. Those of data only check it."""
         law, args, declared = addend.factor.distribution, addend.factor.args, self.declared.get(name)
         if law.rank and law.discrete and name in self.seen:  # the observed total is the number of trials
@@ -169,7 +167,7 @@ class Forward:
         else:
             return law, args
         if isinstance(law, Confined):
-            ends = [builder.call(tighter, a, b) for tighter, a, b in zip(_TIGHTER, ends, args, strict=False)]
+            ends = tighter(ends, args, len(own))
             law, args = law.base, args[2:]
         if law.rank:
             self._refuse(name, "its bounds cut a distribution of several elements", addend.factor.location)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lacewing.common.errors import LacewingError
@@ -48,14 +48,12 @@ class Input:
 
 
 def substituted(node: Any, change: Callable[[syntax.Expression], syntax.Expression | None]) -> Any:
-    """A copy, with the largest expressions replaced for which `change` gives another."""
+    """With the largest expressions replaced for which `change` gives another."""
     if isinstance(node, list):
         return [substituted(item, change) for item in node]
-    if not isinstance(node, syntax.Node):
-        return node
     if isinstance(node, syntax.Expression) and (other := change(node)) is not None:
         return other
-    return replace(node, **{f.name: substituted(getattr(node, f.name), change) for f in fields(node) if f.repr})
+    return syntax.with_children(node, lambda child: substituted(child, change))
 
 
 @dataclass
