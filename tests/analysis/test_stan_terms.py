@@ -104,9 +104,23 @@ def test_a_multinomial_is_drawn_with_its_observed_total():
     [
         ("c[1] ~ normal(0, 1); c[2] ~ normal(3, 1); y ~ normal(c[1], 1);", "ordered[2] c;", "keep it in order"),
         ("m ~ normal(0, 1); y ~ normal(m + mean(y), 1);", "real m;", "its own value"),
+        ("for (i in 1:6) if (z) y[i] ~ normal(0, 1);", "int<lower=0, upper=1> z;", "one side of a branch"),
         ("m ~ normal(0, 1); target += 2 * normal_lpdf(y | m, 1);", "real m;", "no outcomes"),
     ],
 )
 def test_a_density_that_is_no_recipe_is_not_simulated(statements, parameters, cause):
     with pytest.raises(lw.LacewingError, match=cause):
         model(statements, parameters).simulate(seed=1)
+
+
+def test_an_assignment_that_adds_to_the_target_counts_once():
+    before = "real pulled_lp(real m) { m ~ normal(3, 0.5); return m; }"
+    start, extra = "real a = pulled_lp(m); real idle = log1p(exp(a));", "int<lower=0, upper=0> z;"
+    for statement, parameters in (("y ~ normal(a, 1);", "real m;"), ("y ~ normal(a + z, 1);", f"real m; {extra}")):
+        pulled = model(start + statement, parameters, before)
+        assert pulled.log_density([0.0])[1] == pytest.approx([12 + Y.sum()])
+        assert pulled.optimize("map")["m"] == pytest.approx((12 + Y.sum()) / 10)
+
+
+def test_printing_the_target_hides_nothing():
+    assert model("m ~ normal(5, 1); y ~ normal(m, 1); print(target());").optimize()["m"] == pytest.approx(Y.mean())

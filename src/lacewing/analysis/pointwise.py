@@ -113,7 +113,7 @@ class Likelihood:
         likelihood = density.only(density.is_likelihood)
         values = self._at_draws(likelihood.evaluate)
         if np.any(terms.jacobian):
-            values += likelihood.observations @ np.asarray(terms.jacobian)[structure.is_observation]
+            values += likelihood.observations @ terms.jacobian[structure.is_observation]
             notices.append("A transformed outcome is scored on its own scale, by its Jacobian.")
         return Pointwise(values, structure.observations, likelihood.observations, notices)
 

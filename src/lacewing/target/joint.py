@@ -66,10 +66,10 @@ class Terms:
     subjects: Elements  # with an empty name where a term is of no single element
     is_likelihood: Mask
     dependence: "sparse.csr_array"  # terms by unknowns
-    inseparable: LacewingError | None = None  # why the likelihood's terms are not those of single observations
-    incomplete: LacewingError | None = None  # why the other terms are not the whole prior
-    counts: Collection[str] = ()  # the outcomes whose terms are probabilities of whole numbers
-    jacobian: Floats | float = 0.0  # by term: what takes the density of a transformed observation to its own scale
+    inseparable: LacewingError | None  # why the likelihood's terms are not those of single observations
+    incomplete: LacewingError | None  # why the other terms are not the whole prior
+    counts: Collection[str]  # the outcomes whose terms are probabilities of whole numbers
+    jacobian: Floats  # by term: what takes the density of a transformed observation to its own scale
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def _lifted(program: Program, chosen: Collection[syntax.Statement], as_written: 
 def _whole(program: Program) -> "StanGraph":
     """Hidden terms gain nothing from being lifted, unless they read what must be summed or imputed."""
     needed, kinds = program.selection.reading(program.stepwise), {s: p.kind for s, p in program.pieces.items()}
-    chosen = [s for s in program.selection.effects if is_tangled(program) or s in needed or kinds.get(s) != "hidden"]
+    chosen = [s for s in program.selection.effects if s in needed or kinds.get(s) != "hidden"]
     if program.reads_target:
         chosen, needed = [s for s in chosen if s in kinds], set()
 

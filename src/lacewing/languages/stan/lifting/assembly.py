@@ -45,8 +45,15 @@ class Assembly:
     """`as_written` keeps the parameters flat, and in Stan's order."""
 
     def __init__(self, program: Program, chosen: Collection[syntax.Statement], as_written: bool) -> None:
-        self.program, self.chosen, self.as_written, self.slots = program, chosen, as_written, Slots()
         self.block = sliced(program.block, {statement: [statement] for statement in chosen})
+        # An assignment that adds to the target must not run on both sides, so then nothing is left opaque.
+        self.takes_all = any(assigned(s) and s in program.selection.effects for s, _ in simple_statements(self.block))
+        if self.takes_all:
+            if program.reads_target:
+                raise Unliftable
+            chosen = program.selection.effects
+            self.block = sliced(program.block, {statement: [statement] for statement in chosen})
+        self.program, self.chosen, self.as_written, self.slots = program, chosen, as_written, Slots()
         variation = Variation(self.block, {d.name for d in program.unknowns})
         self.lifting = Lifting(program.constants, variation, self.slots, program.incomplete)
         self.places = {s: piece.outcome for s in chosen if (piece := program.pieces.get(s)) and piece.outcome}
@@ -119,7 +126,7 @@ class Assembly:
         lifted = {name for statement, _ in simple_statements(self.block) for name in assigned(statement)}
         lifted_sources = {name for s in self.chosen for name in program.selection.sources[s]} & program.stepwise
         kept = [s for s in program.selection.effects if s not in self.chosen]
-        kept += program.selection.idle_checks(lifted, lifted_sources)
+        kept += [] if self.takes_all else program.selection.idle_checks(lifted, lifted_sources)
         roles = {statement: self._role(statement) for statement in kept}
         groups = {role: [s for s in kept if roles[s] == role] for role in roles.values()}
         return [factor for role, own in groups.items() for factor in self._opaque_factor(own, role)]

@@ -117,11 +117,12 @@ class Forward:
         slots, variable, result = self.slots, self.slots.variables[name], list[Statement]()
         kind = self.program.parameters[name].declared.kind if name in self.declared else ""
         nothing = int(slots.allocate(1)[0])
-        latest, is_settled, keys = np.full(variable.size, nothing, np.int32), np.zeros(variable.size, bool), set[int]()
+        latest, keys = np.full(variable.size, nothing, np.int32), set[int]()
+        sides = np.zeros(variable.size, int)  # how many branches give an element a density, or -1 if it always has one
         for addend in (addend for addend in self.whole.addends if addend.piece and addend.piece.subject == name):
             factor, (rows, own) = addend.factor, rows_and_slots(addend.factor.outcome)
             own, drawn = own - variable.start, slots.allocate(len(own))
-            is_twice = is_settled[own].any() or (addend.guard is None and (latest[own] != nothing).any())
+            is_twice = (sides[own] < 0).any() or (addend.guard is None and (latest[own] != nothing).any())
             if is_twice or len(np.unique(own)) < len(own):
                 self._refuse(name, "an element of it is given more than one distribution", factor.location)
             if not addend.is_density:
@@ -139,8 +140,10 @@ class Forward:
             if addend.guard is not None:
                 chosen = Call(_WHERE, (take(addend.guard, rows), Read(drawn), Read(latest[own])))
                 builder.with_rows(len(own)).define(Read(drawn := slots.allocate(len(own))), chosen)
-            latest[own], is_settled[own] = drawn, addend.guard is None
+            latest[own], sides[own] = drawn, sides[own] + 1 if addend.guard else -1
             keys |= set(fingerprints(args, factor.count).tolist()) if kind in SORTED else set()
+        if (sides == 1).any():
+            self._refuse(name, "it has a distribution on only one side of a branch", result[0].location)
         is_drawn = (latest != nothing) & ~slots.known[variable.span]
         if kind in SORTED and result:
             return self._sorted(name, result, latest, is_alike=is_drawn.all() and len(keys) == len(result) == 1)

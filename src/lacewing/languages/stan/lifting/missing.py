@@ -131,7 +131,7 @@ class Missing:
             cause = "and the model subtracts a mass from its density, but its range is not declared"
             raise self.gaps.refusal(cause, position=self.own[is_modelled][0] - start)
         part = Part(name, replace(self.gaps.declaration.declared, offset=None, multiplier=None))
-        bounded = declared_variable(part, location, np.arange(start, self.variable.span.stop, dtype=np.int32), ends)
+        bounded = declared_variable(part, location, self.variable.slots, ends)
         is_half = np.isin(self.own, self._cut_at_centre(ends))
         has_own_density = is_bounded and self._has_user_density(self.own[is_stated])
         keeps_bounds = (is_plain & (is_normalised_by_hand | is_half)) | (

@@ -19,6 +19,7 @@ from lacewing.compiler.ir import Scalar
 from lacewing.compiler.jit import Compiled
 from lacewing.graph.expressions import Block, Column, Expr
 from lacewing.languages.stan import syntax
+from lacewing.languages.stan.lifting.pieces import DENSITIES, TAILS
 from lacewing.languages.stan.lifting.slicing import assigned, bodies
 from lacewing.languages.stan.lifting.variation import Unliftable, Variation
 from lacewing.languages.stan.lowering.constants import Constants
@@ -108,7 +109,8 @@ class Trace:
         if isinstance(node, syntax.Expression) and is_free and node.type.is_numeric:
             if not needed <= self.constants.values.keys() - self.variation.varying:
                 yield node, conditions
-            return
+            if not _calls_density(node):  # which is lifted from its arguments, even if they are all known
+                return
         if is_free and isinstance(node, syntax.Variable) and node.name not in self.constants.values:
             raise Unliftable  # a local tuple
         test, sides = decision(node)
@@ -178,6 +180,12 @@ class Trace:
         write(None, "times", counts.element([1]))
         for part, conditions in self._probes[step].items():
             write_value(part, conditions)
+
+
+def _calls_density(node: syntax.Node) -> bool:
+    return any(
+        isinstance(inner, syntax.Call) and inner.name.endswith((*DENSITIES, *TAILS)) for inner in syntax.walk(node)
+    )
 
 
 def decision(node: syntax.Node) -> tuple[syntax.Expression | None, dict[syntax.Node, bool]]:

@@ -15,9 +15,10 @@ from lacewing.languages.stan.lifting.assembly import Assembly
 from lacewing.languages.stan.lifting.inlining import inlined
 from lacewing.languages.stan.lifting.pieces import Piece
 from lacewing.languages.stan.lifting.program import Program
-from lacewing.languages.stan.lifting.slicing import assigned, declared, simple_statements, sliced
+from lacewing.languages.stan.lifting.slicing import assigned, declared, rewritten, simple_statements, sliced
 from lacewing.languages.stan.lifting.variation import Unliftable
 from lacewing.languages.stan.lowering.declarations import parts_of
+from lacewing.languages.stan.lowering.usage import calls_builtin
 from lacewing.library.restriction import stated_likelihood
 
 
@@ -27,7 +28,13 @@ def for_analysis(program: Program, states_likelihood: bool = False) -> Program:
     if states_likelihood and (own := _stated(tree)):
         total = syntax.Increment(own.location, "target", syntax.Variable(own.location, LOG_LIK, type=own.declared.type))
         ending = [*sliced(inlined(tree.generated_quantities), {}, [LOG_LIK]), total]
-    model = syntax.Block(tree.location, inlined(tree.model))
+
+    def without_prints(statement: syntax.Statement) -> list[syntax.Statement]:
+        return (
+            [] if getattr(statement, "action", "") == "print" and calls_builtin([statement], "target") else [statement]
+        )
+
+    model = syntax.Block(tree.location, rewritten(inlined(tree.model), without_prints))
     twin.sort(replace(tree, transformed_parameters=inlined(tree.transformed_parameters), model=[model]), ending)
     return twin
 

@@ -125,13 +125,6 @@ def spans(frame: Frame, loops: Sequence[syntax.For], shape: Shape) -> bool:
     return True
 
 
-def leaves_early(body: Sequence[syntax.Statement]) -> bool:
-    """Whether some of a loop's statements may be skipped by a jump."""
-    return any(
-        isinstance(node, syntax.Break | syntax.Continue) for statement in body for node in syntax.walk(statement)
-    )
-
-
 def is_repeatable(expression: syntax.Expression) -> bool:
     """Whether evaluating it later, twice or never would go unnoticed."""
     calls = (node for node in syntax.walk(expression) if isinstance(node, syntax.Call))
