@@ -8,14 +8,14 @@ from lacewing.cli import app
 
 FAULTS = [
     ("x ~ dnorm(0 1)", {}, "expected"),
-    ("if (x > 0) { y <- 1 }", {}, "BUGS has no if"),
+    ("if (x > 0) { y <- 1 }", {}, "the test of an if must follow from the data alone, and x is not data"),
     ("x ~ dnorm(mu, 1)", {"mu0": 1}, "mu is neither in the data nor defined.*Did you mean mu0"),
     ("x ~ dnrom(0, 1)", {}, "no distribution called dnrom.*Did you mean dnorm"),
     ("x ~ dnorm(0)", {}, r"dnorm takes 2 parameters.*dnorm\(mean, precision\)"),
     ("x <- dnorm(0, 1)", {}, "write ~ in place of <-"),
     ("x ~ exp(1)", {}, "write <- in place of ~"),
     ("x <- cut(1)", {}, "does not have the function cut"),
-    ("x ~ dgev(0, 1, 1)", {}, "does not have the distribution dgev"),
+    ("x ~ dCRP(1, 5)", {}, "does not have the distribution dCRP"),
     ("for (i in 1:3) { y[i] ~ dnorm(0, 1) }", {"y": [1, 2]}, r"in y\[3\], the index is 3, but it must be from 1 to 2"),
     ("x <- v[g[2]]", {"v": [1, 2], "g": [1, 1.5]}, r"in v\[g\[2\]\], the index is 1.5.*whole number"),
     ("x <- A[1]", {"A": [[1, 2], [3, 4]]}, "A has 2 dimensions"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from bugs.other_laws import OF_MODULES, OF_OPENBUGS
 from bugs.posteriors import assert_moments, evaluated, fit
 from numerics import finite_differences
 from scipy import linalg, special, stats
@@ -80,7 +81,7 @@ def test_distributions_take_their_parameters_as_jags_does(law):
 
 
 def test_every_distribution_is_checked():
-    checked = {LAWS.get(law.partition("(")[0]) for law in DENSITIES}
+    checked = {LAWS.get(law.partition("(")[0]) for law in (*DENSITIES, *OF_OPENBUGS, *OF_MODULES, "df of 4")}
     assert {name for name, law in LAWS.items() if law not in checked} == {"dflat", "dloglik", "dnormmix", "dsample"}
 
 

@@ -60,8 +60,32 @@ def _von_mises(mean, concentration):
     return law
 
 
+def _by_formula(pdf, sf):
+    """A lifetime that SciPy lacks, as the textbooks write it."""
+
+    def reference(*parameters):
+        class Lifetime(stats.rv_continuous):
+            def _pdf(self, x):
+                return pdf(x, *parameters)
+
+            def _sf(self, x):
+                return sf(x, *parameters)
+
+            def _cdf(self, x):
+                return 1 - sf(x, *parameters)
+
+        return Lifetime(a=0, xtol=1e-300)()
+
+    return reference
+
+
+def _by_hazard(hazard, total):
+    return _by_formula(lambda *at: hazard(*at) * np.exp(-total(*at)), lambda *at: np.exp(-total(*at)))
+
+
 SHIFTS = [(0.5, 2.0), (-3.0, 0.1)]
 SHAPES = [(0.4, 2.0), (1.0, 0.7), (30.0, 3.0)]
+EXTREMES = [(1.0, 2.0, 0.3), (-1.0, 0.5, -0.2), (2.0, 1.0, 0.0)]
 CUTPOINTS = np.array([-1.0, 0.2, 2.5])
 LAWS = {
     "normal": Law(stats.norm, SHIFTS, (0.0, 0.0)),
@@ -111,6 +135,60 @@ LAWS = {
         [(CUTPOINTS, np.array([0.5, 1.0, 2.0]), np.array([1.0, 3.0, 2.0]))],
         (CUTPOINTS, np.array([0.5, 0.0, 2.0]), np.ones(3)),
     ),
+    "gumbel_of_minima": Law(stats.gumbel_l, SHIFTS[:1], (0.0, -1.0)),
+    "generalised_f": Law(stats.f, [(3.0, 5.0, 0.0, 2.0)], (1.0, 1.0, 0.0, 0.0)),
+    "generalised_extreme_value": Law(
+        lambda at, scale, shape: stats.genextreme(-shape, at, scale), EXTREMES, (0.0, 0.0, 0.1)
+    ),
+    "generalised_pareto": Law(lambda at, scale, shape: stats.genpareto(shape, at, scale), EXTREMES, (0.0, 0.0, 0.1)),
+    "birnbaum_saunders": Law(lambda a, scale: stats.fatiguelife(a, 0, scale), SHAPES[:2], (0.0, 1.0)),
+    "inverse_gaussian": Law(lambda mean, a: stats.invgauss(mean / a, 0, a), SHAPES, (0.0, 1.0)),
+    "burr": Law(lambda power, a: stats.burr12(a, power), SHAPES[1:], (0.0, 1.0)),
+    "gompertz": Law(lambda growth, rate: stats.gompertz(rate / growth, 0, 1 / growth), SHAPES[:2], (0.0, 1.0)),
+    "exponential_power": Law(lambda a, rate: stats.exponpow(a, 0, 1 / rate), SHAPES[:2], (0.0, 1.0)),
+    "exponentiated_weibull": Law(
+        lambda a, rate, power: stats.exponweib(power, a, 0, 1 / rate),
+        [(2.0, 0.7, 0.4), (0.8, 2.0, 3.0)],
+        (1.0, 1.0, 0.0),
+    ),
+    "linear_failure_rate": Law(
+        _by_hazard(lambda x, a, b: a + b * x, lambda x, a, b: a * x + b * x * x / 2), SHAPES[:1], (0.0, 1.0)
+    ),
+    "power_weibull": Law(
+        _by_hazard(lambda x, a, b: a * b * x ** (a - 1) * (1 + x**a) ** (b - 1), lambda x, a, b: (1 + x**a) ** b - 1),
+        SHAPES[:1],
+        (0.0, 1.0),
+    ),
+    "modified_weibull": Law(
+        _by_hazard(
+            lambda x, a, b, c: a * (b + c * x) * x ** (b - 1) * np.exp(c * x),
+            lambda x, a, b, c: a * x**b * np.exp(c * x),
+        ),
+        [(0.7, 0.6, 0.4)],
+        (1.0, 0.0, 1.0),
+    ),
+    "flexible_weibull": Law(
+        _by_hazard(lambda x, a, b: (a + b / x**2) * np.exp(a * x - b / x), lambda x, a, b: np.exp(a * x - b / x)),
+        SHAPES[:1],
+        (0.0, 1.0),
+    ),
+    "tilted_weibull": Law(
+        _by_formula(
+            lambda x, a, b, c: c * stats.weibull_min.pdf(x, a, 0, 1 / b) / (1 - (1 - c) * np.exp(-((b * x) ** a))) ** 2,
+            lambda x, a, b, c: c / (np.exp((b * x) ** a) - 1 + c),
+        ),
+        [(1.5, 0.7, 3.0)],
+        (1.0, 1.0, 0.0),
+    ),
+    "logistic_exponential": Law(
+        _by_formula(
+            lambda x, a, b: a * b * np.exp(b * x) * np.expm1(b * x) ** (a - 1) / (1 + np.expm1(b * x) ** a) ** 2,
+            lambda x, a, b: 1 / (1 + np.expm1(b * x) ** a),
+        ),
+        [(1.5, 0.7)],
+        (0.0, 1.0),
+    ),
+    "geometric": Law(stats.geom, [(0.3,)], (0.0,)),
     "bernoulli": Law(stats.bernoulli, [(0.3,)], (1.1,)),
     "binomial": Law(stats.binom, [(8, 0.3), (5000, 0.9)], (2.5, 0.5), whole=(0,)),
     "poisson": Law(stats.poisson, [(0.2,), (7.0,), (3000.0,)], (-1.0,)),

@@ -15,8 +15,10 @@ from lacewing.common.errors import LacewingError, Source, suggestion
 from lacewing.compiler.ir import KernelError
 from lacewing.data import load_data
 from lacewing.data.completion import snapshot
+from lacewing.inference.chain import Chain
 from lacewing.inference.settings import Settings
-from lacewing.languages.loading import choose_language, lower
+from lacewing.inference.starts import find_start
+from lacewing.languages.loading import choose_language, enclosed_in, lower
 from lacewing.planning.program import GraphProgram
 from lacewing.results.record import Levels
 from lacewing.target.monitoring import choose_recorded
@@ -42,10 +44,12 @@ class Problem:
         self.featured: list[str] = []  # the variables that a fit shows where it cannot show all
         self.dated: dict[str, str] = {}  # the variables that a fit prints as dates
         self.recipe: dict[str, Any] | None = None  # the call that made a ready-made model, which fits keep
-        self.data = load_data(data)
+        given = load_data(data)
+        self._enclosed = enclosed_in(source, self.language, given)
+        self.data = self._enclosed.data
         # Imputation gives the data back in their own form, as they were now.
         has_gaps = any(np.isnan(values).any() for values in self.data.values())
-        self.data_as_given = snapshot(data) if has_gaps else None
+        self.data_as_given = snapshot(data if len(self.data) == len(given) else dict(self.data)) if has_gaps else None
 
     @cached_property
     def program(self) -> GraphProgram:
@@ -113,6 +117,8 @@ class Problem:
         """The options of `sample` that decide the draws, checked and resolved."""
         settings, choice = read_settings(options), self._choice(sampler)
         recorded, notices = self._recorded(monitor)
+        if inits is None and self._enclosed.inits:
+            inits = self._enclosed_inits(self._target(recorded, choice), settings.chains, notices)
         inits = [load_data(each) for each in (inits if isinstance(inits, list | tuple) else [inits])]
         starts = self._read_inits(inits, settings.chains, notices)
         starts = with_walks_started(self.program, choice, starts, settings.seed)
@@ -120,12 +126,25 @@ class Problem:
             settings, choice, recorded, starts, [*self.notices, *notices], [f for each in inits for f in each.files]
         )
 
+    def _enclosed_inits(self, target: Target, chains: int, notices: list[str]) -> list[Any]:
+        """Those of the model's file start the first chains. None is needed, so one that is at fault stops nothing."""
+        usable = []
+        for number, values in enumerate(self._enclosed.inits[:chains], 1):
+            try:
+                find_start(Chain(target, np.random.SeedSequence(0), 1), self._read_inits(values, 1, [])[0])
+                usable.append(values)
+            except LacewingError as error:
+                notices.append(f"Set {number} of the file's initial values is not used: {error.cause}.")
+        return [*usable, *[None] * (chains - len(usable))]
+
     @cached_property
     def _as_written(self) -> Target:
         return self.program.as_written([])
 
     def _recorded(self, monitor: str | Iterable[str] | None) -> tuple[list[Quantity], list[str]]:
-        return choose_recorded(self.program.quantities, monitor)
+        return choose_recorded(
+            self.program.quantities, (self._enclosed.monitor or None) if monitor is None else monitor
+        )
 
     def _target(self, recorded: list[Quantity], choice: SamplerChoice) -> Target:
         key = (choice, *((quantity.name, quantity.elements.tobytes()) for quantity in recorded))

@@ -40,7 +40,7 @@ app.command()(answer_commands.effects)
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A BUGS or Stan file.")]
 FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A fit saved with --output.")]
 DataFiles = Annotated[list[Path] | None, typer.Option("--data", metavar="FILE", help="A data file. Repeat to merge.")]
-Language = Annotated[str | None, typer.Option(help="stan, jags or openbugs, where the file leaves it open.")]
+Language = Annotated[str | None, typer.Option(help="stan, jags, openbugs or nimble, where the file leaves it open.")]
 IncludePaths = Annotated[
     list[Path] | None, typer.Option("--include-path", metavar="FOLDER", help="For Stan's #include. Repeat for more.")
 ]

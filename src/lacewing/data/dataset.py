@@ -38,6 +38,15 @@ class Dataset(Mapping[str, np.ndarray]):
         return f"Dataset({', '.join(shapes)})"
 
 
+@dataclass
+class Enclosed:
+    """What shares a file with a model. `data` has what the user gave, and then what the file adds."""
+
+    data: Dataset
+    inits: list[Dataset] = field(default_factory=list)
+    monitor: list[str] = field(default_factory=list)
+
+
 class Collector:
     """Builds a dataset. `origin` names the source in messages."""
 

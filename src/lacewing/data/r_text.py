@@ -20,22 +20,25 @@ class _Statement:
     expression: Expression
 
 
-def read_r_text(source: Source) -> Dataset:
+def read_r_text(source: Source, order: Order | None = None) -> Dataset:
+    """Without an `order` that fills all arrays, the text shows it for each."""
     collector = Collector(source.name)
     parser = Parser(source)
     statements = []
     while not parser.at_end():
         if rectangular.HEADING.match(source.text, parser.offset):
             parser.offset = rectangular.read_block(source, parser.offset, collector)
-        elif parser.accept("END") if rectangular.END.match(source.text, parser.offset) else parser.accept(";"):
+        elif (parser.accept("END") if rectangular.END.match(source.text, parser.offset) else parser.accept(";")) or (
+            order and parser.accept(",")
+        ):
             continue
         else:
             statements.append(_Statement(parser.name_before("<-", "="), parser.expression()))
 
     orders = {}
-    for statement in statements:
+    for statement in () if order else statements:
         orders.update(_fill_orders(statement, parser, collector))
-    evaluator = Evaluator(source, lambda call: orders.get(call.offset, "F"))
+    evaluator = Evaluator(source, lambda call: orders.get(call.offset, order or "F"))
     for statement in statements:
         value = evaluator.evaluate(statement.expression)
         offset = statement.expression.offset

@@ -49,6 +49,7 @@ RECIPROCAL = Function("/", lambda x: apply("div", 1.0, x), may_be_infinite=True)
 STEP = Function("step", lambda x: apply("le", 0.0, x), steps_in=slice(None), is_test=True)
 IF_ELSE = Function("ifelse", select, steps_in=slice(0, 1))
 CHOOSE = Function("a computed index", _choose, steps_in=slice(1, None))
+CUT = Function("cut", lambda x: x)  # no evidence passes back through it
 SUM = Function("sum", vectors.total, reduces_by=np.add)
 DOT = Function("inprod", vectors.dot)
 CHOLESKY = Function("cholesky", matrices.cholesky)

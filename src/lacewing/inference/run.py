@@ -309,7 +309,7 @@ class Run:
             self._aim_at(self.target_accept)
             self.warmup = self._new_warmup(pool)
             is_brief = settings.warmup is not None and settings.warmup < LEAST_WARMUP_FOR_SCOUTS
-            self.warmup.plan(settings.warmup, with_scouts=not is_brief and not any(self.inits))
+            self.warmup.plan(settings.warmup, with_scouts=not is_brief and not all(self.inits))
         with pool.working_on(self.chains, self.target.widenings, settings.cores):
             return self._sample(pool, self.warmup)
 

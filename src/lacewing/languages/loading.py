@@ -9,10 +9,11 @@ from typing import Any
 
 from lacewing.common.errors import LacewingError, Source
 from lacewing.data import Dataset
+from lacewing.data.dataset import Enclosed
 from lacewing.data.text import read_model_text
 from lacewing.graph.graph import Graph
 
-LANGUAGES = ("stan", "bugs", "jags", "openbugs")
+LANGUAGES = ("stan", "bugs", "jags", "openbugs", "nimble")
 _BY_SUFFIX = {".stan": "stan", ".bug": "bugs", ".bugs": "bugs", ".jags": "bugs"}
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|(?:#|//)[^\n]*", re.DOTALL)
 _STAN_ONLY = re.compile(
@@ -50,8 +51,16 @@ def choose_language(source: Source, language: str | None) -> str:
         by_text = "stan" if _STAN_ONLY.search(_COMMENT.sub("", source.text)) else "bugs"
         return _BY_SUFFIX.get(Path(source.name).suffix.lower(), by_text)
     if language not in LANGUAGES:
-        raise LacewingError(f"there is no language called {language}", mend="Choose stan, jags or openbugs.")
+        raise LacewingError(f"there is no language called {language}", mend="Choose stan, jags, openbugs or nimble.")
     return language
+
+
+def enclosed_in(source: Source, language: str, given: Dataset) -> Enclosed:
+    if language == "stan":
+        return Enclosed(given)
+    from lacewing.languages.bugs.enclosed import read_enclosed
+
+    return read_enclosed(source, given)
 
 
 def lower(source: Source, data: Dataset, language: str, extensions: dict[str, object], seed: int) -> Graph:

@@ -18,7 +18,7 @@ from lacewing.compiler.cache import cached
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 END = "$END"
-OPERATOR = re.compile(r"[-+*/\\^%<>=!&|.?']+|%\*%")
+OPERATOR = re.compile(r"[-+*/\\^%<>=!&|.?'$]+|%\*%")
 ASSIGNMENTS = ("=", "<-")
 MOST_ALTERNATIVES = 8
 LOOKALIKES = {"“": '"', "”": '"', "‘": "'", "’": "'", "−": "-", "–": "-", "—": "-", "∼": "~", "˜": "~", "×": "*"}
@@ -41,18 +41,22 @@ def _int_keys(table: dict[str, Any]) -> dict[int | str, Any]:
     return {int(key) if key.isdigit() else key: value for key, value in table.items()}
 
 
-def parse_text(parser: Lark, source: Source) -> Tree:
-    """The parse tree of a model.
-
-    Brackets nest no deeper than limits.NESTING, but a chain such as `a + b + ...` can still make a deep tree.
-    Messages call a terminal that is a pattern by its name in lower case, so name them for users: NAME, NUMBER.
-    """
+def check_length(source: Source) -> None:
     if len(source.text) > limits.MODEL_CHARACTERS:
         raise LacewingError(
             f"{source.name} has {len(source.text):,} characters, and the limit is {limits.MODEL_CHARACTERS:,}.",
             mend="Put data in a data file, and write repeated statements as a loop.",
         )
-    state = parser.parse_interactive(source.text)
+
+
+def parse_text(parser: Lark, source: Source, code: str | None = None) -> Tree:
+    """The parse tree of a model, or of `code`, which is its text with some parts blanked out.
+
+    Brackets nest no deeper than limits.NESTING, but a chain such as `a + b + ...` can still make a deep tree.
+    Messages call a terminal that is a pattern by its name in lower case, so name them for users: NAME, NUMBER.
+    """
+    check_length(source)
+    state = parser.parse_interactive(source.text if code is None else code)
     open_brackets: tuple[Token, ...] = ()
     previous = None
     try:

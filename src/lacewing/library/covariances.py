@@ -1,4 +1,4 @@
-"""Covariance functions of Gaussian processes, as Stan has them.
+"""Covariance functions of Gaussian processes. Those named gp_ are as Stan has them.
 
 Each takes two matrices with a row for each point, and gives the covariance of each of the first with each of the
 second. A length is one number, or a vector with one for each coordinate. Parameters out of range give NaN.
@@ -8,10 +8,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from lacewing.compiler.intrinsics import Matrix, Vector, computed, copy, exp, sqrt
+from lacewing.compiler.intrinsics import Matrix, Vector, computed, copy, exp, log, sqrt
 from lacewing.compiler.ir import is_scalar
 from lacewing.compiler.kernels import kernel
-from lacewing.library.special import sin
+from lacewing.library.special import acos, sin
 from lacewing.library.staging import stored
 from lacewing.library.vectors import dot, smallest, total
 
@@ -78,3 +78,24 @@ def gp_dot_prod_cov(x: Matrix, y: Matrix, sigma: float) -> Matrix:
     left, right = stored(x), stored(y)
     variance = sigma**2 if sigma >= 0 else math.nan
     return copy(computed((len(x), len(y)), lambda i, j: variance + dot(left[i], right[j])))
+
+
+@kernel
+def powered_exponential_cov(x: Matrix, y: Matrix, sigma: float, length: float, power: float) -> Matrix:
+    return _stationary(x, y, sigma if 0 < power <= 2 else math.nan, length, lambda r, _: _powered_decay(r, power))
+
+
+@kernel
+def _powered_decay(r: float, power: float) -> float:
+    return 1.0 if r == 0 else exp(-exp(power * log(r)))
+
+
+@kernel
+def disc_cov(x: Matrix, y: Matrix, sigma: float, diameter: float) -> Matrix:
+    """The correlation is the share by which discs around the two points overlap."""
+    return _stationary(x, y, sigma, diameter, _overlap)
+
+
+@kernel
+def _overlap(r: float, square: float) -> float:
+    return 2 / math.pi * (acos(r) - r * sqrt(1.0 - square)) if r < 1 and square < 1 else 0.0

@@ -1,8 +1,9 @@
 """Roots of systems of equations, by Newton's method, with Levenberg and Marquardt's steps where that stalls."""
 
 from collections.abc import Callable
+from math import nan
 
-from lacewing.compiler.intrinsics import Matrix, Vector, computed, copy, detach, is_finite, sqrt, zeros
+from lacewing.compiler.intrinsics import Matrix, Vector, computed, copy, detach, is_finite, sqrt, with_partials, zeros
 from lacewing.compiler.kernels import kernel
 from lacewing.library.matrices import solve
 from lacewing.library.matrices.forms import spoil_unless
@@ -11,6 +12,7 @@ from lacewing.library.vectors import dot
 System = Callable[[Vector], Vector]
 
 HALVINGS, DAMPINGS = 12, 16
+BISECTIONS = 100
 SETTLED = 1e-10  # a step, relative to the size of each unknown
 DIFFERENCE_STEP, LEAST_SIZE = 6e-6, 1e-2
 MOST_BEND = 1e-4  # over a difference, beside its rise
@@ -99,3 +101,18 @@ def _damped(jacobian: Matrix, residuals: Vector, damping: float) -> Vector:
     for i in range(n):
         normal[i, i] += damping * trace
     return solve(normal, copy(computed(n, lambda i: dot(jacobian[:, i], residuals))))
+
+
+@kernel
+def root_between(function: Callable[[float], float], lower: float, upper: float) -> float:
+    """Of one equation, by bisection. NaN where the function has one sign at both ends."""
+    low, high = detach(1.0 * lower), detach(1.0 * upper)
+    at_low, at_high = detach(function(low)), detach(function(high))
+    for _ in range(BISECTIONS):
+        middle = 0.5 * (low + high)
+        low, high = (middle, high) if detach(function(middle)) * at_low > 0 else (low, middle)
+    x = detach(high if at_low * at_high <= 0 else nan)
+    # The function stays 0 at the root whatever it depends on, which gives the root's derivatives.
+    step = detach(DIFFERENCE_STEP * max(abs(x), DIFFERENCE_STEP * abs(upper - lower)))
+    slope = detach((function(x + step) - function(x - step)) / (2.0 * step))
+    return with_partials(x, (function(x), -1.0 / slope))

@@ -8,10 +8,15 @@ from lacewing.common.errors import LacewingError, Location
 from lacewing.compiler.ir import KernelError, is_scalar
 from lacewing.graph.expression_builder import ExpressionBuilder
 from lacewing.graph.expressions import Expr, Function
-from lacewing.languages.bugs.dialects import Reading
+from lacewing.languages.bugs import functionals
+from lacewing.languages.bugs.dialects import NIMBLE, Reading
 from lacewing.languages.bugs.distributions import LAWS, Law, hypergeometric_in
 from lacewing.languages.bugs.functions import ANY_COUNT, BUILTINS, Builtin, equals_in
+from lacewing.languages.bugs.kriging import KRIGING_LAWS
+from lacewing.languages.bugs.maps import BOUNDS
 from lacewing.languages.bugs.modifiers import MODIFIED_LAWS
+from lacewing.languages.bugs.nimble_laws import NIMBLE_LAWS
+from lacewing.languages.bugs.r_functions import AS_IN_NIMBLE, R_FUNCTIONS
 from lacewing.library.distribution import Distribution
 from lacewing.library.special import log1m_exp
 
@@ -19,8 +24,9 @@ _KERNELS = ("log_density", "draw", "log_cdf", "log_ccdf", "quantile")
 
 
 def tables_with(extensions: Mapping[str, object], reading: Reading) -> tuple[dict[str, Builtin], dict[str, Law]]:
-    builtins, laws = BUILTINS | {"equals": equals_in(reading)}, LAWS | {"dhyper": hypergeometric_in(reading)}
-    laws |= MODIFIED_LAWS
+    builtins = BUILTINS | R_FUNCTIONS | BOUNDS | functionals.BUILTINS
+    builtins |= AS_IN_NIMBLE if reading.dialect == NIMBLE else {"equals": equals_in(reading)}
+    laws = LAWS | MODIFIED_LAWS | NIMBLE_LAWS | KRIGING_LAWS | {"dhyper": hypergeometric_in(reading)}
     for name, extension in extensions.items():
         if isinstance(extension, Distribution):
             laws[name] = _own_law(name, extension)

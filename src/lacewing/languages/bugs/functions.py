@@ -35,7 +35,7 @@ class Builtin:
 ANY_COUNT = range(1, 2**31)
 
 
-def _each(function: Function, count: int = 1) -> Builtin:
+def each(function: Function, count: int = 1) -> Builtin:
     def make(builder: ExpressionBuilder, *args: Expr) -> Expr:
         return elementwise(builder, function.name, args, lambda inner, *scalars: inner.call(function, *scalars))
 
@@ -43,11 +43,11 @@ def _each(function: Function, count: int = 1) -> Builtin:
 
 
 def _test(name: str, kernel: Callable[..., Any], count: int = 2) -> Builtin:
-    return _each(Function(name, kernel, steps_in=EVERY, is_test=True), count)
+    return each(Function(name, kernel, steps_in=EVERY, is_test=True), count)
 
 
 def _rounding(name: str, kernel: Callable[..., Any]) -> Builtin:
-    return _each(Function(name, kernel, steps_in=EVERY))
+    return each(Function(name, kernel, steps_in=EVERY))
 
 
 def whole_numbers(builder: ExpressionBuilder, value: Expr, role: str) -> np.ndarray:
@@ -73,7 +73,7 @@ def _range(builder: ExpressionBuilder, *ends: Expr) -> Expr:
 
 
 def _minus(builder: ExpressionBuilder, *args: Expr) -> Expr:
-    return _each(functions.SUBTRACT if len(args) == 2 else functions.NEGATE).make(builder, *args)
+    return each(functions.SUBTRACT if len(args) == 2 else functions.NEGATE).make(builder, *args)
 
 
 def _reduction(over: Function, pair: Function | None = None) -> Builtin:
@@ -119,15 +119,15 @@ def _transpose(builder: ExpressionBuilder, value: Expr) -> Expr:
     return builder.transposed(as_block(builder, value, 2, "the argument of t"))
 
 
-def _square(builder: ExpressionBuilder, value: Expr, name: str) -> Block:
+def square(builder: ExpressionBuilder, value: Expr, name: str) -> Block:
     matrix = as_block(builder, value, 2, f"the argument of {name}")
     require_same(builder, matrix.shape[:1], matrix.shape[1:], f"the rows and columns of the argument of {name}")
     return matrix
 
 
-def _of_square(function: Function, gives: int) -> Builtin:
+def of_square(function: Function, gives: int) -> Builtin:
     def make(builder: ExpressionBuilder, value: Expr) -> Expr:
-        matrix = _square(builder, value, function.name)
+        matrix = square(builder, value, function.name)
         return builder.array_call(function, [matrix], matrix.shape[:gives]) if gives else builder.call(function, matrix)
 
     return Builtin(make, [1])
@@ -219,6 +219,11 @@ def _add_all(builder: ExpressionBuilder, *args: Expr) -> Expr:
     )
 
 
+def _cut(builder: ExpressionBuilder, value: Expr) -> Expr:
+    """It gets slots of its own, so that the graph can be parted there."""
+    return elementwise(builder, "cut", [value], lambda inner, x: inner.stored(inner.call(functions.CUT, x)))
+
+
 def _equal_within(tolerance: float) -> Builtin:
     return _test("equals", lambda a, b: apply("lt", abs(a - b), tolerance))
 
@@ -257,11 +262,11 @@ _UNBOUNDED = {
 _INVERSE_LINKS = {"ilogit": links.logistic, "phi": links.normal_cdf, "icloglog": links.inverse_cloglog}
 
 BUILTINS: dict[str, Builtin] = {
-    "+": _each(functions.ADD, 2),
+    "+": each(functions.ADD, 2),
     "-": Builtin(_minus, [1, 2]),
-    "*": _each(functions.MULTIPLY_INFINITE, 2),
-    "/": _each(functions.DIVIDE, 2),
-    "^": _each(Function("pow", power), 2),
+    "*": each(functions.MULTIPLY_INFINITE, 2),
+    "/": each(functions.DIVIDE, 2),
+    "^": each(Function("pow", power), 2),
     ":": Builtin(_range, [2]),
     "%*%": Builtin(_matrix_product, [2]),
     "<": _test("<", lambda a, b: apply("lt", a, b)),
@@ -273,18 +278,19 @@ BUILTINS: dict[str, Builtin] = {
     "&&": _test("&&", lambda a, b: apply("and", a, b)),
     "||": _test("||", lambda a, b: apply("or", a, b)),
     "!": _test("!", negation, 1),
-    "step": _each(functions.STEP),
+    "step": each(functions.STEP),
     "round": _rounding("round", lambda x: floor(x + 0.5)),
     "trunc": _rounding("trunc", intrinsics.trunc),
-    "dround": _each(ROUND_TO_DIGITS, 2),
+    "dround": each(ROUND_TO_DIGITS, 2),
+    "dconstraint": _test("dconstraint", lambda x: negation(equal(x, 0)), 1),
     "dsum": Builtin(_add_all, ANY_COUNT),
-    "ifelse": _each(functions.IF_ELSE, 3),
-    "exp": _each(functions.EXP),
-    "log": _each(functions.LOG),
-    "gammap": _each(Function("gammap", special.gamma_p), 2),
-    **{name: _each(Function(name, kernel)) for name, kernel in _SMOOTH.items()},
-    **{name: _each(Function(name, kernel, may_be_infinite=True)) for name, kernel in _UNBOUNDED.items()},
-    **{name: _each(Function(name, kernel, is_link=True)) for name, kernel in _INVERSE_LINKS.items()},
+    "ifelse": each(functions.IF_ELSE, 3),
+    "exp": each(functions.EXP),
+    "log": each(functions.LOG),
+    "gammap": each(Function("gammap", special.gamma_p), 2),
+    **{name: each(Function(name, kernel)) for name, kernel in _SMOOTH.items()},
+    **{name: each(Function(name, kernel, may_be_infinite=True)) for name, kernel in _UNBOUNDED.items()},
+    **{name: each(Function(name, kernel, is_link=True)) for name, kernel in _INVERSE_LINKS.items()},
     "sum": _reduction(functions.SUM, functions.ADD),
     "prod": _reduction(functions.PRODUCT, functions.MULTIPLY),
     "max": _reduction(Function("max", vectors.largest, reduces_by=np.maximum), Function("max", intrinsics.maximum)),
@@ -294,11 +300,11 @@ BUILTINS: dict[str, Builtin] = {
     "inprod": Builtin(_inner_product, [2]),
     "interp.lin": Builtin(_interpolate, [3]),
     "dinterval": Builtin(_interval_number, [2]),
-    "logdet": _of_square(Function("logdet", matrices.log_determinant_spd), 0),
-    "eigen.vals": _of_square(Function("eigen.vals", matrices.symmetric_eigenvalues), 1),
-    "inverse": _of_square(Function("inverse", matrices.inverse_spd), 2),
-    "inverse.lu": _of_square(Function("inverse.lu", matrices.inverse), 2),
-    "mexp": _of_square(Function("mexp", matrices.matrix_exponential), 2),
+    "logdet": of_square(Function("logdet", matrices.log_determinant_spd), 0),
+    "eigen.vals": of_square(Function("eigen.vals", matrices.symmetric_eigenvalues), 1),
+    "inverse": of_square(Function("inverse", matrices.inverse_spd), 2),
+    "inverse.lu": of_square(Function("inverse.lu", matrices.inverse), 2),
+    "mexp": of_square(Function("mexp", matrices.matrix_exponential), 2),
     "t": Builtin(_transpose, [1]),
     "sort": _SORT,
     "order": _of_vector(Function("order", vectors.order, steps_in=EVERY)),
@@ -315,38 +321,43 @@ _ALIASES = {"pow": "^", "inprod2": "inprod", "inverse.chol": "inverse"}
 _ALIASES |= {f"a{name}": f"arc{name}" for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")}
 BUILTINS |= {alias: BUILTINS[name] for alias, name in _ALIASES.items()}
 
-# OpenBUGS's functions that reach into the sampler or into its add-ons.
+# Known from the dialects and their add-ons.
 LEFT_OUT = (
-    "cut", "cumulative", "density", "deviance", "integral", "ode", "solution", "post.p.value", "prior.p.value",
-    "p.valueM", "replicate.post", "replicate.prior", "replicate.postM", "min.bound", "max.bound",
+    "cut", "prior.p.value", "p.valueM", "replicate.prior", "replicate.postM", "ode.block", "piecewise", "eigen", "svd",
+    "nimEigen", "nimSvd", "matrix", "array", "nimMatrix", "nimArray", "numeric", "nimNumeric", "seq", "nimSeq", "which",
+    "LINPRED",
 )  # fmt: skip
+_PREFIXES = ("logdensity.", "logcdf.", "logccdf.", "d", "p", "q")
 
 
 @functools.cache
-def _function_of(distribution: Distribution, prefix: str) -> Function:
+def function_of(distribution: Distribution, prefix: str) -> Function:
     if prefix == "logdensity.":
         return functions.density_of(distribution)
     kernels: dict[str, Any] = {
         "d": lambda *args: exp(distribution.log_density(*args)),
         "p": lambda *args: exp(distribution.log_cdf(*args)),  # type: ignore[misc]
+        "logcdf.": distribution.log_cdf,
+        "logccdf.": distribution.log_ccdf,
         "q": lambda *args: truncation.quantile(distribution, *args),
     }
     steps_in = None if not distribution.discrete else EVERY if prefix == "q" else slice(0, 1)
-    return Function(prefix + distribution.name, kernels[prefix], steps_in=steps_in)
+    return Function(prefix + distribution.name, kernels[prefix], steps_in, may_be_infinite="." in prefix)
 
 
 def function_of_law(name: str, laws: dict[str, Law]) -> Builtin | None:
     """A density, CDF or quantile, as in dnorm(x, ...), logdensity.norm, pnorm and qnorm."""
-    prefix = "logdensity." if name.startswith("logdensity.") else name[0]
+    name = "logdensity.wiener" if name == "dlogwiener" else name
+    prefix = next((prefix for prefix in _PREFIXES if name.startswith(prefix)), "")
     law = laws.get("d" + name.removeprefix(prefix))
-    if law is None or prefix not in ("logdensity.", "d", "p", "q") or (prefix in "pq" and not law.distribution.log_cdf):
+    if law is None or not prefix or (prefix not in ("logdensity.", "d") and not law.distribution.log_cdf):
         return None
 
     def at(builder: ExpressionBuilder, x: Expr, *args: Expr) -> Expr:
         parameters, shape = law.arguments(builder, name, args)
         x = conform(builder, x, len(shape), f"the first argument of {name}")
         require_same(builder, shape_of(x), shape, f"the arguments of {name}")
-        return builder.call(_function_of(law.distribution, prefix), x, *parameters)
+        return builder.call(function_of(law.distribution, prefix), x, *parameters)
 
     make = at if any(law.ranks) else lambda builder, *args: elementwise(builder, name, args, at)
     return Builtin(make, [len(law.parameters) + 1])

@@ -32,8 +32,8 @@ from lacewing.graph.slots import Variable
 from lacewing.languages.bugs import distributions, functions
 from lacewing.languages.bugs.distributions import Law
 from lacewing.languages.bugs.functions import Builtin, function_of_law, whole_numbers
-from lacewing.languages.bugs.shapes import as_block
-from lacewing.languages.bugs.syntax import Apply, Loop, Name, Node, Number, names_in
+from lacewing.languages.bugs.shapes import as_block, shape_of
+from lacewing.languages.bugs.syntax import ELEMENT, WHOLE_AXIS, Apply, Loop, Name, Node, Number, names_in
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ class Lowering:
         self.variable = variable
         self.builtins = builtins
         self.laws = laws
+        self.forms: dict[str, Callable[[Apply, Scope], Expr]] = {}  # calls that need more than their arguments' values
 
     def enter(self, loop: Loop, scope: Scope) -> Scope:
         values = self.value(loop.values, replace(scope, needs_values=True))
@@ -97,12 +98,16 @@ class Lowering:
         if isinstance(node, Name) and not node.indices and node.name in scope.counters:
             return Column(scope.counters[node.name])
         scope = scope.at(node)
+        if isinstance(node, Apply) and node.name in self.forms and node.name not in self.builtins:
+            return self.forms[node.name](node, scope)
         if scope.builder.count > 1 and self._involves_arrays(node, scope):
             used = {name.name for name in names_in(node) if not name.indices} & scope.counters.keys()
             if len(used) < len(scope.counters):
                 return self._once_for_each(used, node, scope)
         if isinstance(node, Name):
             return self._read(node, scope)
+        if node.name == ELEMENT:
+            return self._element(node, scope)
         builtin = self._builtin(node)
         return builtin.make(scope.builder, *(self.value(arg, scope) for arg in node.args))
 
@@ -132,10 +137,11 @@ class Lowering:
         if builtin is None:
             if name in functions.LEFT_OUT or name in distributions.LEFT_OUT:
                 raise LacewingError(f"lacewing does not have the function {name}", node.location)
-            mend: str | None = (
-                suggestion(name, self.builtins) or "An element of an array is written with square brackets."
+            mend: str | None = suggestion(name, [*self.builtins, *self.forms]) or (
+                "An element of an array is written with square brackets. A function of your own goes in extensions."
             )
             raise LacewingError(f"there is no function called {name}", node.location, mend)
+        refuse_keywords(node)
         if len(node.args) not in builtin.counts:
             wanted = " or ".join(map(str, builtin.counts)) if len(builtin.counts) < 3 else "1 or more"
             mend = "To give a node this distribution, write ~ in place of <-." if name in self.laws else None
@@ -214,6 +220,24 @@ class Lowering:
             body = read(bases)
         return Block.packed(body, scope.builder.count, shape) if shape else body
 
+    def _element(self, node: Apply, scope: Scope) -> Expr:
+        """As in (A %*% b)[1, 1]. A vector there is a column, unless it is indexed as a row."""
+        value, at = self.value(node.args[0], scope), node.location
+        indices = tuple(None if getattr(index, "name", "") == WHOLE_AXIS else index for index in node.args[1:])
+        name, vector, shape = Name("(...)", indices, at), scope.builder.as_vector(value), shape_of(value)
+        if not all(isinstance(size, int) for size in shape):
+            raise LacewingError("a value that is indexed must have one size in all passes of its loops", at)
+        is_row = len(shape) == 1 and len(indices) == 2 and indices[0] == Number(1, at) != indices[1]
+        sizes = _sizes_for(name, Variable(name.name, 0, (*[1] * is_row, *map(int, shape))))
+        axes, owners, shape = self._axes(name, sizes, scope)
+        rows = vector.starts[owners].astype(np.int32)
+        for k, axis in enumerate(axes):
+            if not is_constant(axis):
+                raise LacewingError("an unknown can index only a named array", at, "Give this value a name with <-.")
+            rows += self._offsets(name, k, axis, sizes[k], owners, scope) * math.prod(sizes[k + 1 :])
+        body = take(vector.body, rows)
+        return Block.packed(body, scope.builder.count, shape) if shape else body
+
     def target(self, name: Name, variable: Variable, scope: Scope) -> Read | Block:
         sizes = _sizes_for(name, variable)
         axes, owners, shape = self._axes(name, sizes, scope.at(name))
@@ -223,6 +247,12 @@ class Lowering:
                 whole_numbers(scope.at(name).builder, axis, "an index on the left of a relation")
             slots += self._offsets(name, k, axis, sizes[k], owners, scope) * math.prod(sizes[k + 1 :])
         return Block.packed(Read(slots), scope.builder.count, shape) if shape else Read(slots)
+
+
+def refuse_keywords(call: Apply) -> None:
+    for word in filter(None, call.keywords):
+        cause = f"{call.name} takes no argument by name, such as {word}"
+        raise LacewingError(cause, call.location, "Give its arguments in order, without names.")
 
 
 def _sizes_for(name: Name, variable: Variable) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""Functions that can be observed: dinterval, dround, dsum and sum. Unobserved, each is a plain definition."""
+"""Functions that can be observed: dinterval, dconstraint, dround, dsum and sum. Unobserved, each is a definition."""
 
 import math
 from dataclasses import replace
@@ -28,10 +28,11 @@ from lacewing.languages.bugs.lowering import Lowering, Scope
 from lacewing.languages.bugs.rounding import ROUND_TO_DIGITS, greatest_rounding_to, rounded
 from lacewing.languages.bugs.shapes import as_block, conform, require_same, shape_of, squeezed
 from lacewing.languages.bugs.sums import impose_sums, margins_of
-from lacewing.languages.bugs.syntax import Apply
+from lacewing.languages.bugs.syntax import Apply, Node
 from lacewing.library.restriction import interval
 
-OBSERVABLE = ("dinterval", "dround", "dsum", "sum")
+OBSERVABLE = ("dinterval", "dconstraint", "dround", "dsum", "sum")
+_ORDERS = ("<", "<=", ">", ">=")
 
 
 class Observables:
@@ -56,12 +57,38 @@ class Observables:
         self.statements += whole.where(~is_observed)
         if call.name in ("dsum", "sum"):
             self.sums += whole.where(is_observed)
+        elif call.name == "dconstraint":
+            self._constrain(call.args[0], scope, targets, value)
         elif is_observed.any():
             seen = scope.rows(np.flatnonzero(is_observed))
             x, second = (self.lowering.value(arg, seen) for arg in call.args)
             observe = self._in_interval if call.name == "dinterval" else self._rounding_to
             x = conform(seen.builder, x, 0, "the first argument")
             self.statements.append(observe(seen.builder, targets[is_observed], x, second))
+
+    def _constrain(self, test: Node, scope: Scope, targets: Ints, value: Expr) -> None:
+        """A comparison that must hold is an interval, which the planner can make a bound of an unknown."""
+        builder, seen = scope.builder, self.slots.values[targets]
+        for slot in targets[(seen != 0) & (seen != 1)][:1]:
+            cause = f"{self.slots.label(slot)} has dconstraint, so it must be given in the data, as 1 or 0"
+            raise LacewingError(cause, builder.location, "Give it the value 1 to impose the constraint.")
+        if not seen.all():
+            self.statements.append(_between(builder, targets, value, *margins_of(seen)))
+            return
+        pending = [test]
+        while pending:
+            if isinstance(part := pending.pop(), Apply) and part.name in ("&", "&&"):
+                pending += part.args
+                continue
+            symbol, sides = (
+                (part.name, part.args) if isinstance(part, Apply) and part.name in _ORDERS else ("", (part,))
+            )
+            values = [conform(builder, self.lowering.value(side, scope), 0, "a side of a constraint") for side in sides]
+            if not symbol:
+                symbol, values = ">", [self.lowering.builtins["dconstraint"].make(builder, *values), Const(0.5)]
+            x, limit = values[::-1] if symbol in ("<", ">=") else values
+            ends = (limit, Const(math.inf)) if symbol in ("<", ">") else (Const(-math.inf), limit)
+            self.statements.append(_between(builder, targets, x, *ends))
 
     def _in_interval(self, builder: ExpressionBuilder, targets: Ints, x: Expr, cuts: Expr) -> Factor:
         vector, numbers = as_block(builder, cuts, 1, "the cut points"), self.slots.values[targets]

@@ -2,28 +2,31 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from lacewing.common.arrays import Floats
+from lacewing.common.arrays import Floats, Ints
 from lacewing.common.errors import LacewingError, suggestion
 from lacewing.graph.dependencies import Dependencies, components
 from lacewing.graph.expression_builder import ExpressionBuilder, check_size
 from lacewing.graph.expressions import Block, Expr, Length, Read
-from lacewing.graph.folding import settle_all
+from lacewing.graph.folding import known_values, settle_all
 from lacewing.graph.graph import Graph
 from lacewing.graph.slots import Slots, Variable
-from lacewing.graph.statements import Definition, Statement, only, slots_of
+from lacewing.graph.statements import Definition, RandomVariable, Statement, first_slots, only, slots_of
+from lacewing.languages.bugs import functionals
 from lacewing.languages.bugs.dialects import Reading
 from lacewing.languages.bugs.distributions import Law
 from lacewing.languages.bugs.functions import Builtin, whole_numbers
 from lacewing.languages.bugs.lowering import Lowering, Scope
+from lacewing.languages.bugs.node_functions import NODE_FUNCTIONS, NodeFunctions
 from lacewing.languages.bugs.shapes import conform, describe, require_same, shape_of, squeezed
 from lacewing.languages.bugs.stochastic import Stochastic
-from lacewing.languages.bugs.syntax import Loop, Name, Relation, names_in
+from lacewing.languages.bugs.syntax import Loop, Name, Node, Relation, names_in
 
+CONSTANTS_OF_R = {"TRUE": 1.0, "FALSE": 0.0, "Inf": math.inf}
 MOST_NAMES_SHOWN = 8
 MOST_DATA_IN_SLOTS = 10_000  # larger covariates are read where they lie, and so cannot be monitored
 
@@ -39,7 +42,9 @@ class Relations:
         laws: dict[str, Law],
         reading: Reading,
     ) -> None:
-        self.relations, self.data, self.unreadable = relations, data, unreadable
+        taken = {*unreadable, *(relation.target.name for relation in relations)}
+        constants = {name: np.array(value) for name, value in CONSTANTS_OF_R.items() if name not in taken}
+        self.relations, self.data, self.unreadable = relations, {**constants, **data}, unreadable
         self.declarations = {name.name: name for name in declarations}
         self.by_name: dict[str, list[Relation]] = defaultdict(list)
         for relation in relations:
@@ -47,7 +52,9 @@ class Relations:
         self.slots = Slots()
         self.statements: list[Statement] = []
         self.lowering = Lowering(self.variable, builtins, laws)
-        self.stochastic = Stochastic(self.lowering, self.slots, self.statements, reading)
+        self.stochastic = Stochastic(self.lowering, self.slots, self.statements, reading, self.sources)
+        node_functions = NodeFunctions(self.lowering, self.sources, self.stochastic.law_of)
+        self.lowering.forms |= dict.fromkeys(NODE_FUNCTIONS, node_functions.value)
         self._scopes: dict[tuple[Loop, ...], Scope] = {}
         self._variables: dict[str, Variable] = {}
         self._being_sized: list[str] = []
@@ -58,7 +65,8 @@ class Relations:
             before = len(self.statements)
             for name in group:
                 self._define(name)
-            self.statements[before:] = settle_all(only(Definition, self.statements[before:]), self.slots)
+            added = self.statements[before:]
+            self.statements[before:] = [*settle_all(only(Definition, added), self.slots), *only(RandomVariable, added)]
         targets = []
         for relation in self.relations:
             if relation.is_stochastic and (scope := self._scope(relation)).builder.count:
@@ -70,8 +78,31 @@ class Relations:
         for relation, scope, target in targets:
             self.stochastic.lower(relation, scope, target)
         self.stochastic.finish()
+        self.statements[:] = functionals.bound(self.statements, self.slots)
         modelled = np.concatenate([np.zeros(0, int), *(slots_of(target) for _, _, target in targets)])
         return Graph(self.slots, self.statements, sorted(observed), modelled=modelled)
+
+    def number(self, node: Node) -> float:
+        """The value of an expression of the data."""
+        scope = Scope(ExpressionBuilder(self.slots, self.statements, 1, node.location), {})
+        value = conform(scope.builder, self.lowering.value(node, scope), 0, "the test of an if")
+        return float(known_values(value, 1, self.slots)[0])
+
+    def sources(self, node: Name, scope: Scope) -> Iterator[tuple[Ints, Relation, Scope]]:
+        """See `Sources`."""
+        variable, builder = self.variable(node, False), scope.builder
+        drawing = [relation for relation in self.by_name.get(node.name, ()) if relation.is_stochastic]
+        wanted, is_found = first_slots(self.lowering.target(node, variable, scope)), np.zeros(builder.count, bool)
+        for relation in drawing:
+            if (own := self._scope(relation)).builder.count:
+                row_of = np.full(variable.size, -1)
+                firsts = first_slots(self.lowering.target(relation.target, variable, own))
+                row_of[firsts - variable.start] = np.arange(len(firsts))
+                if len(rows := np.flatnonzero((own_rows := row_of[wanted - variable.start]) >= 0)):
+                    own, is_found[rows] = own.rows(own_rows[rows]), True
+                    yield rows, relation, replace(own, builder=replace(own.builder, statements=builder.statements))
+        for row in np.flatnonzero(~is_found)[:1]:
+            raise LacewingError(f"{scope.spelled(node, row)} must be a node that has a distribution", node.location)
 
     def _groups(self) -> list[list[str]]:
         """The names that are defined, each after those that decide its size and its fixed values."""
@@ -120,7 +151,7 @@ class Relations:
                 raise LacewingError(cause, self.declarations[key].location)
             shape = shape or given
         elif key not in self.by_name:
-            others = [other for other in (*self.data, *self.unreadable) if other not in self.by_name]
+            others = [name for name in (*self.data, *self.unreadable) if name not in (*self.by_name, *CONSTANTS_OF_R)]
             mend = "Give it in the data, or define it with <- or ~."
             mend += f" The data's names include {', '.join(others[:MOST_NAMES_SHOWN])}." if others else ""
             mend = suggestion(key, [*self.data, *self.by_name]) or mend

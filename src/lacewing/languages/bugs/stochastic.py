@@ -7,24 +7,30 @@ import numpy as np
 
 from lacewing.common.arrays import Mask
 from lacewing.common.errors import LacewingError, suggestion
-from lacewing.graph.expressions import Block, Const, Expr, Length, Read, take
+from lacewing.graph.expressions import Block, Const, Expr, Length, Read, settled, take
 from lacewing.graph.folding import known_values
 from lacewing.graph.free_elements import free_elements
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import RandomVariable, Statement, slots_of
 from lacewing.languages.bugs import distributions
-from lacewing.languages.bugs.dialects import OPENBUGS, Reading
+from lacewing.languages.bugs.dialects import JAGS, NIMBLE, OPENBUGS, Reading
 from lacewing.languages.bugs.distributions import Law
-from lacewing.languages.bugs.lowering import Lowering, Scope
+from lacewing.languages.bugs.functions import whole_numbers
+from lacewing.languages.bugs.kriging import PREDICTIONS, prediction
+from lacewing.languages.bugs.lowering import Lowering, Scope, refuse_keywords
+from lacewing.languages.bugs.node_functions import Sources
 from lacewing.languages.bugs.observable import OBSERVABLE, Observables
-from lacewing.languages.bugs.shapes import conform, describe, require_same, shape_of
-from lacewing.languages.bugs.spatial import lower_car_normal
-from lacewing.languages.bugs.syntax import Apply, Relation
-from lacewing.library import continuous, multivariate
+from lacewing.languages.bugs.shapes import conform, describe, require_same, shape_of, squeezed
+from lacewing.languages.bugs.spatial import FIELDS
+from lacewing.languages.bugs.syntax import Apply, Bounds, Name, Relation
+from lacewing.library import continuous, discrete, fractional, multivariate
+from lacewing.library.distribution import Distribution
 from lacewing.library.multivariate.common import UNIT_TOLERANCE
 from lacewing.library.restriction import confined, stated_likelihood
 
-CAR_NORMAL = "car.normal"
+UPPER_LKJ = "dlkj_corr_cholesky"  # NIMBLE's factor is the transpose of the library's
+_SPECIAL = (*OBSERVABLE, *FIELDS, *PREDICTIONS, UPPER_LKJ)
+_FRACTIONAL = {discrete.binomial: fractional.binomial, discrete.poisson: fractional.poisson}
 ROUNDING_OF_A_SHARE = 0.005
 
 
@@ -33,38 +39,81 @@ def _call(relation: Relation) -> Apply:
     return relation.value
 
 
+def _cannot_be_bounded(bounds: Bounds, call: Apply) -> LacewingError:
+    cause = f"{bounds.kind}(,) cannot be used with {call.name}"
+    return LacewingError(cause, call.location, "Bound single elements with dinterval instead.")
+
+
 class Stochastic:
-    def __init__(self, lowering: Lowering, slots: Slots, statements: list[Statement], reading: Reading) -> None:
+    def __init__(
+        self, lowering: Lowering, slots: Slots, statements: list[Statement], reading: Reading, sources: Sources
+    ) -> None:
         self.lowering, self.slots, self.statements, self.reading = lowering, slots, statements, reading
-        self.observables = Observables(lowering, slots, statements)
+        self.observables, self.sources = Observables(lowering, slots, statements), sources
+
+    def _special(self, call: Apply) -> str:
+        """The name of what is not in the table of laws, where the user's own come first."""
+        return call.name if call.name in _SPECIAL and call.name not in self.lowering.laws else ""
 
     def _law(self, call: Apply) -> Law:
-        if call.name in self.lowering.laws:
-            return self.lowering.laws[call.name]
+        laws = self.lowering.laws
+        if law := laws.get(f"{call.name} of {len(call.args)}") or laws.get(call.name):
+            refuse_keywords(call)
+            return law
         if call.name in distributions.LEFT_OUT:
             raise LacewingError(f"lacewing does not have the distribution {call.name}", call.location)
-        known = [*self.lowering.laws, *OBSERVABLE, CAR_NORMAL]
+        mend = suggestion(call.name, [*(name for name in laws if " " not in name and "(" not in name), *_SPECIAL])
+        if call.name in self.lowering.builtins:
+            mend = "To define a node by a function, write <- in place of ~."
         mend = (
-            "To define a node by a function, write <- in place of ~." if call.name in self.lowering.builtins else None
+            mend or "A distribution of your own, such as a nimbleFunction, is written in Python and put in extensions."
         )
-        raise LacewingError(
-            f"there is no distribution called {call.name}", call.location, mend or suggestion(call.name, known)
-        )
+        raise LacewingError(f"there is no distribution called {call.name}", call.location, mend)
 
     def may_give_array(self, relation: Relation) -> bool:
-        call = _call(relation)
-        return call.name in (CAR_NORMAL, "dsum") or (
-            call.name not in OBSERVABLE and self._law(call).distribution.rank > 0
-        )
+        if special := self._special(call := _call(relation)):
+            return special in (*FIELDS, "dsum", "spatial.pred", UPPER_LKJ)
+        return self._law(call).distribution.rank > 0
 
     def shape(self, relation: Relation, scope: Scope) -> tuple[Length, ...]:
-        call = _call(relation)
-        if call.name == "dsum":
+        if (special := self._special(call := _call(relation))) == "dsum":
             return shape_of(self.lowering.value(call, scope))
-        args = [self.lowering.value(arg, scope) for arg in call.args]
-        if call.name == CAR_NORMAL:
-            return shape_of(args[-2]) if len(args) > 1 else ()
-        return self._law(call).arguments(scope.at(call).builder, call.name, args)[1]
+        if special in FIELDS:
+            return FIELDS[special].shape(scope.at(call).builder, special, self._values(call, scope))
+        return self._applied(call, scope)[2]
+
+    def _values(self, call: Apply, scope: Scope) -> list[Expr]:
+        return [self.lowering.value(arg, scope) for arg in call.args]
+
+    def _applied(self, call: Apply, scope: Scope) -> tuple[Distribution, tuple[Expr, ...], tuple[Length, ...]]:
+        """The library's distribution, its parameters, and the shape of a value."""
+        builder, special = scope.at(call).builder, self._special(call)
+        if not special:
+            law = self._law(call)
+            return law.distribution, *law.arguments(builder, call.name, self._values(call, scope))
+        refuse_keywords(call)
+        if special == UPPER_LKJ:
+            parameters, _ = Law(multivariate.lkj_cholesky, "eta p").arguments(
+                builder, special, self._values(call, scope)
+            )
+            size = settled(np.maximum(whole_numbers(builder, parameters[1], f"the p of {special}"), 0))
+            return multivariate.lkj_cholesky, parameters, (size, size)
+        if special not in PREDICTIONS:
+            raise LacewingError(f"lacewing does not have the density of {special} as a function", call.location)
+        if len(call.args) != 4 or not isinstance(call.args[3], Name):
+            raise LacewingError(f"{special} is written as {special}(mean, x, y, S[])", call.location)
+        (_, relation, own), *others = self.sources(call.args[3], scope)
+        if others:
+            raise LacewingError(f"the nodes that {special} predicts from must share one relation", call.location)
+        process = _call(relation)
+        return prediction(builder, special, self._values(call, scope), process.name, self._values(process, own))
+
+    def law_of(self, relation: Relation, scope: Scope) -> tuple[Distribution, tuple[Expr, ...]]:
+        """With any truncation, but without censoring, which is no part of a distribution."""
+        law, args, _ = self._applied(_call(relation), scope)
+        if relation.bounds and relation.bounds.kind == "T" and not law.rank:
+            return confined(law, True), (*self._ends(relation.bounds, scope), *args)
+        return law, args
 
     def lower(self, relation: Relation, scope: Scope, target: Read | Block) -> None:
         call, builder = _call(relation), scope.builder
@@ -72,19 +121,16 @@ class Stochastic:
             (self.slots.known[slots_of(target)] & np.isnan(self.slots.values[slots_of(target)]))
         ][:1]:
             raise LacewingError(f"{self.slots.label(slot)} works out as not a number", builder.location)
-        is_plain = call.name not in (*OBSERVABLE, CAR_NORMAL)
-        if relation.bounds and not (is_plain and self._law(call).distribution.rank == 0):
-            cause = f"{relation.bounds.kind}(,) cannot be used with {call.name}"
-            raise LacewingError(cause, call.location, "Bound single elements with dinterval instead.")
-        if call.name in OBSERVABLE:
-            self.observables.lower(call, scope, target)
+        if (special := self._special(call)) in (*OBSERVABLE, *FIELDS):
+            refuse_keywords(call)
+            if relation.bounds:
+                raise _cannot_be_bounded(relation.bounds, call)
+            if special in FIELDS:
+                FIELDS[special].lower(scope.at(call).builder, special, target, self._values(call, scope))
+            else:
+                self.observables.lower(call, scope, target)
             return
-        args = [self.lowering.value(arg, scope) for arg in call.args]
-        if call.name == CAR_NORMAL:
-            lower_car_normal(scope.at(call).builder, target, args)
-            return
-        law = self._law(call)
-        parameters, shape = law.arguments(scope.at(call).builder, call.name, args)
+        distribution, parameters, shape = self._applied(call, scope)
         if not shape and isinstance(target, Block) and (target.sizes != 1).any():
             cause = (
                 f"{call.name} gives a single number, not {describe(target.shape, int(np.argmax(target.sizes != 1)))}"
@@ -92,17 +138,24 @@ class Stochastic:
             raise LacewingError(cause, builder.location, "Put the relation in a for loop.")
         require_same(builder, shape_of(target), shape, f"the sizes of {relation.target.name} and of {call.name}")
         target = Block.packed(Read(slots_of(target)), builder.count, shape) if shape else Read(slots_of(target))
+        if special == UPPER_LKJ and isinstance(target, Block):
+            target = builder.transposed(target)
         draw = RandomVariable(
-            count=builder.count,
-            location=builder.location,
-            target=target,
-            distribution=law.distribution,
-            args=parameters,
+            count=builder.count, location=builder.location, target=target, distribution=distribution, args=parameters
         )
-        if shape:
-            self._lower_array(draw)
-        else:
+        if not shape:
             self._lower_scalar(draw, relation, scope)
+        elif relation.bounds:
+            self._lower_bounded_array(draw, relation.bounds, call, scope)
+        else:
+            self._lower_array(draw)
+
+    def _ends(self, bounds: Bounds, scope: Scope, rank: int | None = 0) -> list[Expr]:
+        ends = [
+            Const(far) if end is None else self.lowering.value(end, scope)
+            for end, far in ((bounds.lower, -math.inf), (bounds.upper, math.inf))
+        ]
+        return ends if rank is None else [conform(scope.builder, end, rank, "a bound") for end in ends]
 
     def _lower_scalar(self, draw: RandomVariable, relation: Relation, scope: Scope) -> None:
         is_observed = self.slots.known[draw.slots]
@@ -110,13 +163,10 @@ class Stochastic:
             cause = f"{self.slots.label(draw.slots[np.argmin(is_observed)])} has dloglik, so it must be given as data"
             raise LacewingError(cause, draw.location, "Any value will do, such as 0.")
         if not (bounds := relation.bounds):
-            self._observe(draw, is_observed)
+            self._observe(draw, is_observed & ~self._observe_fractions(draw, is_observed))
             self.statements += draw.where(~is_observed)
             return
-        ends = [
-            Const(far) if end is None else conform(scope.builder, self.lowering.value(end, scope), 0, "a bound")
-            for end, far in ((bounds.lower, -math.inf), (bounds.upper, math.inf))
-        ]
+        ends = self._ends(bounds, scope)
         is_truncated = (
             self._truncated_by_i(draw, ends) if bounds.kind == "I" else np.full(draw.count, bounds.kind == "T")
         )
@@ -134,16 +184,59 @@ class Stochastic:
         ]
 
     def _truncated_by_i(self, draw: RandomVariable, ends: list[Expr]) -> Mask:
-        """I(,) is censoring in OpenBUGS. JAGS takes it as truncation, but only where the parameters are fixed."""
-        is_fixed = ~draw.reading(~self.slots.known)
+        """I(,) is censoring in OpenBUGS, and truncation in NIMBLE. So it is in JAGS, where the parameters are fixed."""
+        reading, is_fixed = self.reading, ~draw.reading(~self.slots.known)
         if not is_fixed.all():
-            self.reading.signs.add(OPENBUGS)
+            reading.allowing.discard(JAGS)
+            cause = "I(,) can be read in two ways: it is T(,) in NIMBLE, but C(,) in OpenBUGS"
+            reading.doubt(cause, draw.location, "Write T(,) or C(,)", earlier=OPENBUGS, apart=NIMBLE)
         differs = is_fixed & replace(draw, args=tuple(ends)).reading(~self.slots.known)
-        if not differs.any() or not draw.distribution.log_cdf:
+        if not draw.distribution.log_cdf:
             return np.zeros(draw.count, bool)
-        cause = "I(,) with an unknown bound can be read in two ways: it is T(,) in JAGS, but C(,) in OpenBUGS"
-        self.reading.doubt(cause, draw.location, "Write T(,) or C(,)", earlier=OPENBUGS)
-        return differs & self.reading.is_jags
+        if differs.any():
+            cause = "I(,) with an unknown bound can be read in two ways: it is T(,) in JAGS, but C(,) in OpenBUGS"
+            reading.doubt(cause, draw.location, "Write T(,) or C(,)", earlier=OPENBUGS)
+        return (differs & (not reading.is_openbugs)) | (reading.dialect == NIMBLE)
+
+    def _observe_fractions(self, draw: RandomVariable, is_observed: Mask) -> Mask:
+        """OpenBUGS takes counts that are not whole as they are. Gives the rows that it has dealt with."""
+        rows = np.zeros(draw.count, bool)
+        if draw.distribution in _FRACTIONAL and is_observed.any():
+            counts = [self.slots.values[draw.slots], *(known_values(n, draw.count, self.slots) for n in draw.args[:-1])]
+            rows = is_observed & np.any([values > np.floor(values) for values in counts], axis=0)
+            self.reading.has_fractional_counts |= bool(rows.any())
+            rows &= self.reading.allows_fractional_counts
+            self._observe(replace(draw, distribution=_FRACTIONAL[draw.distribution]), rows)
+        return rows
+
+    def _lower_bounded_array(self, draw: RandomVariable, bounds: Bounds, call: Apply, scope: Scope) -> None:
+        """Each missing element moves between its own bounds, under the joint density."""
+        if draw.distribution.constraint != "none" or draw.distribution.discrete:
+            raise _cannot_be_bounded(bounds, call)
+        assert isinstance(draw.target, Block)
+        (owners, targets), ends = draw.outputs(), self._ends(bounds, scope, None)
+        is_truncated = bounds.kind == "T" or (bounds.kind == "I" and self.reading.dialect == NIMBLE)
+        if is_truncated and replace(draw, args=(*ends, *draw.args)).reading(~self.slots.known).any():
+            cause = f"{call.name} can be truncated only where its parameters and bounds are fixed"
+            raise LacewingError(cause, call.location, "For values that were seen to lie within bounds, write C(,).")
+        for k, end in enumerate(ends):
+            if squeezed(shape_of(end)):
+                require_same(
+                    scope.builder, draw.target.shape, shape_of(end), f"the sizes of {call.name} and of a bound"
+                )
+                ends[k] = scope.builder.as_vector(end).unshared().body
+            else:
+                ends[k] = take(conform(scope.builder, end, 0, "a bound"), owners)
+        elements = RandomVariable(
+            count=len(targets), location=draw.location, target=Read(targets),
+            distribution=confined(continuous.flat, False), args=tuple(ends),
+        )  # fmt: skip
+        is_observed = draw.writing(self.slots.known)
+        self._observe(draw, is_observed)
+        self.statements += [part.as_factor(part.target) for part in draw.where(~is_observed)]
+        self.statements += elements.where(~self.slots.known[targets])
+        for part in elements.where(self.slots.known[targets] & is_truncated):
+            self.statements.append(part.as_factor(self.slots.resolve(part.target)))
 
     def _observe(self, draw: RandomVariable, rows: Mask) -> None:
         self.statements += [part.as_factor(self.slots.resolve(part.target), "likelihood") for part in draw.where(rows)]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
 
 from lacewing.common.errors import Location
 
@@ -27,9 +27,13 @@ class Apply:
     name: str
     args: tuple[Node, ...]
     location: Location = field(compare=False)
+    keywords: tuple[str, ...] = ()  # where any argument has a name: that of each, or ""
 
 
 Node: TypeAlias = Number | Name | Apply
+
+ELEMENT, WHOLE_AXIS = "[", "[]"  # the calls that index the value of an expression, and that stand for an empty index
+PLACEHOLDER = "a variable of a functional"  # the call that defines the x of F(x), and the C and t of D(C, t)
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Relation:
     loops: tuple[Loop, ...]
     is_stochastic: bool = False
     bounds: Bounds | None = None
+    conditions: tuple[tuple[Node, bool], ...] = ()  # the test of each `if` around it, and the answer that it needs
 
     @property
     def parts(self) -> list[Node]:
@@ -72,6 +77,8 @@ class Model:
     data: list[Relation]
     relations: list[Relation]
     ambiguous_range: Location | None  # the first that JAGS and OpenBUGS read differently
+    shows_nimble: bool = False  # it has syntax that only NIMBLE allows
+    is_plain: bool = False  # its branches are chosen, and its calls give their arguments by position
 
 
 def parts_of(node: Node | None) -> list[Node]:
@@ -84,3 +91,31 @@ def names_in(node: Node | None) -> Iterator[Name]:
         yield node
     for part in parts_of(node):
         yield from names_in(part)
+
+
+def calls_in(node: Node | None) -> Iterator[Apply]:
+    if isinstance(node, Apply):
+        yield node
+    for part in parts_of(node):
+        yield from calls_in(part)
+
+
+def with_calls(relation: Relation, change: Callable[[Apply], Node]) -> Relation:
+    """The relation with each call of a function changed, the inner ones first. A distribution is no such call."""
+
+    def inside(node: Any) -> Any:
+        if isinstance(node, Name):
+            return replace(node, indices=tuple(map(changed, node.indices)))
+        return replace(node, args=tuple(map(changed, node.args))) if isinstance(node, Apply) else node
+
+    def changed(node: Any) -> Any:
+        return change(inside(node)) if isinstance(node, Apply) else inside(node)
+
+    bounds = relation.bounds
+    return replace(
+        relation,
+        target=inside(relation.target),
+        value=(inside if relation.is_stochastic else changed)(relation.value),
+        loops=tuple(Loop(loop.counter, changed(loop.values)) for loop in relation.loops),
+        bounds=bounds and Bounds(bounds.kind, changed(bounds.lower), changed(bounds.upper)),
+    )

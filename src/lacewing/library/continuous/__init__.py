@@ -1,7 +1,15 @@
 """Univariate continuous distributions."""
 
 from lacewing.library.continuous.bounded import beta, uniform, von_mises
-from lacewing.library.continuous.gamma_family import chi_square, f, gamma, generalised_gamma, inverse_gamma
+from lacewing.library.continuous.extremes import generalised_extreme_value, generalised_pareto
+from lacewing.library.continuous.gamma_family import (
+    chi_square,
+    f,
+    gamma,
+    generalised_f,
+    generalised_gamma,
+    inverse_gamma,
+)
 from lacewing.library.continuous.lifetimes import (
     exponential,
     frechet,
@@ -13,38 +21,77 @@ from lacewing.library.continuous.lifetimes import (
     weibull,
     weibull_rate,
 )
-from lacewing.library.continuous.location_scale import cauchy, flat, gumbel, laplace, logistic, normal, student_t
+from lacewing.library.continuous.location_scale import (
+    cauchy,
+    flat,
+    gumbel,
+    gumbel_of_minima,
+    laplace,
+    logistic,
+    normal,
+    student_t,
+)
 from lacewing.library.continuous.mixture import normal_mixture
 from lacewing.library.continuous.noncentral import noncentral_chi_square, noncentral_t
+from lacewing.library.continuous.reliability import (
+    birnbaum_saunders,
+    burr,
+    exponential_power,
+    exponentiated_weibull,
+    flexible_weibull,
+    gompertz,
+    inverse_gaussian,
+    linear_failure_rate,
+    logistic_exponential,
+    modified_weibull,
+    power_weibull,
+    tilted_weibull,
+)
 from lacewing.library.continuous.skewed import exp_modified_normal, skew_laplace, skew_normal
 
 __all__ = [
     "beta",
+    "birnbaum_saunders",
+    "burr",
     "cauchy",
     "chi_square",
     "exp_modified_normal",
     "exponential",
+    "exponential_power",
+    "exponentiated_weibull",
     "f",
     "flat",
+    "flexible_weibull",
     "frechet",
     "gamma",
+    "generalised_extreme_value",
+    "generalised_f",
     "generalised_gamma",
+    "generalised_pareto",
+    "gompertz",
     "gumbel",
+    "gumbel_of_minima",
     "inverse_gamma",
+    "inverse_gaussian",
     "laplace",
+    "linear_failure_rate",
     "logistic",
+    "logistic_exponential",
     "loglogistic",
     "lognormal",
     "lomax",
+    "modified_weibull",
     "noncentral_chi_square",
     "noncentral_t",
     "normal",
     "normal_mixture",
     "pareto",
+    "power_weibull",
     "rayleigh",
     "skew_laplace",
     "skew_normal",
     "student_t",
+    "tilted_weibull",
     "uniform",
     "von_mises",
     "weibull",

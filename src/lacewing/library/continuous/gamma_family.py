@@ -87,10 +87,24 @@ def _f_density(x: float, df1: float, df2: float) -> float:
     return log_height + times_log(0.5 * df1 - 1.0, log_odds) - (0.5 * (df1 + df2)) * softplus(log_odds)
 
 
-f = _family(
-    "f",
-    "positive degrees of freedom",
-    log_density=_f_density,
-    log_tail=lambda upper, x, df1, df2: log_beta_tail(upper, 0.5 * df1, 0.5 * df2, log(x) + (log(df1) - log(df2))),
-    log_draw=lambda rng, df1, df2: logit_beta_variate(rng, 0.5 * df1, 0.5 * df2) + (log(df2) - log(df1)),
+@kernel
+def _f_tail(upper: bool, x: float, df1: float, df2: float) -> float:
+    return log_beta_tail(upper, 0.5 * df1, 0.5 * df2, log(x) + (log(df1) - log(df2)))
+
+
+@kernel
+def _f_log_draw(rng: Rng, df1: float, df2: float) -> float:
+    return logit_beta_variate(rng, 0.5 * df1, 0.5 * df2) + (log(df2) - log(df1))
+
+
+f = _family("f", "positive degrees of freedom", _f_density, _f_tail, _f_log_draw)
+
+generalised_f = univariate(
+    "generalised_f",
+    "positive degrees of freedom and a positive scale",
+    is_valid=lambda df1, df2, location, scale: are_positive(df1, df2, scale),
+    support=lambda df1, df2, location, scale: (location, inf),
+    log_density=lambda x, df1, df2, location, scale: _f_density((x - location) / scale, df1, df2) - log(scale),
+    log_tail=lambda upper, x, df1, df2, location, scale: _f_tail(upper, (x - location) / scale, df1, df2),
+    draw=lambda rng, df1, df2, location, scale: location + scale * exp(_f_log_draw(rng, df1, df2)),
 )

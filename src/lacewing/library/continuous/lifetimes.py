@@ -27,7 +27,7 @@ def _tail_from_hazard(upper: bool, cumulative_hazard: float) -> float:
 
 
 @kernel
-def _tail_from_log_hazard(upper: bool, log_cumulative_hazard: float) -> float:
+def tail_from_log_hazard(upper: bool, log_cumulative_hazard: float) -> float:
     return -exp(log_cumulative_hazard) if upper else log_inverse_cloglog(log_cumulative_hazard)
 
 
@@ -54,7 +54,7 @@ weibull = univariate(
     is_valid=are_positive,
     support=from_zero,
     log_density=lambda x, shape, scale: _weibull_density(x, shape, -shape * log(scale)),
-    log_tail=lambda upper, x, shape, scale: _tail_from_log_hazard(upper, shape * (log(x) - log(scale))),
+    log_tail=lambda upper, x, shape, scale: tail_from_log_hazard(upper, shape * (log(x) - log(scale))),
     draw=lambda rng, shape, scale: scale * exp(log(rng.standard_exponential()) / shape),
     quantile=lambda p, shape, scale: scale * exp(cloglog(p) / shape),
 )
@@ -66,7 +66,7 @@ weibull_rate = univariate(
     is_valid=lambda shape, rate: are_positive(shape) & is_finite(log(rate)),
     support=from_zero,
     log_density=lambda x, shape, rate: _weibull_density(x, shape, log(rate)),
-    log_tail=lambda upper, x, shape, rate: _tail_from_log_hazard(upper, log(rate) + shape * log(x)),
+    log_tail=lambda upper, x, shape, rate: tail_from_log_hazard(upper, log(rate) + shape * log(x)),
     draw=lambda rng, shape, rate: exp((log(rng.standard_exponential()) - log(rate)) / shape),
     quantile=lambda p, shape, rate: exp((cloglog(p) - log(rate)) / shape),
 )
@@ -77,7 +77,7 @@ rayleigh = univariate(
     is_valid=are_positive,
     support=from_zero,
     log_density=lambda x, scale: log(x) - 2.0 * log(scale) - 0.5 * (x * (1.0 / scale)) ** 2,
-    log_tail=lambda upper, x, scale: _tail_from_log_hazard(upper, 2.0 * (log(x) - log(scale)) - LOG_TWO),
+    log_tail=lambda upper, x, scale: tail_from_log_hazard(upper, 2.0 * (log(x) - log(scale)) - LOG_TWO),
     draw=lambda rng, scale: scale * sqrt(2.0 * rng.standard_exponential()),
     quantile=lambda p, scale: scale * sqrt(-2.0 * log1p(-p)),
 )
@@ -95,7 +95,7 @@ frechet = univariate(
     is_valid=are_positive,
     support=from_zero,
     log_density=_frechet_density,
-    log_tail=lambda upper, x, shape, scale: _tail_from_log_hazard(not upper, shape * (log(scale) - log(x))),
+    log_tail=lambda upper, x, shape, scale: tail_from_log_hazard(not upper, shape * (log(scale) - log(x))),
     draw=lambda rng, shape, scale: scale * exp(-log(rng.standard_exponential()) / shape),
     quantile=lambda p, shape, scale: scale * exp(-log(-log(p)) / shape),
 )

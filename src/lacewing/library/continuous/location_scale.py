@@ -7,7 +7,15 @@ from math import inf, pi
 from lacewing.compiler.intrinsics import Rng, exp, log, log1p, with_partials
 from lacewing.compiler.kernels import kernel
 from lacewing.library.distribution import Distribution, Kernel
-from lacewing.library.links import log1m_logistic, log_inverse_cloglog, log_logistic, log_normal_cdf, logit, probit
+from lacewing.library.links import (
+    cloglog,
+    log1m_logistic,
+    log_inverse_cloglog,
+    log_logistic,
+    log_normal_cdf,
+    logit,
+    probit,
+)
 from lacewing.library.special import atan2, log_beta_tail, log_rising, tan
 from lacewing.library.special.gaussian import LOG_ROOT_TWO_PI
 from lacewing.library.special.logs import LOG_TWO
@@ -105,6 +113,14 @@ gumbel = _family(
     log_density=lambda z: -z - exp(-z),
     log_tail=lambda upper, z: log_inverse_cloglog(-z) if upper else -exp(-z),
     quantile=lambda p: -log(-log(p)),
+)
+
+# The log of a Weibull lifetime.
+gumbel_of_minima = _family(
+    "gumbel_of_minima",
+    log_density=lambda z: z - exp(z),
+    log_tail=lambda upper, z: -exp(z) if upper else log_inverse_cloglog(z),
+    quantile=cloglog,
 )
 
 

@@ -7,7 +7,13 @@ from lacewing.library.discrete.categories import (
     ordered_logistic,
     ordered_probit,
 )
-from lacewing.library.discrete.counts import beta_negative_binomial, negative_binomial, negative_binomial_mean, poisson
+from lacewing.library.discrete.counts import (
+    beta_negative_binomial,
+    geometric,
+    negative_binomial,
+    negative_binomial_mean,
+    poisson,
+)
 from lacewing.library.discrete.trials import bernoulli, beta_binomial, binomial, hypergeometric
 
 __all__ = [
@@ -17,6 +23,7 @@ __all__ = [
     "binomial",
     "categorical",
     "discrete_uniform",
+    "geometric",
     "hypergeometric",
     "negative_binomial",
     "negative_binomial_mean",

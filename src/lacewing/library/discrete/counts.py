@@ -2,24 +2,30 @@
 
 from math import inf
 
-from lacewing.compiler.intrinsics import Rng, exp, lgamma, log, log1p
+from lacewing.compiler.intrinsics import Rng, exp, floor, lgamma, log, log1p
 from lacewing.compiler.kernels import kernel
 from lacewing.library.discrete.trials import times_count
 from lacewing.library.distribution import from_zero
 from lacewing.library.links import logit
-from lacewing.library.special import log_add_exp, log_beta_tail, log_gamma_tail, log_rising
+from lacewing.library.special import log1m_exp, log_add_exp, log_beta_tail, log_gamma_tail, log_rising
 from lacewing.library.univariate import are_positive, either_tail, is_not_negative, is_probability, univariate
 from lacewing.library.variates import log_gamma_variate, logit_beta_variate, poisson_variate
 
 LOG_NEGLIGIBLE = -42.0
 MOST_TERMS = 100_000
 
+
+@kernel
+def poisson_density(x: float, rate: float) -> float:
+    return times_count(x, log(rate)) - rate - lgamma(x + 1.0)
+
+
 poisson = univariate(
     "poisson",
     "a rate that is not negative",
     is_valid=is_not_negative,
     support=from_zero,
-    log_density=lambda x, rate: times_count(x, log(rate)) - rate - lgamma(x + 1.0),
+    log_density=poisson_density,
     log_tail=lambda upper, x, rate: log_gamma_tail(not upper, x + 1.0, log(rate)),
     draw=poisson_variate,
     discrete=True,
@@ -54,6 +60,19 @@ negative_binomial = univariate(
     log_density=_negative_binomial_density,
     log_tail=_negative_binomial_tail,
     draw=lambda rng, size, p: _failures_before(rng, size, logit(p)),
+    discrete=True,
+)
+
+
+# The number of the trial that is the first success.
+geometric = univariate(
+    "geometric",
+    "a probability above 0 and up to 1",
+    is_valid=lambda p: is_probability(p) & (log(p) > -inf),
+    support=lambda p: (1.0, inf),
+    log_density=lambda x, p: log(p) + times_count(x - 1.0, log1p(-p)),
+    log_tail=lambda upper, x, p: x * log1p(-p) if upper else log1m_exp(x * log1p(-p)),
+    draw=lambda rng, p: 1.0 + floor(rng.standard_exponential() / abs(log1p(-p))),
     discrete=True,
 )
 

@@ -50,7 +50,7 @@ bernoulli = univariate(
 
 
 @kernel
-def _binomial_density(x: float, trials: float, p: float) -> float:
+def binomial_density(x: float, trials: float, p: float) -> float:
     return _log_ways(trials, x) + (times_count(x, log(p)) + times_count(trials - x, log1p(-p)))
 
 
@@ -59,7 +59,7 @@ binomial = univariate(
     "a whole number of trials that is not negative, and a probability from 0 to 1",
     is_valid=lambda trials, p: is_count(trials) & is_probability(p),
     support=lambda trials, p: (0.0, trials),
-    log_density=_binomial_density,
+    log_density=binomial_density,
     log_tail=lambda upper, x, trials, p: log_beta_tail(not upper, x + 1.0, trials - x, logit(p)),
     draw=binomial_variate,
     discrete=True,

@@ -13,6 +13,7 @@ from lacewing.library.multivariate.elliptical import (
 from lacewing.library.multivariate.scatter import (
     inverse_wishart,
     inverse_wishart_cholesky,
+    scaled_wishart,
     wishart,
     wishart_cholesky,
     wishart_rate,
@@ -34,6 +35,7 @@ __all__ = [
     "multi_student_t_precision",
     "multinomial",
     "sample_without_replacement",
+    "scaled_wishart",
     "wishart",
     "wishart_cholesky",
     "wishart_rate",

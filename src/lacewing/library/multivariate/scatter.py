@@ -6,7 +6,7 @@ Each is written once, for the factor `root` of the matrix. Draws use Bartlett's 
 import math
 from collections.abc import Callable
 
-from lacewing.compiler.intrinsics import Matrix, Rng, computed, copy, exp, lgamma, log, zeros
+from lacewing.compiler.intrinsics import Matrix, Rng, Vector, computed, copy, exp, lgamma, log, zeros
 from lacewing.compiler.kernels import kernel
 from lacewing.library.distribution import Distribution
 from lacewing.library.matrices import (
@@ -30,10 +30,15 @@ DOMAIN = "degrees of freedom above the size less 1, and a symmetric, positive de
 
 
 @kernel
+def _log_multigamma(df: float, n: int) -> float:
+    return 0.25 * n * (n - 1) * math.log(math.pi) + total(computed(n, lambda k: lgamma(0.5 * (df - k))))
+
+
+@kernel
 def _normalised(df: float, root: Matrix, log_determinants: float) -> float:
     """The log density, given a matrix whose squares add up to the trace in the exponent."""
     n = len(root)
-    log_multigamma = 0.25 * n * (n - 1) * math.log(math.pi) + total(computed(n, lambda k: lgamma(0.5 * (df - k))))
+    log_multigamma = _log_multigamma(df, n)
     trace = sum_of_squares(root.reshape(root.size))
     return impossible_unless(df > n - 1, log_determinants - 0.5 * (trace + df * n * math.log(2)) - log_multigamma)
 
@@ -125,3 +130,35 @@ wishart_rate = _of_matrix("wishart_rate", _wishart_rate, _draw_wishart_rate)
 inverse_wishart = _of_matrix("inverse_wishart", _inverse_wishart, _draw_inverse_wishart)
 wishart_cholesky = _of_factor("wishart_cholesky", _wishart, _draw_wishart)
 inverse_wishart_cholesky = _of_factor("inverse_wishart_cholesky", _inverse_wishart, _draw_inverse_wishart)
+
+
+@kernel
+def _scaled_wishart(x: Matrix, scales: Vector, df: float) -> float:
+    """A Wishart whose rate is diagonal, with a gamma law for each element integrated out."""
+    n = len(scales)
+    mixed = total(computed(n, lambda k: log(scales[k]) + 0.5 * (df + n) * log(df * x[k, k] + scales[k] ** -2)))
+    each = 0.5 * (df + n - 1) * log(df) + lgamma(0.5 * (df + n)) - lgamma(0.5)
+    value = (df - 2) * log_diagonal_sum(cholesky(x)) + n * each - _log_multigamma(df + n - 1, n) - mixed
+    return impossible_unless(df > 0, value)
+
+
+@kernel
+def _draw_scaled_wishart(rng: Rng, scales: Vector, df: float) -> Matrix:
+    n = len(scales)
+    factor = zeros((n, n))
+    for k in range(n):
+        factor[k, k] = scales[k] * exp(0.5 * (log(2 * df) + log_gamma_variate(rng, 0.5)))
+    return wishart_rate.draw(rng, df + n - 1, factor)  # type: ignore[misc]
+
+
+# Huang and Wand (2013): a precision whose standard deviations are half t, with these scales.
+scaled_wishart = Distribution(
+    "scaled_wishart",
+    ("scales", "df"),
+    _scaled_wishart,
+    _draw_scaled_wishart,
+    domain="positive scales and positive degrees of freedom",
+    rank=2,
+    parameter_ranks=(1, 0),
+    constraint="covariance",
+)
