@@ -14,7 +14,7 @@ FAULTS = [
     ("x ~ dnorm(0)", {}, r"dnorm takes 2 parameters.*dnorm\(mean, precision\)"),
     ("x <- dnorm(0, 1)", {}, "write ~ in place of <-"),
     ("x ~ exp(1)", {}, "write <- in place of ~"),
-    ("x <- cut(1)", {}, "does not have the function cut"),
+    ("x <- svd(1)", {}, "does not have the function svd"),
     ("x ~ dCRP(1, 5)", {}, "does not have the distribution dCRP"),
     ("for (i in 1:3) { y[i] ~ dnorm(0, 1) }", {"y": [1, 2]}, r"in y\[3\], the index is 3, but it must be from 1 to 2"),
     ("x <- v[g[2]]", {"v": [1, 2], "g": [1, 1.5]}, r"in v\[g\[2\]\], the index is 1.5.*whole number"),

@@ -142,6 +142,7 @@ def test_the_files_monitors_and_inits_are_used(tmp_path):
         ("list(N = 2)\n", "there is no model here"),
         ("{" + "for (i in 1:1) " * 5000 + "x ~ dnorm(0, 1) }", "nested more than 100"),
         ("{ x <- (y)" + "[1]" * 5000 + "}", "nested more than 100"),
+        ("rats.odc", "compound document"),
     ],
     ids=lambda value: value[:30],
 )

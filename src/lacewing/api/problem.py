@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from lacewing.analysis.pilot import with_walks_started
 from lacewing.api.job import Job
+from lacewing.api.staging import program_of
 from lacewing.common.errors import LacewingError, Source, suggestion
 from lacewing.compiler.ir import KernelError
 from lacewing.data import load_data
@@ -53,7 +54,7 @@ class Problem:
 
     @cached_property
     def program(self) -> GraphProgram:
-        return GraphProgram(lower(self.origin, self.data, self.language, self._extensions, self._data_seed))
+        return program_of(lower(self.origin, self.data, self.language, self._extensions, self._data_seed))
 
     @cached_property
     def _targets(self) -> dict[Any, Target]:

@@ -182,6 +182,20 @@ class Chain:
 
     def advance(self, stats: Floats, values: Floats | None, positions: Floats | None, thin: int) -> int:
         """Fill a row of each array with each draw. Gives the number made, which is less if the chain was stopped."""
+        if (later := self.target.later) is None or values is None:
+            return self._advance(stats, values, positions, thin)
+        row, done = np.zeros((1, later.width)), 0
+        while done < len(stats):
+            own = slice(done, done + 1)
+            if not self._advance(stats[own], row, None if positions is None else positions[own], thin):
+                break
+            self.controls.done = done
+            values[done] = later.complete(self.workspace, row[0], stats[done], self.controls.target_accept)
+            done += 1
+        self.controls.done = done
+        return done
+
+    def _advance(self, stats: Floats, values: Floats | None, positions: Floats | None, thin: int) -> int:
         addresses, workspace = self.target.compiled.addresses, self.workspace
         transitions = np.array([addresses[each.function] for each in self.target.transitions], np.int64)
         model = _Model(

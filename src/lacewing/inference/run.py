@@ -108,6 +108,7 @@ class Run:
             [*self._interruption_doubts, *(self.warmup.doubts if self.warmup else ())],
             self.target.stepped,
         )
+        doubts += self.target.later.doubts if self.target.later else []
         if self.warmup and self.warmup.not_constant and stepped and stepped.blocked:
             is_blocked = np.all([stepped.blocked(chain.workspace) for chain in self.chains], axis=0)
             stuck = [self.target.label(self.target.dimension + k) for k in self.warmup.not_constant if is_blocked[k]]

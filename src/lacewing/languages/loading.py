@@ -40,6 +40,9 @@ def _read(model: str | os.PathLike[str]) -> Source:
         raise LacewingError(f"a model is a file or its text, not a {type(model).__name__}")
     if isinstance(model, str) and ("\n" in model or "{" in model) and not os.path.isfile(model):
         return Source("<model>", model.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff"))
+    if Path(model).suffix.lower() == ".odc":
+        mend = "In WinBUGS or OpenBUGS, save it as plain text. Its data and initial values can stay in it."
+        raise LacewingError(f"{model} is a compound document (.odc), which cannot be read", mend=mend)
     try:
         return Source(os.fspath(model), read_model_text(model), path=os.path.realpath(model))
     except (OSError, ValueError) as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +42,16 @@ class Stepped:
     blocked: Callable[[Workspace], NDArray[np.bool_]] | None = None
 
 
+class Later(Protocol):
+    """The stages that follow a cut. `record` then writes a row of `width`, which they turn into the recorded one."""
+
+    width: int
+    doubts: list[str]  # for the verdict
+
+    def complete(self, workspace: Workspace, row: Position, stats: Position, target_accept: float) -> Position:
+        """Draws from the workspace's generator, and flags in `stats` what went wrong."""
+
+
 @dataclass
 class Target:
     """Compiled functions of a position. Whatever else a chain holds is in its workspace's state memories.
@@ -65,6 +75,7 @@ class Target:
     transitions: Sequence[Transition] = ()  # each iteration makes these in order, and then one of NUTS
     metric: Metric | None = None  # what warm-up refits once the chains pool their draws, if not the default
     stepped: Stepped | None = None
+    later: Later | None = None
     # Rows: for each coordinate, its prior's centre, and how far from there the prior and the arithmetic let it lie.
     extent: NDArray[np.float64] | None = None
     # As `start`, for a position that is dispersed already. What is discrete or stepped is dispersed to match.

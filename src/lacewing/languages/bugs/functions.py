@@ -283,6 +283,7 @@ BUILTINS: dict[str, Builtin] = {
     "trunc": _rounding("trunc", intrinsics.trunc),
     "dround": each(ROUND_TO_DIGITS, 2),
     "dconstraint": _test("dconstraint", lambda x: negation(equal(x, 0)), 1),
+    "cut": Builtin(_cut, [1]),
     "dsum": Builtin(_add_all, ANY_COUNT),
     "ifelse": each(functions.IF_ELSE, 3),
     "exp": each(functions.EXP),
@@ -323,7 +324,7 @@ BUILTINS |= {alias: BUILTINS[name] for alias, name in _ALIASES.items()}
 
 # Known from the dialects and their add-ons.
 LEFT_OUT = (
-    "cut", "prior.p.value", "p.valueM", "replicate.prior", "replicate.postM", "ode.block", "piecewise", "eigen", "svd",
+    "prior.p.value", "p.valueM", "replicate.prior", "replicate.postM", "ode.block", "piecewise", "eigen", "svd",
     "nimEigen", "nimSvd", "matrix", "array", "nimMatrix", "nimArray", "numeric", "nimNumeric", "seq", "nimSeq", "which",
     "LINPRED",
 )  # fmt: skip
