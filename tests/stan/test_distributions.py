@@ -127,6 +127,11 @@ def test_statements(statement):
     assert_density(text, STATEMENTS[statement], POINT, X=X, S=COVARIANCE)
 
 
+def test_a_category_whose_probability_underflows_keeps_its_log():
+    text = "parameters { vector[2] p; } model { 1 ~ categorical_logit([0, 1000 * p[1], p[2]]'); }"
+    assert_density(text, lambda p: -special.logsumexp([0, 1000 * p[0], p[1]]), POINT)
+
+
 def test_a_mixture_does_not_absorb_an_argument_outside_its_domain():
     mixture = model("parameters { real s; } model { target += log_mix(0.5, normal_lpdf(1 | 0, s), -1); }")
     assert mixture.log_density([-1.0])[0] == -np.inf

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -183,8 +183,35 @@ class Builder:
         node.bounds = memory.bounds
         return node
 
+    def repeat(self, node: Node, args: Sequence[Scalar]) -> Node:
+        """A load or a pure value once more, with other arguments."""
+        if node.op == "load":
+            return self.load(*args) if node.attr == "pure" else self.effect("load", *args, type=node.type)
+        copy = self.pure(node.op, tuple(args), node.type or "float", node.attr)
+        copy.bounds = node.bounds
+        return copy
+
     def effect(self, op: str, *args: Scalar, attr: Any = None, type: Type | None = None) -> Node:
         return self.append(Node(op, args, type, attr))
+
+
+@contextmanager
+def ahead_of(module: Module, anchor: Node) -> Iterator[Builder]:
+    """A builder for a finished function. Its nodes land just before the anchor, or before a control node around it."""
+    cuts: list[tuple[Block, list[Node]]] = []
+    node: Node | None = anchor
+    while node is not None:
+        block = node.block.parent if node.op == "for" else node.block
+        assert block is not None
+        position = block.body.index(node)
+        cuts.insert(0, (block, block.body[position:]))
+        block.body, node = block.body[:position], block.owner
+    builder = Builder(module, cuts[0][0])
+    builder.open = [block for block, _ in cuts]
+    with builder.activate():
+        yield builder
+    for block, rest in cuts:
+        block.body += rest
 
 
 def is_read_only(memory: Memory, builder: Builder) -> bool:

@@ -53,12 +53,10 @@ def _merge(module: Module, root: Block, loop: Node) -> None:
     values = {node: static.evaluate(node) for node in inputs}
     axes = {node: static.loops_of(node).index(loop) for node in inputs}
     columns = [np.moveaxis(values[node], axes[node], 0).reshape(count, -1) for node in inputs]
-    if any(_is_mostly_distinct(column) for column in columns):
+    distinct = distinct_rows(columns, count)
+    if distinct is None or 2 * len(distinct[0]) > count:
         return
-    rows = np.ascontiguousarray(np.column_stack([np.zeros(count), *columns]))
-    _, kept, weights = np.unique(rows.view(f"V{rows.shape[1] * 8}").ravel(), return_index=True, return_counts=True)
-    if 2 * len(kept) > count:
-        return
+    kept, weights = distinct[0], np.bincount(distinct[1])
     order = np.argsort(kept)  # runs of one group stay together
     kept, weights = kept[order], weights[order]
     loop.args, loop.bounds = (0, len(kept)), (0, len(kept) - 1)
@@ -73,6 +71,14 @@ def _merge(module: Module, root: Block, loop: Node) -> None:
     loop.blocks[0].body.insert(0, weight)
     for target in [node for node in loop.blocks[0].walk() if node.op == "target"]:
         weigh_target(target, weight)
+
+
+def distinct_rows(columns: list[np.ndarray], count: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """The first row of each kind, and the kind of each row, unless hardly any are alike."""
+    if any(_is_mostly_distinct(column) for column in columns):
+        return None
+    rows = np.ascontiguousarray(np.column_stack([np.zeros(count), *columns]))
+    return np.unique(rows.view(f"V{rows.shape[1] * 8}").ravel(), return_index=True, return_inverse=True)[1:]
 
 
 def weigh_target(target: Node, weight: Scalar) -> None:

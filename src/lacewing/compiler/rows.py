@@ -58,5 +58,4 @@ class Rows:
     def _grid(self, value: Scalar, fixed: Mapping[Node, int] | None = None) -> np.ndarray:
         if not isinstance(value, Node):
             return np.broadcast_to(value, self.shape)
-        lengths = [loop.args[1] if loop in (value.static or ()) else 1 for loop in self.loops]
-        return np.broadcast_to(static.evaluate(value, fixed).reshape(lengths), self.shape)
+        return static.spread(value, self.loops, fixed)

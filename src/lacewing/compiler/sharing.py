@@ -13,12 +13,14 @@ from lacewing.compiler.arrays import Array
 from lacewing.compiler.autodiff import differentiate
 from lacewing.compiler.builder import Builder, Module, current
 from lacewing.compiler.control import add_to_target
+from lacewing.compiler.hoisting import hoist_repeated_work
 from lacewing.compiler.intrinsics import Matrix, Vector, is_nan
 from lacewing.compiler.ir import HELPER, SHARE, WRITES, Block, Node, Scalar
 from lacewing.compiler.kernels import kernel
 from lacewing.compiler.merging import only_adds, weigh_target
 from lacewing.compiler.operations import Symbol
 from lacewing.compiler.passes import estimate_cost, remove_dead_code
+from lacewing.compiler.straightening import straighten_sums
 from lacewing.compiler.verifier import verified
 
 LEAST_COST = 5e6  # a few hundred microseconds, which is far more than it takes to hand over a share
@@ -39,6 +41,9 @@ def differentiate_in_shares(builder: Builder, name: str, source: Node, gradient:
     """
     root, size = builder.open[0], source.memory.size or 0
     remove_dead_code(root, keep_derivatives=True)
+    for improve in (straighten_sums, hoist_repeated_work):
+        improve(builder.module, root)
+        remove_dead_code(root, keep_derivatives=True)
     loops = [node for position, node in enumerate(root.body) if _can_share(node, root.body[position + 1 :])]
     shared_cost = sum(loop.args[1] * estimate_cost(loop.blocks[0]) for loop in loops)
     repeated_cost = estimate_cost(root) - shared_cost + COST_OF_COORDINATE * size

@@ -32,6 +32,12 @@ def narrowed(length: Scalar) -> Scalar:
     return length
 
 
+def spread(node: Node, loops: list[Node], fixed: Mapping[Node, int] | None = None) -> np.ndarray:
+    """The values of a static node, with an axis for each of the given loops, which it need not all vary with."""
+    lengths = [loop.args[1] if loop in (node.static or ()) else 1 for loop in loops]
+    return np.broadcast_to(evaluate(node, fixed).reshape(lengths), [loop.args[1] for loop in loops])
+
+
 def evaluate(node: Node, fixed: Mapping[Node, int] | None = None) -> np.ndarray:
     """The values of a static node, with an axis for each of its loops whose index is not `fixed`."""
     known = {loop: np.asarray(index) for loop, index in (fixed or {}).items()}

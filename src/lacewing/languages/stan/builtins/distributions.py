@@ -10,7 +10,7 @@ from lacewing.compiler.arrays import Shape, View
 from lacewing.compiler.intrinsics import RandomSource, exp, is_nan, select
 from lacewing.compiler.ir import Node, Scalar
 from lacewing.languages.stan.builtins.constant_terms import without_constants
-from lacewing.languages.stan.builtins.families import FAMILIES, Family, Values
+from lacewing.languages.stan.builtins.families import FAMILIES, Family, Values, by_softmax
 from lacewing.languages.stan.builtins.scalar import LARGEST_INT
 from lacewing.languages.stan.runtime.context import Site
 from lacewing.languages.stan.runtime.values import (
@@ -56,6 +56,8 @@ class Batch:
 def _prepared(site: Site, family: Family, parameters: Sequence[Value]) -> tuple[list[Value], list[int]]:
     prepared = family.prepare(site, *parameters)
     ranks = [family.distribution.rank_of(k) for k in range(len(prepared))]
+    if family.prepare is by_softmax:  # storing the probabilities would lose their logs
+        return list(prepared), ranks
     return [stored(value) if rank else value for value, rank in zip(prepared, ranks, strict=True)], ranks
 
 

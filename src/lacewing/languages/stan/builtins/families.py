@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lacewing.compiler.arrays import Computed, View
-from lacewing.compiler.intrinsics import exp, floor, maximum, minimum
+from lacewing.compiler.intrinsics import exp, floor, log1p, maximum, minimum, with_logs
 from lacewing.languages.stan.builtins.linear_algebra import cholesky
 from lacewing.languages.stan.builtins.operators import elementwise, inner_product, require_square
 from lacewing.languages.stan.runtime.context import Site
@@ -16,8 +16,9 @@ from lacewing.library.distribution import Distribution, from_zero, real_line
 from lacewing.library.links import logistic
 from lacewing.library.multivariate.common import UNIT_TOLERANCE
 from lacewing.library.special import log_add_exp
+from lacewing.library.staging import finished
 from lacewing.library.truncation import log_mass_between
-from lacewing.library.vectors import softmax
+from lacewing.library.vectors import log_softmax, softmax
 from lacewing.library.wiener import wiener
 
 Values = tuple[Value, ...]
@@ -63,7 +64,14 @@ def simplex(site: Site, weights: View, *rest: Value) -> Values:
 
 
 def by_softmax(site: Site, logits: View, *rest: Value) -> Values:
-    return softmax(logits), *rest
+    """The probabilities keep their logs, which stay exact where they underflow."""
+    logs = finished(log_softmax(logits))
+    shares = stored(Computed(logs.shape, lambda k: exp(logs.element([k]))))
+
+    def share(k: Value) -> Value:
+        return with_logs(shares.element([k]), logs.element([k]), log1p(-shares.element([k])))
+
+    return Computed(logs.shape, share), *rest
 
 
 def _linear(before: int) -> Callable[..., Values]:
