@@ -14,6 +14,7 @@ from lacewing.analysis.checks import Check
 from lacewing.analysis.criteria import Score
 from lacewing.analysis.optimum import Optimum
 from lacewing.analysis.uniformity import Calibration
+from lacewing.api.fit_plots import FitPlots
 from lacewing.api.problem import Problem
 from lacewing.cli import app
 from lacewing.inference.convergence import Verdict
@@ -27,7 +28,7 @@ from lacewing.results.results import Results
 PAGE = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
 SECTIONS = dict(re.findall(r"(?ms)^## (.*?)\n(.*?)(?=^## |\Z)", PAGE))
 CLASSES = [lw.Model, lw.Fit, lw.Distribution, Plots, Verdict, RunRecord, Optimum, Check, Score, Calibration]
-BASES = {lw.Model: [Problem], lw.Fit: [Results]}
+BASES = {lw.Model: [Problem], lw.Fit: [Results], Plots: [FitPlots]}
 
 
 def entry(name, member):

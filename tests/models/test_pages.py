@@ -7,7 +7,10 @@ from pages import ROOT, run_page
 
 import lacewing as lw
 
-PAGES = [*sorted((ROOT / "docs" / "course").glob("[0-9]*.md")), ROOT / "docs" / "models.md"]
+PAGES = [
+    *sorted((ROOT / "docs" / "course").glob("[0-9]*.md")),
+    *(ROOT / "docs" / name for name in ("models.md", "analysis.md")),
+]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

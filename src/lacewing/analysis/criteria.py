@@ -1,8 +1,9 @@
 """Estimates of how well a model would predict new data, and their comparison."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,9 @@ from scipy.special import logsumexp
 from lacewing.analysis.factored import indicator
 from lacewing.analysis.pointwise import Pointwise
 from lacewing.analysis.posterior import Posterior
+from lacewing.analysis.stacking import stacking_weights
 from lacewing.common.arrays import Floats, Mask
 from lacewing.common.errors import LacewingError
-from lacewing.common.options import Chosen
 from lacewing.common.wording import listing
 from lacewing.inference.mixing import effective_size, split
 from lacewing.target.scales import log_jacobian
@@ -62,11 +63,22 @@ class Dic:
 
 
 def loo(pointwise: Pointwise) -> Score:
-    """Leave-one-out cross-validation by Pareto-smoothed importance sampling, with ArviZ's weights."""
+    """Leave-one-out cross-validation by Pareto-smoothed importance sampling."""
+    values = _pooled(pointwise)
+    log_weights, shapes, is_doubtful = importance_weights(pointwise.values)
+    advice = (
+        f"LOO is unreliable for {{}}, where Pareto's k is above {_largest_shape(values.shape[1]):.2g}: the fit leans "
+        'heavily on them. Run kfold() instead, or compare with the criterion "kfold".'
+    )
+    return _score("loo", pointwise, logsumexp(log_weights + values, axis=1), is_doubtful, advice, pareto_k=shapes)
+
+
+def importance_weights(log_likelihood: Floats) -> tuple[Floats, Floats, Mask]:
+    """ArviZ's log weights, as blocks by draws, that leave each block out, with Pareto's k and where it is high."""
     from arviz_stats.base import array_stats
 
-    values = _pooled(pointwise)
-    series = np.exp(pointwise.values - pointwise.values.max(axis=(0, 1))).transpose(2, 0, 1)
+    values = np.ascontiguousarray(log_likelihood.reshape(-1, log_likelihood.shape[2]).T)
+    series = np.exp(log_likelihood - log_likelihood.max(axis=(0, 1))).transpose(2, 0, 1)
     log_weights, shapes = np.full(values.shape, -np.log(values.shape[1])), np.zeros(len(values))
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         efficiency = np.nan_to_num(effective_size(split(series)) / values.shape[1], nan=1.0)
@@ -77,10 +89,11 @@ def loo(pointwise: Pointwise) -> Score:
                 log_weights[k] = -own - logsumexp(-own)
             if np.isnan(log_weights[k]).any() or np.isnan(shapes[k]):  # ties defeat the fit of the tail
                 log_weights[k], shapes[k] = -own - logsumexp(-own), np.inf
-    elpd = logsumexp(log_weights + values, axis=1)
-    limit = min(0.7, 1 - 1 / np.log10(values.shape[1]))
-    advice = f"LOO is unreliable for {{}}, where Pareto's k is above {limit:.2g}: the fit leans heavily on them."
-    return _score("loo", pointwise, elpd, shapes > limit, advice, pareto_k=shapes)
+    return log_weights, shapes, shapes > _largest_shape(values.shape[1])
+
+
+def _largest_shape(draws: int) -> float:
+    return float(min(0.7, 1 - 1 / np.log10(draws)))
 
 
 def waic(pointwise: Pointwise) -> Score:
@@ -108,25 +121,32 @@ def _score(name: str, pointwise: Pointwise, elpd: Floats, doubtful: Mask, advice
     table = pd.DataFrame({"elpd": elpd, "p": _fitted(_pooled(pointwise)) - elpd, **more}, index=pointwise.labels)
     unreliable = [pointwise.labels[k] for k in np.flatnonzero(doubtful)]
     notices = [*pointwise.notices, *([advice.format(listing(unreliable))] if unreliable else [])]
-    return Score(name, float(elpd.sum()), _error_of_sum(elpd), float(table["p"].sum()), table, unreliable, notices)
+    return Score(name, float(elpd.sum()), error_of_sum(elpd), float(table["p"].sum()), table, unreliable, notices)
 
 
-def _error_of_sum(terms: Floats) -> float:
-    return float(np.sqrt(len(terms) * terms.var()))
+def error_of_sum(terms: Floats, groups: Any = None) -> float:
+    """Terms in one group are not independent."""
+    sums = terms if groups is None else np.bincount(np.asarray(groups) - 1, terms)
+    return float(np.sqrt(len(sums) * sums.var()))
 
 
-def compare(fits: Mapping[str, Posterior], criterion: str, names: Chosen) -> pd.DataFrame:
-    parts = _on_common_blocks({name: fit.pointwise(names) for name, fit in fits.items()}, fits)
-    scores = {name: (loo if criterion == "loo" else waic)(part) for name, part in parts.items()}
+def compare(
+    fits: Mapping[str, Posterior], parts: dict[str, Pointwise], score_of: Callable[[Pointwise], Score]
+) -> pd.DataFrame:
+    parts = _on_common_blocks(parts, fits)
+    scores = {name: score_of(part) for name, part in parts.items()}
     _verify_masses(scores, parts, fits)
     ranked = sorted(scores, key=lambda name: -scores[name].elpd)
     rows = {}
     for name in ranked:
         score = scores[name]
         gaps = score.pointwise["elpd"].to_numpy() - scores[ranked[0]].pointwise["elpd"].to_numpy()
-        rows[name] = score.elpd, score.se, score.p, gaps.sum(), _error_of_sum(gaps), len(score.unreliable)
+        error = error_of_sum(gaps, score.pointwise.get("group"))
+        rows[name] = score.elpd, score.se, score.p, gaps.sum(), error, len(score.unreliable)
+    criterion = scores[ranked[0]].criterion
     columns = [f"elpd_{criterion}", "se", f"p_{criterion}", "elpd_diff", "se_diff", "unreliable"]
     table = pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+    table["weight"] = stacking_weights(np.column_stack([scores[name].pointwise["elpd"] for name in ranked]))
     table.attrs["notices"] = [f"{name}: {text}" for name in ranked for text in scores[name].notices]
     return table
 

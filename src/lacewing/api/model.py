@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pkgutil import resolve_name
@@ -20,7 +20,7 @@ from lacewing.api.problem import Problem, Sampler, read_settings
 from lacewing.api.sampling import Sampling, announced, sample
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError, Source, TwoMeanings
-from lacewing.common.options import Chosen
+from lacewing.common.options import Chosen, generator, names_among
 from lacewing.data.completion import complete
 from lacewing.inference.convergence import Verdict
 from lacewing.inference.draws import Draws
@@ -28,19 +28,25 @@ from lacewing.languages.loading import Folders, read_model
 from lacewing.results import display
 from lacewing.results.files import verify_output
 from lacewing.results.record import RunRecord
-from lacewing.results.results import FileName, Results
+from lacewing.results.results import FileName, Names, Results
 from lacewing.target.plan import Plan
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+    from matplotlib.figure import Figure
 
     from lacewing.analysis.checks import Check, Statistics
     from lacewing.analysis.criteria import Dic, Score
+    from lacewing.analysis.folds import Folds
     from lacewing.analysis.optimum import Optimum
+    from lacewing.analysis.pointwise import Pointwise
     from lacewing.analysis.posterior import Posterior
     from lacewing.analysis.simulation import Simulation
-    from lacewing.results.plots import Plots
+    from lacewing.api.fit_plots import FitPlots
+    from lacewing.api.report import Findings
+    from lacewing.results.replications import Axis, Replications
+    from lacewing.target.joint import Elements
 
 
 # Ready-made models are plug-ins: they are built on this module, which knows them only as `ReadsTables`.
@@ -245,6 +251,39 @@ class ReadsTables(Model, ABC):
     ) -> pd.DataFrame:
         raise LacewingError("effects needs a fit of regression or survival")
 
+    @abstractmethod
+    def _figure(self, fit: Fit, kind: str, **options: Any) -> Figure:
+        """Of `effects`, `smooths` or `groups`."""
+
+    @abstractmethod
+    def _labels_in(self, column: str) -> Any:
+        """For each row of the outcome."""
+
+    @abstractmethod
+    def _description(self) -> str:
+        """The model and its priors, in sentences."""
+
+    @abstractmethod
+    def _coefficients(self, fit: Fit, level: float) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def _findings(self, fit: Fit) -> Findings: ...
+
+    # Where one of these gives None, the program is asked, as for any model.
+
+    def _r2(self, fit: Fit) -> Floats | None:
+        return None
+
+    def _replications(self, fit: Fit, redraw: Sequence[str], seed: int | None) -> Replications | None:
+        return None
+
+    def _axis(self, column: str, found: Replications) -> Axis | None:
+        return None
+
+    def _without(self, observations: Elements) -> dict[str, Floats] | None:
+        """The data, from which these are left out."""
+        return None
+
 
 class Fit(Results):
     """Posterior draws, the record of their run, and what can be concluded from them."""
@@ -422,6 +461,69 @@ class Fit(Results):
 
         return waic(self._posterior.pointwise(names, integrate))
 
+    def kfold(
+        self, k: int = 10, by: Any = None, *, names: Chosen = None, seed: int | None = None, **options: Any
+    ) -> Score:
+        """Cross-validation by `k` refits, which take the `options` of `sample`. `seed` deals out the folds.
+
+        `by` leaves out whole groups. It is a column or a name in the data, or a label for each row of the outcome.
+        """
+        folds = self._folds(k, by, seed)
+        return folds.score(self._held_out(folds, names, options))
+
+    def _folds(self, k: int, by: Any, seed: int | None) -> Folds:
+        from lacewing.analysis.folds import Folds
+
+        if isinstance(by, str):
+            names_among(None if self._ready else [by], self.model.data, "in the data")
+            by = self._ready._labels_in(by) if self._ready else self.model.data[by]
+        return Folds.read(k, by, seed)
+
+    def _held_out(self, folds: Folds, names: Chosen, options: dict[str, Any]) -> Pointwise:
+        from lacewing.analysis.folds import held_out, without
+
+        model, seeds = self.model, generator(self.run.seed).integers(2**63, size=folds.count).tolist()
+        usual = {name: self.run.options.get(name) for name in ("chains", "draws", "min_ess", "thin", "max_depth")}
+        options = usual | options | {"monitor": model.program.joint.unknowns.elements.variables}
+
+        def refit(observations: Elements, fold: int) -> Fit:
+            rest = model._deferred(
+                (self._ready and self._ready._without(observations)) or without(model.data, observations)
+            )
+            fit = Sampling(Fit, rest, rest._job(seed=seeds[fold], **options), 0.0).execute(None)
+            if fit.run.interrupted:
+                raise KeyboardInterrupt
+            return fit
+
+        return held_out(self._posterior, folds, names, refit)
+
+    def r2(self, name: str | None = None) -> xr.DataArray:
+        """Draws of the Bayesian R² of the outcome `name`: the share of its variance that its fitted means have."""
+        import xarray as xr
+
+        from lacewing.analysis.explained import r2
+        from lacewing.results.arrays import SAMPLE_DIMS, sample_coords
+
+        own = self._ready._r2(self) if self._ready and name in (None, "y") else None
+        values = r2(self._posterior, name) if own is None else own
+        return xr.DataArray(values.reshape(self.draws.values.shape[:2]), sample_coords(self.table), SAMPLE_DIMS, "r2")
+
+    def sensitivity(self, names: Names | None = None) -> pd.DataFrame:
+        """How far each quantity follows the `prior` and the `likelihood`, by power scaling. Under 0.05 is little."""
+        from lacewing.analysis.sensitivity import sensitivity
+
+        return sensitivity(self._posterior, self.select(names or [n for n in self.run.featured if n in self] or None))
+
+    def methods(self) -> str:
+        """A paragraph for a paper: a ready-made model and its priors, and how any model was sampled."""
+        from lacewing.results.methods import how_sampled
+
+        return " ".join([*([self._ready._description()] if self._ready else []), how_sampled(self)])
+
+    def coefficients(self, *, level: float = 0.95) -> pd.DataFrame:
+        """A ready-made model's results in the words of its table, with odds, rate or hazard ratios where they apply."""
+        return self._ready_for("coefficients")._coefficients(self, level)
+
     def deviance(self) -> xr.DataArray:
         """-2 times the log likelihood in each draw, given all unknowns. A censored value adds its mass."""
         import xarray as xr
@@ -439,17 +541,30 @@ class Fit(Results):
         return Dic.of(likelihood.deviance, likelihood.deviance_at_mean())
 
     @property
-    def plot(self) -> Plots:
-        """`trace`, `rank`, `autocorrelation`, `forest`, `pairs`, `bars` and `band`."""
-        from lacewing.results.plots import Plots
+    def plot(self) -> FitPlots:
+        """Figures of the chains, of the draws, of checks against the data, and of a ready-made model's terms."""
+        from lacewing.analysis.replicating import axis_in, replications
+        from lacewing.api.fit_plots import FitPlots, Sources
 
-        return Plots(self)
+        def replicated(name: str | None, redraw: Sequence[str], seed: int | None) -> Replications:
+            own = self._ready._replications(self, redraw, seed) if self._ready and name in (None, "y") else None
+            return own or replications(self._posterior, name, redraw, seed)
+
+        sources = Sources(
+            lambda: self._posterior,
+            replicated,
+            lambda name, found: (
+                (self._ready and self._ready._axis(name, found)) or axis_in(self._posterior, name, found)
+            ),
+            lambda kind, **options: self._ready_for(f"plot.{kind}")._figure(self, kind, **options),
+        )
+        return FitPlots(self, sources)
 
     def report(self, path: FileName, *, force: bool = False) -> None:
-        """Write one self-contained HTML page: verdict, table, plots, plan and model."""
+        """Write one self-contained HTML page: verdict, any findings and checks, table, plots, model and methods."""
         from lacewing.api.report import write_page
 
-        write_page(self, path, force)
+        write_page(self, path, force, self.methods, lambda: self._ready._findings(self) if self._ready else None)
 
     def save(self, path: FileName, *, force: bool = False) -> None:
         """Write a netCDF file that `load` and ArviZ read. An existing file is replaced only with `force`."""

@@ -126,9 +126,7 @@ def _finish(
         result = {"converged": fit.converged, "summary": dict(zip(labels, rows, strict=True))}
         print(json.dumps(result | ({"measure": measure} if measure else {}), allow_nan=False))
     else:
-        print(
-            *([f"Change in the {measure}"] if measure else []), table.to_string(float_format="{:.4g}".format), sep="\n"
-        )
+        print(*([f"Change in {measure}"] if measure else []), table.to_string(float_format="{:.4g}".format), sep="\n")
     if not fit.converged:
         print("Not converged.", *fit.verdict.reasons, file=sys.stderr)
         raise typer.Exit(NOT_CONVERGED)

@@ -180,6 +180,7 @@ class Method(StrEnum):
 class Criterion(StrEnum):
     loo = "loo"
     waic = "waic"
+    kfold = "kfold"
 
 
 @app.command()
@@ -268,6 +269,8 @@ def compare(
     saved: Annotated[list[Path], typer.Argument(metavar="FIT...", help="Two or more fits of the same data.")],
     criterion: Annotated[Criterion, typer.Option()] = Criterion.loo,
     names: Annotated[str | None, typer.Option(metavar="A,B", help="The outcomes to score. Default: all.")] = None,
+    k: Annotated[int, typer.Option("--k", min=2, help="The folds of kfold.")] = 10,
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="For kfold: leave out whole groups.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank saved fits by how well they would predict new data."""
@@ -277,12 +280,12 @@ def compare(
     from lacewing.api.model import load
 
     fits = {str(path): load(path) for path in saved}
-    table = comparing.compare(fits, criterion.value, names)
+    table = comparing.compare(fits, criterion.value, names, k=k, by=by)
     tell(table.attrs["notices"])
     if as_json:
         print(json.dumps({"criterion": criterion.value, "fits": table.to_dict("index")}, allow_nan=False))
     else:
-        print(table.to_string(float_format="{:.1f}".format))
+        print(table.to_string(float_format="{:.1f}".format, formatters={"weight": "{:.2f}".format}))
     if not all(each.converged for each in fits.values()):
         raise typer.Exit(NOT_CONVERGED)
 

@@ -116,6 +116,17 @@ class Columns:
         inferred = given.infer_objects()
         return given if inferred.dtype.kind == "f" and _is_long(inferred).any() else inferred
 
+    def verify_kept(self, name: str) -> None:
+        if self.series(name).isna().all():
+            mend = "A saved fit holds only the columns that its model used. Use the fit before it is saved."
+            raise LacewingError(f"{name} has no values", mend=mend)
+
+    def groups(self, name: str) -> Factor:
+        """A column that puts every row in a group."""
+        self.verify_kept(name)
+        refuse_rows(np.isnan(self.factor(name).codes), name, "every row needs a group")
+        return self.factor(name)
+
     def title(self, name: str) -> str:
         """For an axis or a heading."""
         return f"{name} ({self.units[name]})" if name in self.units else name

@@ -20,6 +20,7 @@ from lacewing.models.syntax import (
     Binary,
     Brackets,
     Call,
+    Line,
     Literal,
     Name,
     Node,
@@ -87,16 +88,19 @@ class Design:
                 self._offsets += args
             elif sign == "+" and callee == "s":
                 smoothed.append(read_smooth(node))
-                x, by, _ = smoothed[-1]
-                # What a smooth's penalty leaves free is a line, for each level of `by`.
-                common += [("+", x)] if by is None else [("+", by), ("+", Binary(by, ":", x))]
+                self._verify_smoothed(smoothed[-1][0])
             elif node == Name(".", is_quoted=False) and taken is not None:
                 common += [(sign, Name(name)) for name in table.frame if name not in taken]
             else:
                 common.append((sign, node))
+        # What a smooth's penalty leaves free is a line, for each level of `by`. The formula may have it already.
+        plain = {label for term in self._terms(_without_intercept(common)[1]) for label in term}
+        lines = [x if text_of(x) in plain else Line("s", (x,)) for x, _, _ in smoothed]
+        for line, (_, by, _) in zip(lines, smoothed, strict=True):
+            common += [("+", line)] if by is None else [("+", by), ("+", Binary(by, ":", line))]
         self.columns = self._columns([*common, *[("+", Literal(1, "1"))] * needs_intercept])
-        for x, by, size in smoothed:
-            self.smooths += self._smooths(x, by, size)
+        for line, (x, by, size) in zip(lines, smoothed, strict=True):
+            self.smooths += self._smooths(x, line, by, size)
         labels = [smooth.label for smooth in self.smooths]
         if len(set(labels)) < len(labels):
             raise LacewingError(f"the formula has {max(labels, key=labels.count)} twice")
@@ -181,21 +185,24 @@ class Design:
             refuse_rows(np.isnan(total), text_of(node), "an offset must be known")
         return total
 
-    def _smooths(self, x: Node, by: Node, size: int | None) -> Iterator[Smooth]:
-        parts = [self._part(text_of(node)) for node in ([x] if by is None else [x, by])]
-        across = parts[0]
-        if not isinstance(across, Part) or not isinstance(parts[-1], Part) or across.covariate.levels:
+    def _verify_smoothed(self, x: Node) -> None:
+        if isinstance(values := self.evaluator.values(x), Factor):
             raise LacewingError(f"a smooth needs numbers, unlike {text_of(x)}", mend="For groups, write (1|group).")
-        for part in (across, parts[-1]):
-            _refuse_gaps(part.covariate.values, part.name)
-        basis, label = ThinPlate(across.name, across.of(across.covariate.values), size), f"s({across.name})"
-        if by is None:
-            yield Smooth(label, Column((across,)), Column(()), basis)
-            return
-        levels = range(1, len(parts[-1].covariate.levels) + 1) if parts[-1].covariate.levels else [0]
+        _refuse_gaps(values, text_of(x))
+
+    def _smooths(self, x: Node, line: Node, by: Node, size: int | None) -> Iterator[Smooth]:
+        across, factor = (self._part(text_of(node)) for node in (line, line if by is None else by))
+        if not isinstance(across, Part) or not isinstance(factor, Part):
+            raise LacewingError(f"the smooth of {text_of(x)} cannot hold a spline")
+        _refuse_gaps(factor.covariate.values, factor.name)
+        values = across.of(across.covariate.values)
+        basis, origin = ThinPlate(text_of(x), values, size), float((self.evaluator.numbers(x) - values).mean())
+        levels = range(1, len(factor.covariate.levels) + 1) if factor.covariate.levels else [0]
         _limit_columns(len(levels) * basis.size)
-        for part in map(parts[-1].at, levels):
-            yield Smooth(f"{label}:{part.label}", Column((across,)), Column((part,)), basis)
+        for level in levels:
+            yield Smooth(
+                text_of(x), origin, Column((across,)), Column(() if by is None else (factor.at(level),)), basis
+            )
 
     def _groupings(self, bar: Node) -> Iterator[Grouping]:
         columns = self._columns(list(_summands(bar.left)))
@@ -209,12 +216,7 @@ class Design:
                 yield Grouping(name, groups, together, term)
 
     def _columns(self, summands: list[tuple[str, Node]]) -> list[Column]:
-        has_intercept, rest = True, []
-        for sign, node in summands:
-            if isinstance(node, Literal) and node.value in (0, 1):
-                has_intercept = (sign == "+") == (node.value == 1)
-            else:
-                rest.append((sign, node))
+        has_intercept, rest = _without_intercept(summands)
         terms = self._terms(rest)
         parts = {label: self._part(label) for term in terms for label in term}
         widths = [math.prod(_width(parts[label]) for label in term) for term in terms]
@@ -236,7 +238,7 @@ class Design:
             return _combined(self._expanded(node.left), node.sign, self._expanded(node.right))
         if (power := _whole_power(node)) and isinstance(node.left, Brackets) and len(columns_in(node)) > 1:
             return reduce(lambda left, right: _combined(left, "*", right), [self._expanded(node.left)] * power)
-        if split_call(node)[0] == "s":
+        if split_call(node)[0] == "s" and not isinstance(node, Line):
             mend = "Add it to the other terms. For a curve in each group, write s(x, by=group)."
             raise LacewingError(f"{text_of(node)} cannot be part of another term", mend=mend)
         if not isinstance(node, Name | Call):
@@ -269,6 +271,17 @@ class Design:
             self.covariates |= {covariate.label: covariate for covariate in own}
             self._splines[label] = spline, Expansion(tuple(own))
         return self._splines[label][1]
+
+
+def _without_intercept(summands: list[tuple[str, Node]]) -> tuple[bool, list[tuple[str, Node]]]:
+    """Whether there is one, and the other summands."""
+    has_intercept, rest = True, []
+    for sign, node in summands:
+        if isinstance(node, Literal) and node.value in (0, 1):
+            has_intercept = (sign == "+") == (node.value == 1)
+        else:
+            rest.append((sign, node))
+    return has_intercept, rest
 
 
 def _refuse_gaps(values: Floats, name: str) -> None:

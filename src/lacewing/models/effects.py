@@ -12,7 +12,7 @@ from lacewing.api.model import Fit
 from lacewing.common.arrays import Floats, Ints
 from lacewing.common.errors import LacewingError
 from lacewing.common.options import Chosen, names_among
-from lacewing.models.columns import Columns, level_name, refuse_rows
+from lacewing.models.columns import Columns, level_name
 from lacewing.models.measures import Measure
 from lacewing.models.predictor import Predictors
 from lacewing.results.estimates import estimates
@@ -56,9 +56,7 @@ class Averaging:
             raise LacewingError(f"by and at must give 1 to {MOST_RESULTS:,} combinations")
 
     def _groups(self) -> Iterator[tuple[tuple[str, ...], Ints]]:
-        factors = [self.table.factor(name) for name in self.by]
-        for name, factor in zip(self.by, factors, strict=True):
-            verify_kept(name, factor.codes)
+        factors = [self.table.groups(name) for name in self.by]
         if not factors:
             yield (), np.arange(len(self.table))
             return
@@ -90,14 +88,6 @@ class Averaging:
         return np.array(
             [measure.summed(linear, rows, weights[rows] / self.weights[rows].sum()) for _, rows in self.groups]
         )
-
-
-def verify_kept(name: str, codes: Floats) -> None:
-    """Of a column that sorts rows into groups."""
-    if np.isnan(codes).all():
-        mend = "A saved fit holds only the columns that its model used. Use the fit before it is saved."
-        raise LacewingError(f"{name} has no values", mend=mend)
-    refuse_rows(np.isnan(codes), name, "every row needs a group")
 
 
 def effect_table(fit: Fit, measure: Measure, over: Averaging, name: str, between: Any, level: float) -> pd.DataFrame:

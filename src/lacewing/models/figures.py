@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 SIZE = (7.2, 4.0)  # inches
 MOST_CURVES = 8
-MOST_TICKS = 30
+MOST_TICKS, MOST_RUGGED = 30, 500
 MOST_INSIDE = 3  # entries of a legend that lies over the panel
 
 
@@ -56,15 +56,20 @@ class Canvas:
         if label:
             self._legend[label] = line
 
-    def points(self, x: ArrayLike, y: ArrayLike, series: int | None = None) -> None:
+    def points(self, x: ArrayLike, y: ArrayLike, series: int | None = None, alpha: float = 0.45) -> None:
         colour = "black" if series is None else self.colour(series)
-        self.axes.plot(x, y, "o", color=colour, markersize=3.5, alpha=0.45, markeredgewidth=0)
+        self.axes.plot(x, y, "o", color=colour, markersize=3.5, alpha=alpha, markeredgewidth=0)
 
     def averages(self, x: ArrayLike, y: ArrayLike, series: int | None = None) -> None:
         """Of the data, in bins."""
         colour = "black" if series is None else self.colour(series)
         self.axes.plot(x, y, "x", color=colour, markersize=6, markeredgewidth=1.3, zorder=4)
         self._remarks["observed"] = {"marker": "x", "linestyle": ""}
+
+    def rug(self, x: np.ndarray, series: int) -> None:
+        """Ticks along the bottom, at these sorted values."""
+        x, place = x[:: 1 + len(x) // MOST_RUGGED], self.axes.get_xaxis_transform()
+        self.axes.plot(x, np.zeros(len(x)), "|", color=self.colour(series), alpha=0.4, transform=place)
 
     def steps(self, x: ArrayLike, y: ArrayLike, series: int | None, label: str) -> None:
         self.axes.step(x, y, where="post", color="black" if series is None else self.colour(series), linewidth=0.8)
@@ -92,9 +97,10 @@ class Canvas:
         self.points(series.timeline.points[series.timeline.positions], series.y / series.exposure)
 
     def categories(self, names: list[str]) -> None:
-        shown = names if len(names) <= MOST_TICKS else []
-        turn = 90 if sum(map(len, shown)) > 60 else 0
-        self.axes.set_xticks(range(len(shown)), [self.text(name) for name in shown], rotation=turn)
+        from lacewing.results.panels import mark_levels
+
+        mark_levels(self.axes, names if len(names) <= MOST_TICKS else [])
+        self.axes.set_xlim(-0.6, len(names) - 0.4)
 
     def finish(self) -> "Figure":
         from matplotlib.lines import Line2D

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from lacewing.common.arrays import Floats, Ints
-from lacewing.models.predictor import Linear
+from lacewing.api.model import Fit
+from lacewing.common.arrays import Floats, Ints, Mask
+from lacewing.common.errors import LacewingError
+from lacewing.models.columns import Columns
+from lacewing.models.predictor import Linear, Predictors
 
 CELLS = 2**15  # of draws by rows at a time, which stay in the processor's cache
 FEWEST_ROWS = 16
@@ -50,3 +53,22 @@ class Measure:
 def parts_of(predictors: list[Linear], count: int) -> Iterator[slice]:
     step = max(FEWEST_ROWS, CELLS // max(1, len(predictors[0].coefficients)))
     return (slice(start, start + step) for start in range(0, count, step))
+
+
+class Representatives:
+    """A few fitted rows that stand for many, taken evenly from the lowest predictor to the highest."""
+
+    def __init__(self, predictors: Predictors, fit: Fit, weights: Floats) -> None:
+        rows = np.flatnonzero(predictors.is_complete & (weights > 0))
+        if not len(rows):
+            raise LacewingError("no row has all its covariates")
+        first = predictors.at(fit, Columns(predictors.table.frame.iloc[rows]))[0]
+        self._order, self._weights = rows[np.argsort(first.averaged().at()[0], kind="stable")], weights
+
+    def of(self, members: Mask, most: int) -> tuple[Ints, Floats]:
+        """Rows, and their shares. A group with no complete row is stood for by all."""
+        rows = self._order[members[self._order]] if members[self._order].any() else self._order
+        shares = self._weights[rows] / self._weights[rows].sum()
+        if len(rows) <= most:
+            return rows, shares
+        return rows[np.searchsorted(np.cumsum(shares), (np.arange(most) + 0.5) / most)], np.full(most, 1 / most)

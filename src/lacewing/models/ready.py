@@ -4,6 +4,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import xarray as xr
 
 from lacewing.analysis.prediction import generator_for
 from lacewing.api.model import Fit, Model, ReadsTables
+from lacewing.api.report import Drawing, Findings
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.common.options import Chosen, names_among
@@ -20,11 +22,14 @@ from lacewing.models.columns import Columns
 from lacewing.models.imputed import fill
 from lacewing.models.new_rows import Drawn, Response, by_row
 from lacewing.models.script import Script
+from lacewing.models.write_up import Term, coefficient_table, describe_priors
 from lacewing.target.monitoring import choose_recorded
 from lacewing.target.quantities import Quantity
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+MOST_LISTED = 30  # elements of a variable in a table of coefficients
 
 
 class ReadyModel(ReadsTables):
@@ -93,6 +98,36 @@ class ReadyModel(ReadsTables):
         rows = self._rows(self._table.frame if table is None else table)
         return by_row(fit, self._response(fit, rows, generator_for(fit.run, None), ()).values)
 
+    def _figure(self, fit: Fit, kind: str, **options: Any) -> "Figure":
+        if kind != "effects" or options["x"] or options["by"]:
+            raise LacewingError(f"this plot of {kind} needs a fit of regression or survival")
+        return self.plot(fit, level=options["level"])
+
+    def _labels_in(self, column: str) -> Any:
+        return self._table.groups(column).codes
+
+    def _description(self) -> str:
+        gaps = [notice for notice in self._script.notices if " is missing " in notice]
+        return " ".join([*self._sentences(), *gaps, describe_priors(self.priors)])
+
+    def _sentences(self) -> list[str]:
+        """Of the model, before its priors."""
+        return [f"We fitted this Bayesian model to {len(self._table):,} rows: {self._script.title}."]
+
+    @property
+    def _terms(self) -> Mapping[str, Term]:
+        return {}
+
+    def _coefficients(self, fit: Fit, level: float) -> pd.DataFrame:
+        """Curves and imputed values are no coefficients."""
+        sizes = {name: pick.columns.size for name, pick in fit.table.variables.items()}
+        names = [n for n in self.featured if n in sizes and n != "y" and (self._terms or sizes[n] <= MOST_LISTED)]
+        return coefficient_table(fit, names, self._terms, level)
+
+    def _findings(self, fit: Fit) -> Findings:
+        answer = Drawing("The answer over the data", "", partial(self.plot, fit))
+        return Findings([answer], [], fit.coefficients)
+
     def _recorded(self, monitor: str | Iterable[str] | None) -> tuple[list[Quantity], list[str]]:
         """By default the results in their order, then the other unknowns. A fixed parameter is still a result."""
         if monitor is not None:
@@ -103,6 +138,8 @@ class ReadyModel(ReadsTables):
         return choose_recorded([*results, *(other for other in by_name.values() if other.unknown.any())], None)
 
     def _verify_own(self, fit: Fit) -> None:
+        if isinstance(fit, Fit) and vars(fit).get("_ready") is self:  # made again from a saved fit
+            return
         is_own = isinstance(fit, Fit) and fit.run.model_text == self.source
         if not (is_own and all(np.array_equal(fit.run.data[k], v, equal_nan=True) for k, v in self.data.items())):
             raise LacewingError("this needs a fit of the same model", mend="Pass the result of model.sample().")

@@ -1,5 +1,6 @@
 """Generalised linear and additive models, with or without effects that vary by group."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from lacewing.analysis.explained import r2_of_means
+from lacewing.analysis.prediction import generator_for
 from lacewing.api.model import Fit
+from lacewing.api.report import Drawing
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.models.categories import drawn_positions, mean_score, ordered_probabilities, unordered_probabilities
@@ -32,6 +36,8 @@ from lacewing.models.selection import write_selection
 from lacewing.models.shrinkage import read_shrinkage
 from lacewing.models.syntax import parse_terms, text_of
 from lacewing.models.transforms import Evaluator, columns_in
+from lacewing.models.write_up import describe_terms
+from lacewing.results.replications import Replications
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -250,16 +256,98 @@ class Regression(FormulaModel):
             y=y.assign_attrs(categories=dict(zip(categories.levels, categories.scores.tolist(), strict=True)))
         )
 
+    def _r2(self, fit: Fit) -> Floats:
+        outcome, measure = self._outcome, self._measure(fit)
+        if measure.axis:
+            raise LacewingError("categories with no order have no variance, and so no R²", mend="Use loo or kfold.")
+        y = outcome.in_own_terms(outcome.y)
+        rows = np.flatnonzero(~np.isnan(y) & self._predictors.is_complete & (self._weights > 0))
+        if not len(rows) or not np.ptp(y[rows]):
+            raise LacewingError(f"{self._name} does not vary among the complete rows, so there is nothing to explain")
+        linear, trials = self._predictors.at(fit, self._rows(self._table.frame.iloc[rows])), outcome.known.get("trials")
+        means = measure.in_parts(linear, np.arange(len(rows)))
+        if trials is not None:
+            means = ((part, values * trials[rows[part]]) for part, values in means)
+        return r2_of_means(y[rows], self._weights[rows], means)
+
+    def _replications(self, fit: Fit, redraw: Sequence[str], seed: int | None) -> Replications:
+        outcome, rng = self._outcome, generator_for(fit.run, seed)
+        rows, remark = self._checked_rows(~np.isnan(outcome.y), rng)
+        drawn = self._response(fit, self._rows(self._table.frame.iloc[rows]), rng, redraw).simulate(fit, rng)["y"]
+        levels = {float(code): level for code, level in (outcome.levels or {}).items()}
+        return Replications(
+            self._table.title(self._name), outcome.y[rows], drawn, "y", rows, self._weights[rows], levels, remark=remark
+        )
+
+    @property
+    def _scale_name(self) -> str:
+        law = self._family
+        if self._outcome.categories:
+            return "log odds of a higher category" if law.link is LOGIT else f"the {law.link.name} scale"
+        return (
+            self._name if law.link is IDENTITY else "log odds" if law.link is LOGIT else f"{law.link.name} {self._name}"
+        )
+
+    @property
+    def _ratio(self) -> str:
+        law = self._family
+        if law.link is LOG:
+            return {Values.COUNT: "rate ratio", Values.SUCCESSES: "risk ratio"}.get(law.values, "ratio")
+        if law.link is LOGIT:
+            return "odds ratio"
+        return "hazard ratio" if law.link.name == "cloglog" and law.values is Values.SUCCESSES else ""
+
+    def _sentences(self) -> list[str]:
+        law, outcome, (first, *others) = self._family, self._outcome, self._formulas
+        count = self._weights[~np.isnan(outcome.y)].sum()
+        kind = {"Ordinal": "cumulative ordinal", "Categorical": "multinomial"}.get(law.title, law.title)
+        kind = re.sub(r"^(?!Gaussian|Student|Bernoulli|Poisson)\w", lambda letter: letter[0].lower(), kind)
+        weighted = f", as {len(outcome.y):,} weighted rows" if outcome.is_weighted else ""
+        return [
+            f"We modelled {self._name} ({count:,.10g} observations{weighted}) by Bayesian {kind} regression with the "
+            f"{law.link.name} link: {first}.",
+            *(f"The {_LINK_OF[text.split()[0]].name} of {text.replace(' ~ ', ' followed ', 1)}." for text in others),
+            *outcome.notices,
+            *(["The standard error of each row was taken as known."] if "se" in outcome.known else []),
+            *(
+                ["A selection model let the chance of being seen depend on the response."]
+                if "seen" in self.data
+                else []
+            ),
+            *describe_terms(self._predictors),
+        ]
+
+    def _answers(self, fit: Fit) -> list[Drawing]:
+        has_others = len(self._predictors.inputs) > 1 or self._predictors.groupings
+        caption = (
+            "The model's answer is averaged over the rows, each with its own other covariates." if has_others else ""
+        )
+        return [
+            Drawing(f"{self._name} by {x}" if x else self._name, caption, partial(fit.plot.effects, x or None))
+            for x in self._reported or [""]
+        ]
+
+    def _conditional(self, fit: Fit, x: str | None, by: str | None, level: float) -> "Figure":
+        return self._plot(fit, x, by, level, is_averaged=True)
+
     def plot(self, fit: Fit, x: str | None = None, by: str | None = None, *, level: float = 0.95) -> "Figure":
-        """The mean response against the column `x`, for each level of the factor `by`, over the data."""
+        """The mean response against the column `x`, for each level of the factor `by`, over the data.
+
+        Other covariates are typical, and groups have no effects. `fit.plot.effects` averages over them instead.
+        """
         self._verify_own(fit)
+        return self._plot(fit, x, by, level, is_averaged=False)
+
+    def _plot(self, fit: Fit, x: str | None, by: str | None, level: float, is_averaged: bool) -> "Figure":
         categories = self._outcome.categories if by is None or not self._is_ordinal else None
         observed = self._outcome.y if categories else self._outcome.on_mean_scale
         is_coarse = bool(self._outcome.categories) or bool(np.isin(observed[~np.isnan(observed)], (0, 1)).all())
         seen = Seen(
             observed, self._weights * self._outcome.known.get("trials", 1), is_coarse or self._outcome.is_weighted
         )
-        return plot_regression(self._predictors, fit, self._measure(fit, categories is not None), seen, x, by, level)
+        return plot_regression(
+            self._predictors, fit, self._measure(fit, categories is not None), seen, x, by, level, is_averaged
+        )
 
     def shrinkage_path(self, penalties: Sequence[float] | None = None, **options: Any) -> pd.DataFrame:
         """The posterior mean of each shrunk coefficient, standardised, at each penalty. `options` go to `sample`."""

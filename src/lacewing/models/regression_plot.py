@@ -10,15 +10,16 @@ from lacewing.api.model import Fit
 from lacewing.common.arrays import Floats, Mask
 from lacewing.common.errors import LacewingError
 from lacewing.common.wording import listing
+from lacewing.models.columns import Columns
 from lacewing.models.figures import Canvas
-from lacewing.models.measures import Measure
+from lacewing.models.measures import Measure, Representatives
 from lacewing.models.predictor import Predictors
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-GRID, BINS, ROWS_A_BIN = 80, 10, 15
-MOST_POINTS = 3_000
+GRID, BINS, ROWS_A_BIN = 60, 10, 15
+MOST_POINTS, MOST_AVERAGED = 3_000, 2_400  # rows that are drawn, and that a whole curve is averaged over
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,14 @@ class Seen:
         rows = rows & np.isfinite(at) & np.isfinite(self.values) & (self.weights > 0)
         at, values, weights, rng = at[rows], self.values[rows], self.weights[rows], np.random.default_rng(0)
         if not self.averaged:
+            is_crowded = len(at) > (30 * len(np.unique(at)) if is_level else 1_000)
             shown = rng.permutation(len(at))[:MOST_POINTS] if len(at) > MOST_POINTS else slice(None)
-            canvas.points((at + is_level * rng.uniform(-0.05, 0.05, len(at)))[shown], values[shown], series)
+            canvas.points(
+                (at + is_level * rng.uniform(-0.08, 0.08, len(at)))[shown],
+                values[shown],
+                series,
+                0.2 if is_crowded else 0.45,
+            )
         elif len(at):
             count = int(np.clip(weights.sum() // ROWS_A_BIN, 2, BINS))
             is_few = is_level or len(np.unique(at)) <= BINS
@@ -45,9 +52,19 @@ class Seen:
 
 
 def plot_regression(
-    predictors: Predictors, fit: Fit, measure: Measure, seen: Seen, x: str | None, by: str | None, level: float
+    predictors: Predictors,
+    fit: Fit,
+    measure: Measure,
+    seen: Seen,
+    x: str | None,
+    by: str | None,
+    level: float,
+    is_averaged: bool,
 ) -> "Figure":
-    """Where the measure has categories, what was seen is their positions."""
+    """What is not shown is averaged over the fitted rows, or else is typical, in a group with no effects.
+
+    Where the measure has categories, what was seen is their positions.
+    """
     table, inputs = predictors.table, predictors.inputs
     for column in {x, by} - {None, *inputs}:
         raise LacewingError(
@@ -73,22 +90,33 @@ def plot_regression(
         grid = list(across)
         canvas.along(table, x)
 
-    def draws_at(setting: dict[str, object]) -> Floats:
-        rows = predictors.completed(pd.DataFrame({x: predictors.values_of(x, grid) if is_level else grid} | setting))
-        return measure.at(predictors.at(fit, rows, groups=False))
+    values = predictors.values_of(x, grid) if is_level else grid
+    representatives = Representatives(predictors, fit, seen.weights) if is_averaged else None
+
+    def draws_at(setting: dict[str, object], members: Mask) -> Floats:
+        if representatives is None:
+            rows = predictors.completed(pd.DataFrame({x: values} | setting))
+            return measure.at(predictors.at(fit, rows, groups=False))
+        own, shares = representatives.of(members, max(1, MOST_AVERAGED // len(values)))
+        frame = table.frame.iloc[np.tile(own, len(values))].reset_index(drop=True)
+        for name, value in ({x: pd.Series(values).repeat(len(own)).array} | setting).items():
+            frame[name] = value
+        linear, blocks = predictors.at(fit, Columns(frame)), np.arange(len(frame)).reshape(len(values), -1)
+        return np.stack([measure.summed(linear, block, shares) for block in blocks], axis=1)
 
     everyone, curves = np.ones(len(at), bool), list[tuple[str, Floats, Seen, Mask]]()
     if measure.axis:
-        draws = draws_at({})
+        draws = draws_at({}, everyone)
         for k, label in enumerate(measure.labels):
             shares = Seen(np.where(np.isnan(seen.values), np.nan, seen.values == k + 1), seen.weights, True)
             curves.append((label, draws[:, :, k], shares, everyone))
     elif by:
         groups = predictors.factor(by)
         for k, (label, value) in enumerate(zip(groups.levels, predictors.values_of(by, groups.levels), strict=True)):
-            curves.append((f"{by}={label}", draws_at({by: value}), seen, groups.codes == k + 1))
+            members = groups.codes == k + 1
+            curves.append((f"{by}={label}", draws_at({by: value}, members), seen, members))
     else:
-        curves.append(("", draws_at({}), seen, everyone))
+        curves.append(("", draws_at({}, everyone), seen, everyone))
     for series, (label, draws, own, rows) in enumerate(curves):
         shift = 0.7 * ((series + 0.5) / len(curves) - 0.5) if is_level else 0
         (canvas.intervals if is_level else canvas.band)(across + shift, draws, series, label)

@@ -73,12 +73,17 @@ class ThinPlate:
 class Smooth:
     """A curve in `x`, times `by`, which is 1, a number or a level's indicator."""
 
-    label: str
+    name: str
+    origin: float  # the value of the variable `name` at which `x` is 0
     x: Column
     by: Column
     basis: ThinPlate
     role: str = ""  # as a grouping's
     node: str = "w"
+
+    @property
+    def label(self) -> str:
+        return f"s({self.name})" + f":{self.by.label}" * bool(self.by.parts)
 
     def matrix(self, x: Floats, by: Floats) -> Floats:
         return self.basis.at(x) * by[:, None]

@@ -1,19 +1,23 @@
 """Lifetimes with censoring: a regression on log time, or proportional hazards."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from lacewing.analysis.prediction import generator_for
 from lacewing.api.model import Fit
+from lacewing.api.report import Drawing
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.models.coefficients import Scale
 from lacewing.models.columns import Columns, refuse_rows, verify_choice
 from lacewing.models.design import Design, split_formula
 from lacewing.models.families import give_response
+from lacewing.models.figures import MOST_CURVES
 from lacewing.models.formula_model import FormulaModel
 from lacewing.models.hazards import LifetimeLaw, LogNormal, Piecewise, Weibull, write_baseline
 from lacewing.models.imputed import Origin
@@ -27,6 +31,9 @@ from lacewing.models.script import Script, comment, loop
 from lacewing.models.survival_plot import plot_survival
 from lacewing.models.syntax import text_of
 from lacewing.models.transforms import columns_in
+from lacewing.models.write_up import describe_terms
+from lacewing.results.replications import Replications
+from lacewing.target.joint import Elements
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -181,7 +188,8 @@ class Survival(FormulaModel):
             return Weibull(1.0)
         return (Weibull if self._family == "weibull" else LogNormal)(draws_of(fit, "sigma")[:, None])
 
-    def _measure(self, fit: Fit, categories: bool = False, time: Any = None) -> Measure:
+    def _measure(self, fit: Fit, categories: bool = False, time: Any = None, since: float = 0.0) -> Measure:
+        """The probability of outliving a time is that of one who has lived to the time `since`."""
         if categories:
             raise LacewingError("the option categories is for an ordinal or categorical family")
         law, name = self._law(fit), self._table.title(self._name)
@@ -192,7 +200,8 @@ class Survival(FormulaModel):
         refuse_rows(~(grid >= 0), "times", "a time must be zero or more", grid)
 
         def surviving(etas: list[Floats]) -> Floats:
-            return np.stack([np.exp(-law.cumulative(etas[0], grid[k : k + 1])) for k in range(len(grid))], axis=-1)
+            before = law.cumulative(etas[0], np.array([since]))
+            return np.stack([np.exp(before - law.cumulative(etas[0], at)) for at in grid[:, None]], axis=-1)
 
         return Measure("probability of surviving", surviving, "time", grid.tolist())
 
@@ -203,6 +212,84 @@ class Survival(FormulaModel):
     def _new_table(self, data: Any) -> Any:
         """A program that states its likelihood cannot simulate from it."""
         return self._table.frame if data is None and self._is_by_hazard else super()._new_table(data)
+
+    def _replications(self, fit: Fit, redraw: Sequence[str], seed: int | None) -> Replications:
+        """A censored lifetime is drawn within its limits, and every replication outlives its row's entry."""
+        lifetimes, law, rng = self._lifetimes, self._law(fit), generator_for(fit.run, seed)
+        rows, remark = self._checked_rows(~lifetimes.is_unknown, rng)
+        eta = self._predictors.at(fit, self._rows(self._table.frame.iloc[rows]), rng, redraw)[0].at()
+        entry, lower, upper = (
+            law.cumulative(eta, times[rows]) for times in (lifetimes.entry, lifetimes.lower, lifetimes.upper)
+        )
+        within = law.time(eta, lower - np.log1p(rng.random(len(rows)) * np.expm1(lower - upper)))
+        is_drawn = ~lifetimes.is_seen[rows]
+        observed = np.where(
+            is_drawn, within[rng.integers(len(eta), size=len(rows)), np.arange(len(rows))], lifetimes.lower[rows]
+        )
+        if is_drawn.any():
+            remark += f" The {is_drawn.sum():,} censored times are completed by the model, which flatters it."
+        drawn = law.time(eta, entry + rng.standard_exponential(eta.shape))
+        return Replications(
+            self._table.title(self._name), observed, drawn, "y", rows, is_drawn=is_drawn, remark=remark.strip()
+        )
+
+    def _r2(self, fit: Fit) -> None:
+        if self._is_by_hazard:
+            raise LacewingError("R² needs whole lifetimes, from a family other than cox", mend="Use loo or kfold.")
+
+    def _without(self, observations: Elements) -> dict[str, Floats]:
+        """A row that is left out is at risk for no time, or has no limits."""
+        data, rows = {name: np.array(values) for name, values in self.data.items()}, observations.positions
+        if not self._is_by_hazard:
+            data["y"][rows] = np.nan
+            if "censored" in data:
+                data["limits"][np.isin(data["censored"] - 1, rows)] = 0, np.inf
+            return data
+        for name, value in {"event": 0, "late": 1, "start.k": 1, "end.k": 1, "start.in": 0, "end.in": 0}.items():
+            if name in data:
+                data[name][rows] = value
+        if "start" in data:
+            data["start"][rows] = data["end"][rows]
+        return data
+
+    @property
+    def _scale_name(self) -> str:
+        return "log hazard" if self._family == "cox" else f"log {self._name}"
+
+    @property
+    def _ratio(self) -> str:
+        return "hazard ratio" if self._family == "cox" else "time ratio"
+
+    def _sentences(self) -> list[str]:
+        lifetimes, family = self._lifetimes, self._family
+        kind = f"{_TITLES[family] if family == 'weibull' else _TITLES[family].lower()} accelerated failure time"
+        events, rows = int(np.isfinite(lifetimes.upper).sum()), int((~lifetimes.is_unknown).sum())
+        found = [
+            f"We modelled the time to the event ({events:,} events in {rows:,} rows) by Bayesian "
+            f"{'proportional hazards' if family == 'cox' else kind} regression: {self._formulas[0]}."
+        ]
+        if family == "cox":
+            found.append(f"The baseline hazard was constant within each of {len(self._edges) - 1} intervals.")
+        if lifetimes.entry.any():
+            found.append("Each row was at risk only from its start.")
+        return [*found, *describe_terms(self._predictors)]
+
+    def _answers(self, fit: Fit) -> list[Drawing]:
+        caption = "Each curve is the model's average over the rows of its group, so it should follow their steps."
+        return [
+            Drawing(f"Survival by {x}" if x else "Survival", caption, partial(self.plot, fit, by=x or None))
+            for x in [
+                x
+                for x in self._reported
+                if not self._predictors.has_levels(x) or len(self._predictors.factor(x).levels) <= MOST_CURVES
+            ]
+            or [""]
+        ]
+
+    def _conditional(self, fit: Fit, x: str | None, by: str | None, level: float) -> "Figure":
+        if x and by:
+            raise LacewingError("survival curves are for the groups of one column", mend="Give x or by.")
+        return self.plot(fit, by=x or by, level=level)
 
     def curves(self, fit: Fit, at: Any = None, times: ArrayLike | None = None) -> xr.DataArray:
         """Draws of the probability of outliving each time, with dims (chain, draw, row, time), for the table `at`.
@@ -217,5 +304,6 @@ class Survival(FormulaModel):
     def plot(self, fit: Fit, at: Any = None, *, by: str | None = None, level: float = 0.95) -> "Figure":
         """Survival curves over the data's steps: for the rows of `at`, or the average in each level of a factor."""
         self._verify_own(fit)
-        measure = self._measure(fit, time=np.linspace(0, self._lifetimes.last, GRID))
+        since = self._lifetimes.entry[~self._lifetimes.is_unknown].min()  # the data say nothing of earlier times
+        measure = self._measure(fit, time=np.linspace(since, self._lifetimes.last, GRID), since=since)
         return plot_survival(self._predictors, fit, measure, self._lifetimes, at, by, level)

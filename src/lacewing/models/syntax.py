@@ -52,6 +52,11 @@ class Call:
     args: tuple[Node, ...]
 
 
+@dataclass
+class Line(Call):
+    """The straight part of the smooth s(x), which is x less its mean."""
+
+
 @v_args(inline=True)
 class _TreeBuilder(Transformer_NonRecursive):
     def name(self, token: Token) -> Name:

@@ -14,6 +14,7 @@ from lacewing.models.syntax import (
     Binary,
     Brackets,
     Call,
+    Line,
     Literal,
     Node,
     Unary,
@@ -108,6 +109,8 @@ class Evaluator:
         if isinstance(node, Binary) and node.sign in _OPERATORS:
             return _OPERATORS[node.sign], [node.left, node.right]
         callee, args, named = split_call(node)
+        if isinstance(node, Line):
+            return lambda values: self._centred(node, values), args
         if callee is None or callee in _FACTORS:
             raise LacewingError(f"a number is needed in place of {text_of(node)}")
         if callee not in TRANSFORMS:

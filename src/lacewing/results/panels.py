@@ -1,6 +1,7 @@
 """Single panels, drawn on Matplotlib axes from ArviZ's estimates. A series has shape (chain, draw)."""
 
 from math import ceil
+from typing import Any
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -28,6 +29,19 @@ def literal(label: str) -> str:
     if len(label) > LONGEST_LABEL:
         label = f"{label[: LONGEST_LABEL - 13]}…{label[-12:]}"
     return "".join(c if c.isprintable() else " " for c in label).replace("$", r"\$")
+
+
+def mark_levels(axes: Axes, labels: list[str], at: np.ndarray | None = None) -> None:
+    """Long names are slanted, so that they do not run together."""
+    at = np.arange(len(labels)) if at is None else at
+    is_crowded = max(map(len, labels), default=0) * len(labels) > 75
+    style: dict[str, Any] = {
+        "rotation": 30 if len(labels) <= 12 else 90,
+        "ha": "right",
+        "va": "center",
+        "rotation_mode": "anchor",
+    }
+    axes.set_xticks(at, [literal(label) for label in labels], **(style if is_crowded else {}))
 
 
 def chain_colour(chain: int) -> str:

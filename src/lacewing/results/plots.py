@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from math import ceil
 from typing import Any
 
@@ -33,10 +35,25 @@ SKEWED = 5  # ratio of the largest draw to the median
 PANELS, FOREST_ROWS, PAIRS = (6, 36), (40, 200), (4, 8)
 
 
+_ARE_BARE = ContextVar("are_bare", default=False)
+
+
 def pyplot_figure(**options: Any) -> Figure:
+    if _ARE_BARE.get():
+        return Figure(**options)
     from matplotlib import pyplot
 
     return pyplot.figure(**options)
+
+
+@contextmanager
+def bare_figures() -> Iterator[None]:
+    """Figures made within this open no window, and need no closing."""
+    token = _ARE_BARE.set(True)
+    try:
+        yield
+    finally:
+        _ARE_BARE.reset(token)
 
 
 class Plots:
@@ -45,11 +62,10 @@ class Plots:
     Given no names, a plot shows the worst quantities of a run that failed, and the first elements of each variable.
     """
 
-    def __init__(self, fit: Results, new_figure: Callable[..., Figure] = pyplot_figure) -> None:
+    def __init__(self, fit: Results) -> None:
         if not fit.draws.values.size:
             raise LacewingError("The fit has no draws to plot.")
         self._fit = fit
-        self._new_figure = new_figure
 
     def trace(self, names: Names | None = None, *, warmup: bool = True) -> Figure:
         """Each chain's path and density. Divergences are ticked, and any kept warm-up is shaded."""
@@ -199,7 +215,7 @@ class Plots:
         return table.take(table.leading(limits[1]))
 
     def _grid(self, rows: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Figure, NDArray]:
-        figure = self._new_figure(figsize=size, layout="constrained")
+        figure = pyplot_figure(figsize=size, layout="constrained")
         grid = figure.subplots(rows, columns, squeeze=False, **options)
         for axes in grid.flat:
             axes.spines[["top", "right"]].set_visible(False)
