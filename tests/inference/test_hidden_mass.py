@@ -143,8 +143,9 @@ def test_modes_of_like_mass_fail_the_verdict(name, seed):
     assert_fails(fitted(TWO_MODES[name], {"y": 1}, seed, draws=500), "chains disagree")
 
 
-def test_one_chain_is_told_of_another_mode():
-    assert_fails(fitted(TWO_MODES["mirror"], {"y": 1}, chains=1), "another mode")
+@pytest.mark.parametrize("name", ["mirror", "product", "scales"])
+def test_one_chain_is_told_of_another_mode(name):
+    assert_fails(fitted(TWO_MODES[name], {"y": 1}, chains=1), "another mode")
 
 
 FAR_MODE = {

@@ -7,7 +7,7 @@ import numpy as np
 from lacewing.common.arrays import Floats
 from lacewing.inference.chain import Chain
 from lacewing.inference.metric import fit_metric
-from lacewing.inference.sites import position_for
+from lacewing.inference.sites import position_for, window_for
 
 POINTS_BETWEEN = 15
 DEEPEST_DIP = 3.0  # in log density, that a chain crosses with ease
@@ -45,13 +45,31 @@ def are_apart(chain: Chain, other: Chain, spread: float) -> bool:
 
     `spread` is the sd of the log density in the first chain's mode.
     """
-    dimension = chain.target.dimension
-    (ours, our_variance), (theirs, their_variance) = (np.array(c.moments())[:, dimension:] for c in (chain, other))
-    variance = np.minimum(our_variance + their_variance, np.minimum(our_variance, their_variance) + VARIANCE_OF_A_POINT)
-    if (np.abs(ours - theirs) > MOST_SDS_APART * np.sqrt(variance)).any():
+    if _differ_in_steps(chain, other):
         return True
+    dimension = chain.target.dimension
     path = np.linspace(chain.position, position_for(chain, other), POINTS_BETWEEN + 2)
     heights = np.nan_to_num(chain.evaluate("density", path, dimension)[0], nan=-np.inf, neginf=-np.inf)
     if heights.min() < min(heights[0], heights[-1]) - DEEPEST_DIP:
         return True
     return not abs(heights[0] - heights[-1]) <= DEEPEST_DIP + MOST_SDS_APART * spread
+
+
+def stay_apart(chain: Chain, window: Floats, other: Chain, their_window: Floats) -> bool:
+    """Whether their draws keep to separate ranges of an unknown or of height.
+
+    Two points on one curved ridge seem apart, as the line between them leaves it.
+    """
+    windows = [
+        np.column_stack([rows, chain.evaluate("density", rows, rows.shape[1])[0]])
+        for rows in (window, window_for(chain, other, their_window))
+    ]
+    (low, high), (their_low, their_high) = (np.quantile(each, [0.05, 0.95], axis=0) for each in windows)
+    return _differ_in_steps(chain, other) or not ((low <= their_high) & (their_low <= high)).all()
+
+
+def _differ_in_steps(chain: Chain, other: Chain) -> bool:
+    dimension = chain.target.dimension
+    (ours, our_variance), (theirs, their_variance) = (np.array(c.moments())[:, dimension:] for c in (chain, other))
+    variance = np.minimum(our_variance + their_variance, np.minimum(our_variance, their_variance) + VARIANCE_OF_A_POINT)
+    return bool((np.abs(ours - theirs) > MOST_SDS_APART * np.sqrt(variance)).any())

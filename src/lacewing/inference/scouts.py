@@ -12,7 +12,7 @@ import numpy as np
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.inference.chain import LP, Chain
-from lacewing.inference.modes import are_apart, log_mass, stepped_volume
+from lacewing.inference.modes import are_apart, log_mass, stay_apart, stepped_volume
 from lacewing.inference.pool import Pool
 from lacewing.inference.progress import Progress
 from lacewing.inference.starts import extent_of, find_start, scatter, start_at
@@ -89,7 +89,7 @@ class Scouting:
                 others.append(scout)
         if not others:
             return False
-        (own_mass, *weights), (_, *their_heights) = self._weigh([home, *others])
+        (own_mass, *weights), (_, *their_heights), (window, *windows) = self._weigh([home, *others])
         # A chain is the more easily spared if another is in its mode, and if its mass is low.
         is_alone = [all(are_apart(twin, o, spread) for o in known[:k]) for k, twin in enumerate(known)]
         spare = [k for k in np.lexsort((rough, is_alone)).tolist() if k != best or len(chains) == 1]
@@ -98,8 +98,10 @@ class Scouting:
                 if len(chains) > 1 or weights[k] > own_mass:
                     chains[place].take_place_of(others[k])
                     heights[place] = their_heights[k][-heights.shape[1] :]
-                if len(chains) == 1 and weights[k] < own_mass - LEAST_LOG_SHARE:
-                    self.warmup.doubts.append("There is another mode of like mass, which one chain cannot show.")
+        if len(chains) == 1 and max(weights) < own_mass - LEAST_LOG_SHARE:
+            rivals = [k for k, weight in enumerate(weights) if weight > own_mass + LEAST_LOG_SHARE]
+            if any(stay_apart(home, window, others[k], windows[k]) for k in rivals):
+                self.warmup.doubts.append("There is another mode of like mass, which one chain cannot show.")
         return max(weights) > own_mass - LEAST_LOG_SHARE
 
     def _new(self) -> Scout:
@@ -144,15 +146,15 @@ class Scouting:
         scouts = [(self._twin(home), point) for _, point in sorted(tops, key=lambda top: -top[0])[:MOST_SLOPES]]
         return [scout for scout, point in scouts if start_at(scout, point)]
 
-    def _weigh(self, scouts: list[Scout]) -> tuple[list[float], Floats]:
-        """Their log masses, and their log densities by draw."""
+    def _weigh(self, scouts: list[Scout]) -> tuple[list[float], Floats, list[Floats]]:
+        """Their log masses, and their log densities and positions by draw."""
         party, depth = self._party(scouts), SOLO_WINDOWS[-1][1]
         for size in WEIGHING_WINDOWS[:-1]:
             party.solo_window(size * party.factor, depth)
         stats, positions = party.draw(WEIGHING_WINDOWS[-1] * party.factor, depth, head_start=3)
         masses = [log_mass(*each) for each in zip(scouts, stats[..., LP], positions, strict=True)]
         is_usable = np.isfinite(masses) & ~np.array([scout.is_lost for scout in scouts])
-        return np.where(is_usable, masses, -np.inf).tolist(), stats[..., LP]
+        return np.where(is_usable, masses, -np.inf).tolist(), stats[..., LP], list(positions)
 
     def _note_blocked(self, scouts: list[Scout]) -> None:
         """An unknown that no update can move is not thereby constant, if it has been held at two values."""

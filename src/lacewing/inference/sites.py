@@ -51,10 +51,14 @@ class _Effects:
 
 def position_for(chain: Chain, other: Chain) -> Floats:
     """The other chain's point, in this one's centring."""
-    position = other.position.copy()
+    return window_for(chain, other, other.position[None])[0]
+
+
+def window_for(chain: Chain, other: Chain, window: Floats) -> Floats:
+    window = window.copy()
     if len(chain.target.effects):
-        position[chain.target.effects] = _Effects.measure(other, position[None]).scores(*chain.sites)[0]
-    return position
+        window[:, chain.target.effects] = _Effects.measure(other, window).scores(*chain.sites)
+    return window
 
 
 def refit_sites(chains: list[Chain], windows: list[Floats], for_each: Callable[..., Iterable[Any]] = map) -> None:
