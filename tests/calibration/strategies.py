@@ -213,4 +213,56 @@ STAN = {
     ),
 }
 
-STRATEGIES = BUGS | STAN
+CELLS = np.arange(64).reshape(8, 8)
+EDGES = np.hstack([[CELLS[:, :-1].ravel(), CELLS[:, 1:].ravel()], [CELLS[:-1].ravel(), CELLS[1:].ravel()]])
+LAPLACIAN = np.diag(np.bincount(EDGES.ravel())).astype(float)
+LAPLACIAN[EDGES[0], EDGES[1]] = LAPLACIAN[EDGES[1], EDGES[0]] = -1
+RATER, ITEM = np.random.default_rng(1).integers(260, size=(2, 1600))
+WALK = "s ~ dlnorm(-1.5, 2)  x[1] ~ dnorm(START, 4)  for (t in 2:64) { x[t] ~ dnorm(x[t - 1], 1 / s^2) }"
+IN_BLOCK = {"x": "latent Gaussian", "s": "hyperparameter"}
+
+
+def counts_on_a_map(rng):
+    values, vectors = np.linalg.eigh(LAPLACIAN)
+    a, s = rng.normal(-0.5, 0.5), rng.lognormal(-0.5, 0.5)
+    x = vectors[:, 1:] @ (rng.normal(size=63) / np.sqrt(values[1:]))
+    return lw.Simulation({"a": a, "s": s, "x": x}, {"y": rng.poisson(np.exp(a + s * x))})
+
+
+LATENT = {
+    "latent normal series": Case(
+        WALK.replace("START", "0") + "  r ~ dlnorm(-1, 2)  for (t in 1:64) { y[t] ~ dnorm(x[t], 1 / r^2) }",
+        {"y": np.ones(64)},
+        IN_BLOCK,
+    ),
+    "latent sparse counts": Case(
+        WALK.replace("START", "-1.5").replace("-1.5, 2", "-1.8, 4") + "  for (t in 1:64) { y[t] ~ dpois(exp(x[t])) }",
+        {"y": np.ones(64)},
+        IN_BLOCK,
+    ),
+    "latent binary recursion": Case(
+        """s ~ dlnorm(-0.5, 2)  rho ~ dunif(0, 1)  h[1] <- s * x[1]
+        for (t in 2:64) { h[t] <- rho * h[t - 1] + s * x[t] }
+        for (t in 1:64) { x[t] ~ dnorm(0, 1)  y[t] ~ dbern(ilogit(h[t])) }""",
+        {"y": np.ones(64)},
+        IN_BLOCK,
+    ),
+    "latent map": Case(
+        """data { array[2, 112] int edge; array[64] int y; }
+        parameters { real a; real<lower=0> s; sum_to_zero_vector[64] x; }
+        model { a ~ normal(-0.5, 0.5); s ~ lognormal(-0.5, 0.5); target += -0.5 * dot_self(x[edge[1]] - x[edge[2]]);
+          y ~ poisson_log(a + s * x); }""",
+        {"edge": EDGES + 1, "y": np.ones(64, int)},
+        IN_BLOCK,
+        simulate=counts_on_a_map,
+    ),
+    "latent crossed binary": Case(
+        """a ~ dnorm(0, 4)  s ~ dlnorm(-0.5, 6)  r ~ dlnorm(-0.5, 6)
+        for (j in 1:260) { x[j] ~ dnorm(0, 1 / s^2)  v[j] ~ dnorm(0, 1 / r^2) }
+        for (i in 1:1600) { y[i] ~ dbern(ilogit(a + x[rater[i]] + v[item[i]])) }""",
+        {"rater": RATER + 1, "item": ITEM + 1, "y": np.ones(1600)},
+        IN_BLOCK,
+    ),
+}
+
+STRATEGIES = BUGS | STAN | LATENT

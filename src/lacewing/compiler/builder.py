@@ -36,6 +36,7 @@ class Module:
     initial: dict[Memory, np.ndarray] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
     notes: dict[Any, Any] = field(default_factory=dict)  # what the code that builds its functions has in common
+    is_compact: bool = False  # no loop is unrolled, which halves the time to compile many loops of unknown length
     _constants: dict[int, tuple[np.ndarray, Memory]] = field(default_factory=dict)
 
     @contextmanager

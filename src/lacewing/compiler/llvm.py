@@ -68,7 +68,7 @@ class Assembly:
 
     def __init__(self, module: Module) -> None:
         self.positions = {memory: Field.MEMORIES + k for k, memory in enumerate(module.memories)}
-        self.failures = module.failures
+        self.failures, self.is_compact = module.failures, module.is_compact
         self.declarations: dict[Symbol, str] = {}
         self.elementary: dict[str, None] = {}
         self.loop_hints: list[str] = []
@@ -87,10 +87,11 @@ class Assembly:
             self.tags[memory] = self._next_number()
         return f", !tbaa !{self.tags[memory]}"
 
-    def plain_loop(self) -> str:
+    def plain_loop(self, may_vectorise: bool = False) -> str:
         """A mark against vectorising and unrolling, whose preambles would cost more than a few iterations do."""
         number = self._next_number()
-        hints = '!{!"llvm.loop.vectorize.width", i32 1}, !{!"llvm.loop.interleave.count", i32 1}'
+        hints = '!{!"llvm.loop.interleave.count", i32 1}'
+        hints = hints if may_vectorise else '!{!"llvm.loop.vectorize.width", i32 1}, ' + hints
         self.loop_hints.append(
             f'!{number} = distinct !{{!{number}, {hints}, !{{!"llvm.loop.unroll.runtime.disable"}}}}'
         )
@@ -369,7 +370,7 @@ class _Printer:
         self.iteration(node)
         self.lines += [f"br label %{label}.latch", f"{label}.latch:", f"%{label}.next = add nuw nsw i64 {position}, 1"]
         more = self.emit(f"icmp slt i64 %{label}.next, {stop}")
-        hint = self.assembly.plain_loop() if _is_brief(node) else ""
+        hint = self.assembly.plain_loop(not _is_brief(node)) if _is_brief(node) or self.assembly.is_compact else ""
         self.lines.append(f"br i1 {more}, label %{label}.body, label %{label}.end{hint}")
         self.begin(f"{label}.end")
         self.in_vector_loop = outer

@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,10 @@ from lacewing.compiler.control import add_to_target
 from lacewing.compiler.intrinsics import RandomSource
 from lacewing.compiler.ir import Memory, is_scalar, type_of
 from lacewing.compiler.jit import Compiled
+from lacewing.compiler.workspace import Workspace
 
 _lock = threading.RLock()
+_PYTHON_TYPES = {"float": float, "int": int, "bool": bool}
 
 
 def _kind(value: Any) -> Hashable:
@@ -40,27 +42,28 @@ def _leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-class _Specialisation:
-    """A kernel compiled for one kind of arguments. Scalars, and the lengths of arrays, come in two lists."""
+class _Arguments:
+    """Where functions find one kind of arguments. Scalars, and the lengths of arrays, come in two lists."""
 
-    def __init__(self, function: Callable[..., Any], kinds: Any) -> None:
-        module = Module()
+    def __init__(self, module: Module, kinds: Any) -> None:
+        self.kinds = kinds
         self.lists = {"int": module.slot(np.dtype(np.int64)), "float": module.slot(np.dtype(np.float64))}
-        self.used = {"int": 0, "float": 0}
         self.slots: list[Memory] = []
-        with module.function("main") as builder:
-            result = function(*self._stage(builder, kinds))
-            self.returns = None if result is None else {"float": float, "int": int, "bool": bool}[type_of(result)]
-            add_to_target(0.0 if result is None else result)
-        self.compiled = Compiled(module)
+        self.used: dict[str, int] = {}
+
+    def stage(self, builder: Builder) -> Any:
+        self.used = {"int": 0, "float": 0, "slot": 0}
+        return self._stage(builder, self.kinds)
 
     def _scalar(self, builder: Builder, type: str) -> Any:
         self.used[type] += 1
         return builder.load(builder.pointer(self.lists[type]), self.used[type] - 1)
 
     def _memory(self, builder: Builder, dtype: np.dtype) -> Any:
-        self.slots.append(builder.module.slot(dtype))
-        return builder.pointer(self.slots[-1])
+        self.used["slot"] += 1
+        if len(self.slots) < self.used["slot"]:
+            self.slots.append(builder.module.slot(dtype))
+        return builder.pointer(self.slots[self.used["slot"] - 1])
 
     def _stage(self, builder: Builder, kind: Any) -> Any:
         match kind:
@@ -77,8 +80,7 @@ class _Specialisation:
                 return convert(self._scalar(builder, "float" if type == "float" else "int"), type)
         return kind[1]
 
-    def __call__(self, args: tuple[Any, ...]) -> Any:
-        workspace = self.compiled.workspace()
+    def bind(self, workspace: Workspace, args: tuple[Any, ...]) -> Workspace:
         slots = iter(self.slots)
         ints: list[int] = []
         floats: list[float] = []
@@ -96,27 +98,50 @@ class _Specialisation:
                 (floats if isinstance(leaf, float) else ints).append(leaf)  # type: ignore[arg-type]
         workspace.bind(self.lists["int"], np.array(ints, np.int64))
         workspace.bind(self.lists["float"], np.array(floats, np.float64))
-        result = self.compiled.call("main", workspace)
-        workspace.raise_failure()
-        return self.returns and self.returns(result)
+        return workspace
+
+
+class _Specialisation:
+    """Kernels compiled together for one kind of arguments, each under its own name."""
+
+    def __init__(self, functions: tuple[tuple[str, Callable[..., Any]], ...], kinds: Any, quick: bool) -> None:
+        module = Module(is_compact=len(functions) > 1)
+        self.arguments, self.returns = _Arguments(module, kinds), {}
+        for name, function in functions:
+            with module.function(name) as builder:
+                result = function(*self.arguments.stage(builder))
+                self.returns[name] = None if result is None else _PYTHON_TYPES[type_of(result)]
+                add_to_target(0.0 if result is None else result)
+        self.compiled = Compiled(module, quick)
 
 
 _specialise = functools.cache(_Specialisation)
 
 
-def native(function: Callable[..., Any]) -> Callable[..., Any]:
+def native_group(functions: Mapping[str, Callable[..., Any]], *args: Any, quick: bool = False) -> Callable[[str], Any]:
+    """Kernels that all take these arguments, to be called by name as often as needed. See `native`.
+
+    One kernel reaches another by `call_sibling`, so that its code is not repeated.
+    """
+    with _lock:
+        made = _specialise(tuple(functions.items()), _kind(args), quick)
+    workspace = made.arguments.bind(made.compiled.workspace(), args)
+
+    def call(name: str) -> Any:
+        result = made.compiled.call(name, workspace)
+        workspace.raise_failure()
+        return (kind := made.returns[name]) and kind(result)
+
+    return call
+
+
+def native(function: Callable[..., Any], quick: bool = False) -> Callable[..., Any]:
     """The kernel as native code, compiled on first use for each kind of arguments, and run without the GIL.
 
     Arguments are numbers, contiguous arrays that do not overlap, NumPy records, tuples of these, and one generator.
     Anything else, such as another kernel, is compiled in. The result is a number or None.
     """
-
-    def call(*args: Any) -> Any:
-        with _lock:
-            specialisation = _specialise(function, _kind(args))
-        return specialisation(args)
-
-    return call
+    return lambda *args: native_group({"main": function}, *args, quick=quick)("main")
 
 
 def value_and_gradient(function: Callable[[Any], Any], size: int) -> Callable[[Any], tuple[float, np.ndarray]]:

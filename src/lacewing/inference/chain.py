@@ -33,7 +33,7 @@ _CONTROLS = np.dtype([
 ])  # fmt: skip
 
 
-class _Model(NamedTuple):
+class Model(NamedTuple):
     workspace: int
     words: NDArray[np.int64]
     density: int
@@ -42,7 +42,7 @@ class _Model(NamedTuple):
     dimension: int
 
 
-class _Output(NamedTuple):
+class Output(NamedTuple):
     """A row for each draw. An array with no rows is not written."""
 
     stats: Floats
@@ -50,7 +50,7 @@ class _Output(NamedTuple):
     positions: Floats
 
 
-class _Watch(NamedTuple):
+class Watch(NamedTuple):
     """Running sums of every sampled unknown, about its first value, to notice bad mixing outside `monitor`."""
 
     state: Floats
@@ -59,7 +59,7 @@ class _Watch(NamedTuple):
 
 
 @kernel(checked=False)
-def _adapt_step(controls: Any, acceptance: float) -> None:
+def adapt_step(controls: Any, acceptance: float) -> None:
     """Stochastic approximation on the log scale. The gain is large at first, when the step may be far off."""
     controls.adapted += 1
     gain = 2.5 / sqrt(controls.adapted + 1.0)
@@ -73,8 +73,26 @@ def _note(sums: Matrix, k: int, value: float) -> None:
 
 
 @kernel(checked=False)
+def is_drawing(model: Model, controls: Any, output: Output) -> bool:
+    return controls.done < len(output.stats) and not controls.stop and not model.words[Field.FATAL]
+
+
+@kernel(checked=False)
+def keep_draw(model: Model, position: Vector, controls: Any, output: Output, watch: Watch) -> None:
+    if len(output.positions):
+        output.positions[controls.done] = position[: model.dimension]
+    if len(output.values) and call_function(model.record, model.workspace, position, output.values[controls.done]) > 0:
+        output.stats[controls.done, OVERFLOWED] = 1.0
+    for k in range(model.dimension):
+        _note(watch.sums, k, position[k])
+    for k in range(len(watch.slots)):
+        _note(watch.sums, model.dimension + k, watch.state[watch.slots[k]])
+    controls.done += int(not model.words[Field.FATAL])
+
+
+@kernel(checked=False)
 def _nuts(
-    model: _Model, metric: Metric, tree: leapfrog.Tree, controls: Any, rng: Rng, log_density: float, stats: Vector
+    model: Model, metric: Metric, tree: leapfrog.Tree, controls: Any, rng: Rng, log_density: float, stats: Vector
 ) -> float:
     """Gives the new log density. The present one is NaN where it, and the force, must be measured again."""
     density = lambda point, gradient: call_function(model.density, model.workspace, point, gradient)  # noqa: E731
@@ -88,7 +106,7 @@ def _nuts(
         )
         log_density = move.log_density
         if controls.adapted >= 0:
-            _adapt_step(controls, move.acceptance)
+            adapt_step(controls, move.acceptance)
         stats[ENERGY], stats[DEPTH], stats[ACCEPTANCE], stats[STEP] = move.energy, move.depth, move.acceptance, step
         stats[STEPS] += move.steps
         stats[AT_MAX_DEPTH] = max(stats[AT_MAX_DEPTH], float(move.at_max_depth))
@@ -99,18 +117,18 @@ def _nuts(
 
 @kernel(checked=False)
 def _advance(
-    model: _Model,
+    model: Model,
     metric: Metric,
     tree: leapfrog.Tree,
     controls: Any,
     rng: Rng,
     thin: int,
-    output: _Output,
-    watch: _Watch,
+    output: Output,
+    watch: Watch,
     adapting: Vector,
 ) -> None:
     position, log_density = tree.positions[leapfrog.CANDIDATES], math.nan
-    while controls.done < len(output.stats) and not controls.stop and not model.words[Field.FATAL]:
+    while is_drawing(model, controls, output):
         stats = output.stats[controls.done]
         stats[:] = 0.0
         for _ in range(thin):
@@ -120,18 +138,7 @@ def _advance(
                 log_density = math.nan
             log_density = _nuts(model, metric, tree, controls, rng, log_density, stats)
         stats[LP] = log_density
-        if len(output.positions):
-            output.positions[controls.done] = position[: model.dimension]
-        if (
-            len(output.values)
-            and call_function(model.record, model.workspace, position, output.values[controls.done]) > 0
-        ):
-            stats[OVERFLOWED] = 1.0
-        for k in range(model.dimension):
-            _note(watch.sums, k, position[k])
-        for k in range(len(watch.slots)):
-            _note(watch.sums, model.dimension + k, watch.state[watch.slots[k]])
-        controls.done += int(not model.words[Field.FATAL])
+        keep_draw(model, position, controls, output, watch)
 
 
 class Chain:
@@ -151,7 +158,7 @@ class Chain:
         state, slots = np.zeros(0), np.zeros(0, np.int64)
         if target.stepped:
             state, slots = self.workspace.arrays[target.stepped.memory], target.stepped.positions
-        self.watch = _Watch(state, slots, np.zeros((4, target.dimension + len(slots))))
+        self.watch = Watch(state, slots, np.zeros((4, target.dimension + len(slots))))
 
     @property
     def states(self) -> list[np.ndarray]:
@@ -196,21 +203,40 @@ class Chain:
         return done
 
     def _advance(self, stats: Floats, values: Floats | None, positions: Floats | None, thin: int) -> int:
+        self.controls.done = 0
+        self.run_natively(
+            Output(stats, *(np.zeros((0, 0)) if own is None else own for own in (values, positions))), thin
+        )
+        self.watch.sums[0] += self.controls.done
+        self.workspace.raise_failure(fatal_only=True)
+        return int(self.controls.done)
+
+    def run_natively(self, output: Output, thin: int) -> None:
+        adapting = np.array([float(self.controls.adapted >= 0)])
+        native(_advance)(
+            self.model, self.metric, self.tree, self.controls, self.generator, thin, output, self.watch, adapting
+        )
+
+    @property
+    def model(self) -> Model:
         addresses, workspace = self.target.compiled.addresses, self.workspace
         transitions = np.array([addresses[each.function] for each in self.target.transitions], np.int64)
-        model = _Model(
+        return Model(
             workspace.address, workspace.words, addresses["density"], transitions, addresses["record"],
             self.target.dimension,
         )  # fmt: skip
-        output = _Output(stats, *(np.zeros((0, 0)) if array is None else array for array in (values, positions)))
-        adapting = np.array([float(self.controls.adapted >= 0)])
-        self.controls.done = 0
-        native(_advance)(
-            model, self.metric, self.tree, self.controls, self.generator, thin, output, self.watch, adapting
-        )
-        self.watch.sums[0] += self.controls.done
-        workspace.raise_failure(fatal_only=True)
-        return int(self.controls.done)
+
+    @property
+    def own_arrays(self) -> list[np.ndarray]:
+        """What another kind of chain keeps from draw to draw. Its tuning is what warm-up has fitted for it."""
+        return []
+
+    def save_tuning(self) -> Any:
+        return None
+
+    def restore_tuning(self, saved: Any) -> bool:
+        """Whether it fits this chain's target."""
+        return saved is None
 
     def evaluate(self, function: str, points: Floats, width: int) -> tuple[Floats, Floats]:
         """Call one of the model's functions at each point. Gives the results, and a row of output for each."""

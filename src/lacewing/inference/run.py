@@ -18,18 +18,18 @@ from lacewing.common.wording import listing
 from lacewing.inference.chain import DIVERGING, LP, STATS, Chain
 from lacewing.inference.convergence import MAX_DIVERGENCE_RATE, Verdict, judge
 from lacewing.inference.draws import Draws
+from lacewing.inference.first_check import FIRST_DRAWS, first_check
 from lacewing.inference.outlook import SAMPLING, Outlook, watched_r_hat
 from lacewing.inference.pool import Pool, Rows, one_blas_thread
 from lacewing.inference.progress import Progress, show_progress
 from lacewing.inference.scouts import Scouting
 from lacewing.inference.settings import Settings
 from lacewing.inference.starts import find_start, start_after
-from lacewing.inference.state import State, chain_from, mismatch, save_chain
+from lacewing.inference.state import State, chain_from, mismatch, new_chain, save_chain
 from lacewing.inference.warmup import Warmup
 from lacewing.target.quantities import Quantity
 from lacewing.target.target import Inits, Target
 
-FIRST_DRAWS = 1000
 MOST_DRAWS_PER_ESS = 1000  # a chain stops at this many times `min_ess`
 PATIENT_DRAWS = 16_000  # before this many, a run is never given up
 ACCEPTANCE_TARGETS = (0.8, 0.9, 0.96, 0.99, 0.998)  # each is tried if the one before diverges
@@ -249,7 +249,11 @@ class Run:
     @property
     def _first_batch(self) -> int:
         """Dropped draws may have shown a rare region, which a batch as short could miss and so seem to converge."""
-        usual = min(DRAWS_AFTER_SLOW_START, limits.DRAW_BYTES // self.row_bytes) if self.lengthened else FIRST_DRAWS
+        usual = FIRST_DRAWS
+        if self.lengthened:
+            usual = min(DRAWS_AFTER_SLOW_START, limits.DRAW_BYTES // self.row_bytes)
+        elif self.target_accept == (self.settings.target_accept or ACCEPTANCE_TARGETS[0]):
+            usual = first_check(self.target, self.columns, self.settings.min_ess)
         return max(min(usual, self.settings.max_draws or usual), self.settings.min_draws or 0)
 
     @property
@@ -286,7 +290,10 @@ class Run:
 
     def _new_warmup(self, pool: Pool) -> Warmup:
         columns = self.columns if self.settings.keep_warmup else None
-        return Warmup(self.chains, pool, self.settings.max_depth, columns, self._save)
+        kind = Warmup
+        if self.target.latent:
+            from lacewing.inference.latent_warmup import LatentWarmup as kind
+        return kind(self.chains, pool, self.settings.max_depth, columns, self._save)
 
     def _drop_draws(self) -> None:
         self.length = self.checked = 0  # draws of a chain: now, and at the last check
@@ -305,7 +312,7 @@ class Run:
             # With the random numbers of the inherited draws, the new ones would be correlated with them.
             entropy = (settings.seed, 2, self.inherited.length) if self.inherited else settings.seed
             seeds = np.random.SeedSequence(entropy).spawn(settings.chains)
-            self.chains = [Chain(self.target, seed, settings.max_depth) for seed in seeds]
+            self.chains = [new_chain(self.target, seed, settings.max_depth) for seed in seeds]
             pool.each(self.chains, self._start)
             self._aim_at(self.target_accept)
             self.warmup = self._new_warmup(pool)
@@ -342,13 +349,16 @@ class Run:
                 self.checked = self.length
             elif settings.draws is not None or (verdict := self._judge()).changed:
                 return None
-            elif verdict.shortfall > SLOW_SHORTFALL and may_lengthen and not self.lengthened:
+            elif self._is_slow(verdict) and may_lengthen and not self.lengthened:
                 self.lengthened = True
                 warmup.plan_again(4 * FIRST_DRAWS)
             elif goal := self._next_goal(verdict):
                 self.checked, self.goal = self.length, goal
             else:
                 return None
+
+    def _is_slow(self, verdict: Verdict) -> bool:
+        return verdict.shortfall * min(self.length / FIRST_DRAWS, 1) > SLOW_SHORTFALL
 
     def _aim_at(self, acceptance: float) -> None:
         self.target_accept = acceptance

@@ -20,6 +20,7 @@ def save_chain(chain: Chain) -> State:
     return {
         "arrays": [array.copy() for array in _arrays(chain)],
         "metric": [type(chain.metric).__name__, chain.metric.save()],
+        "tuning": chain.save_tuning(),
         "controls": dict(zip(chain.controls.dtype.names, chain.controls.item(), strict=True)),
         "generators": [generator.bit_generator.state for generator in _generators(chain)],
     }
@@ -29,7 +30,9 @@ def restore_chain(chain: Chain, state: State) -> None:
     arrays, (kind, parts) = _arrays(chain), state["metric"]
     kinds = {type(each).__name__: each for each in (chain.unit_metric, chain.target.metric) if each}
     metric = kinds[kind].restore(parts) if kind in kinds else None
-    if metric is None or [array.shape for array in state["arrays"]] != [array.shape for array in arrays]:
+    if metric is None or not chain.restore_tuning(state.get("tuning")):
+        raise mismatch()
+    if [array.shape for array in state["arrays"]] != [array.shape for array in arrays]:
         raise mismatch()
     for array, saved in zip(arrays, state["arrays"], strict=True):
         array[...] = saved
@@ -40,8 +43,16 @@ def restore_chain(chain: Chain, state: State) -> None:
         generator.bit_generator.state = saved
 
 
+def new_chain(target: Target, seed: np.random.SeedSequence, max_depth: int) -> Chain:
+    if target.latent is None:
+        return Chain(target, seed, max_depth)
+    from lacewing.inference.latent.chain import LatentChain
+
+    return LatentChain(target, seed, max_depth)
+
+
 def chain_from(target: Target, state: State, max_depth: int) -> Chain:
-    chain = Chain(target, np.random.SeedSequence(0), max_depth)
+    chain = new_chain(target, np.random.SeedSequence(0), max_depth)
     restore_chain(chain, state)
     return chain
 
@@ -54,7 +65,7 @@ def mismatch() -> LacewingError:
 
 
 def _arrays(chain: Chain) -> list[np.ndarray]:
-    return [chain.position, chain.watch.sums, *chain.states]
+    return [chain.position, chain.watch.sums, *chain.states, *chain.own_arrays]
 
 
 def _generators(chain: Chain) -> list[np.random.Generator]:

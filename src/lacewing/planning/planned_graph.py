@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -16,8 +16,13 @@ from lacewing.planning.summing.selection import Summed
 from lacewing.planning.unconstraining import Unconstrained
 from lacewing.target.plan import Assignment, Plan, SamplerChoice
 
+if TYPE_CHECKING:
+    from lacewing.target.latent import LatentBlock
+
 NUTS, SIMULATED, SUMMED, INTEGRATED = "NUTS", "simulated", "summed out", "integrated out"
 ENUMERATION, SLICE, METROPOLIS, GIBBS = STEPS = "enumeration", "slice", "Metropolis", "Gibbs"
+LATENT, HYPERPARAMETER = "latent Gaussian", "hyperparameter"
+COORDINATES = NUTS, LATENT, HYPERPARAMETER  # the methods whose unknowns make up the position
 CONJUGATE = "conjugate to the data that depend on it; then drawn exactly"
 
 
@@ -43,6 +48,7 @@ class PlannedGraph:
     core: list[Statement]
     widening: int = 1  # scales the limit on unbounded counts
     summed: Summed | None = None
+    latent: "LatentBlock | None" = None
     centred: Ints = field(default_factory=lambda: np.zeros(0, int))
     conditioned: Ints = field(default_factory=lambda: np.zeros(0, int))  # rewritten to be given their observations
     claims: list[tuple[str, str, Ints]] = field(default_factory=list)  # a method, its reason, and slots

@@ -22,6 +22,7 @@ from lacewing.planning.strategies import (
     guards,
     heavy_tails,
     jumps,
+    latent_gaussian,
     multivariate,
     pruning,
     requests,
@@ -56,6 +57,7 @@ STRATEGIES = [
     Strategy("heavy tails", heavy_tails.apply),
     Strategy("tallies", tallies.apply),
     Strategy("summation", summation.apply),
+    Strategy("latent Gaussian", latent_gaussian.apply),
     Strategy("centring", centring.apply),
     Strategy("gradients", gradients.apply),
 ]

@@ -18,7 +18,7 @@ from lacewing.planning.codegen.compilation import Compilation
 from lacewing.planning.codegen.count_limits import WIDENING, CountLimits
 from lacewing.planning.codegen.starts import Starter
 from lacewing.planning.joint import BY_GRADIENT, Joint
-from lacewing.planning.planned_graph import NUTS, STEPS, SUMMED, PlannedGraph
+from lacewing.planning.planned_graph import COORDINATES, STEPS, SUMMED, PlannedGraph
 from lacewing.planning.planner import AS_WRITTEN, STRATEGIES, Strategy
 from lacewing.planning.strategies import objective
 from lacewing.target.plan import Plan, Refusal, SamplerChoice
@@ -84,6 +84,8 @@ class GraphProgram:
         compilation = self._compilation(recorded, sampler, widenings)
         target, evaluation = self._target(compilation), compilation.evaluation
         target.widenings = widenings
+        if target.latent:
+            target.widened = partial(self.target, recorded, sampler)
         if evaluation and evaluation.summed.is_cut.any():
             if evaluation.circuit.total_constant == -np.inf:
                 return self.target(recorded, sampler, widenings + 1)
@@ -126,6 +128,7 @@ class GraphProgram:
             lambda workspace, position: self._explain(compilation, workspace, position),
             effects=layout.effects,
             sites=compilation.sites,
+            latent=compilation.planned.latent,
             extent=starter.extent,
             scatter=starter.scatter,
         )
@@ -149,7 +152,7 @@ class GraphProgram:
             )
             Starter(compilation)(workspace, position, {}, 0)
         compilation.compiled.call("effects", workspace, position, np.zeros(3 * compilation.effect_count))
-        is_set = planned.slots.written_by(planned.draws(NUTS, *STEPS, SUMMED))
+        is_set = planned.slots.written_by(planned.draws(*COORDINATES, *STEPS, SUMMED))
         values = planned.slots.values.copy()
         values[is_set] = workspace.arrays[compilation.storage.memory][
             compilation.storage.positions(np.flatnonzero(is_set))

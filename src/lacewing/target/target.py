@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from lacewing.compiler.ir import Memory
 from lacewing.compiler.jit import Compiled
 from lacewing.compiler.workspace import Workspace
 from lacewing.target.metric import Metric
+
+if TYPE_CHECKING:
+    from lacewing.target.latent import LatentBlock
 
 Position = NDArray[np.float64]  # the unconstrained coordinates that NUTS moves
 Inits = Mapping[str, NDArray[np.float64]]  # NaN where the engine chooses
@@ -76,6 +79,7 @@ class Target:
     metric: Metric | None = None  # what warm-up refits once the chains pool their draws, if not the default
     stepped: Stepped | None = None
     later: Later | None = None
+    latent: "LatentBlock | None" = None  # with one, the chains do without NUTS, and `widened` gives a target for NUTS
     # Rows: for each coordinate, its prior's centre, and how far from there the prior and the arithmetic let it lie.
     extent: NDArray[np.float64] | None = None
     # As `start`, for a position that is dispersed already. What is discrete or stepped is dispersed to match.

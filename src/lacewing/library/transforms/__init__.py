@@ -5,6 +5,7 @@ from lacewing.library.transforms.scalars import affine, bounded, unaffine, unbou
 from lacewing.library.transforms.sequences import ordered, positive_ordered, unit_vector
 from lacewing.library.transforms.sums import (
     column_stochastic,
+    less_its_mean,
     row_stochastic,
     simplex,
     sum_to_zero,
@@ -21,6 +22,7 @@ __all__ = [
     "column_stochastic",
     "correlation",
     "covariance",
+    "less_its_mean",
     "ordered",
     "positive_ordered",
     "row_stochastic",

@@ -81,6 +81,13 @@ def _free_sum_to_zero(x: Vector | Matrix) -> Vector:
 
 
 @kernel
+def _less_its_mean(u: Vector, shape: Shape) -> tuple[Vector, float]:
+    """The mean is a spare coordinate, with a normal density of its own. Unlike the basis, this keeps a map sparse."""
+    mean = total(u) / len(u)
+    return computed(shape, lambda k: u[k] - mean), -0.5 * len(u) * (mean * mean)
+
+
+@kernel
 def _log_simplex(u: Vector) -> Vector:
     return log_softmax(_from_basis(u))
 
@@ -131,6 +138,7 @@ def _one_less_each_way(shape: Shape) -> int:
 
 
 sum_to_zero = Transform("sum_to_zero", _one_less_each_way, _sum_to_zero, _free_sum_to_zero)
+less_its_mean = Transform("less_its_mean", math.prod, _less_its_mean, copy)
 sum_to_zero_matrix = Transform("sum_to_zero_matrix", _one_less_each_way, _sum_to_zero, _free_sum_to_zero)
 simplex = Transform("simplex", _one_less_each_way, _simplex, _free_simplex)
 row_stochastic = Transform(

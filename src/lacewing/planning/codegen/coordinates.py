@@ -21,7 +21,7 @@ from lacewing.library.centring import score_of_effect, standardised_effect
 from lacewing.library.distribution import Distribution, real_line
 from lacewing.library.restriction import confined, stretched_flat
 from lacewing.library.transforms.transform import Transform
-from lacewing.planning.planned_graph import NUTS, PlannedGraph
+from lacewing.planning.planned_graph import COORDINATES, PlannedGraph
 
 _TRANSFORMS = {each.name: each for each in vars(transforms).values() if isinstance(each, Transform)}
 
@@ -48,7 +48,7 @@ class Layout:
         self.coordinates: list[Coordinate] = []
         self.dimension, effects, subjects = 0, [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
         is_centred = planned.slots.marking(planned.centred)
-        for whole in sorted(planned.draws(NUTS), key=lambda draw: (draw.location.line, draw.location.column)):
+        for whole in sorted(planned.draws(*COORDINATES), key=lambda draw: (draw.location.line, draw.location.column)):
             rows = whole.writing(is_centred)
             for draw in (part for half in (*whole.where(~rows), *whole.where(rows)) for part in by_shape(half)):
                 size, effect = free_size(draw), None

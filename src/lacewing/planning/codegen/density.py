@@ -67,6 +67,14 @@ class Density:
         self.inputs = np.flatnonzero(is_read & ~slots.written_by(self.writers))  # data, and the stepped unknowns
 
     def emit(self, builder: Builder, storage: Storage, sites: Array | None, evaluation: Evaluation | None) -> None:
+        point = self.emit_value(builder, storage, sites, evaluation)
+        gradient = builder.parameter(1, self.layout.dimension, writable=True)
+        differentiate_in_shares(builder, "density", point.pointer, gradient)
+
+    def emit_value(
+        self, builder: Builder, storage: Storage, sites: Array | None, evaluation: Evaluation | None
+    ) -> Array:
+        """Without the gradient. Gives the position."""
         dimension = self.layout.dimension
         point = Array(builder.parameter(0, dimension), (dimension,))
         local = LocalStorage(storage, [*(writer.slots for writer in self.writers), self.inputs])
@@ -97,4 +105,4 @@ class Density:
             evaluation.add_to_density(frame)
         if any(isinstance(factor.distribution, Opaque) for factor in only(Factor, self.statements)):
             merge_repeated_iterations(storage.module, builder.open[0])  # the graph's own rows are merged already
-        differentiate_in_shares(builder, "density", point.pointer, builder.parameter(1, dimension, writable=True))
+        return point

@@ -25,7 +25,7 @@ from lacewing.library.restriction import Confined
 from lacewing.planning.codegen.compilation import Compilation
 from lacewing.planning.codegen.coordinates import Position, free_size, is_plain
 from lacewing.planning.codegen.dispersal import Dispersal
-from lacewing.planning.planned_graph import NUTS, SLICE, STEPS, SUMMED
+from lacewing.planning.planned_graph import COORDINATES, SLICE, STEPS, SUMMED
 from lacewing.target.target import Inits
 
 MOST_REPAIR_SWEEPS = 40
@@ -101,7 +101,7 @@ class Starter:
         """Whether an unknown is stepped over a wide range, or has a prior that a discrete or stepped one decides."""
         planned = self.compilation.planned
         following = defined_from(planned.core, planned.by(SUMMED, *STEPS))
-        return bool(planned.draws(SLICE)) or any(draw.reading(following).any() for draw in planned.draws(NUTS))
+        return bool(planned.draws(SLICE)) or any(draw.reading(following).any() for draw in planned.draws(*COORDINATES))
 
     def scatter(self, workspace: Workspace, position: Floats, failures: int) -> None:
         """Unlike a start, it mends only what is impossible, and at first leaves the discrete unknowns as they fell."""

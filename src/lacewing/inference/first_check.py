@@ -1,0 +1,22 @@
+"""How many draws a chain makes before the run is first judged."""
+
+import math
+
+from lacewing.target.target import Target
+
+FIRST_DRAWS = 1000
+FEWEST_DRAWS, DRAWS_PER_LOG_COLUMN = 200, 80
+LEAST_COSTLY_DIMENSION, LEAST_COSTLY_DENSITY = 500, 5e5
+
+
+def first_check(target: Target, columns: int, min_ess: int) -> int:
+    """Fewer than usual only where nothing moves in steps, which could hide a rare state, and there are many unknowns.
+
+    The verdict is as strict as ever, so only chains whose draws are nearly independent pass it so soon. The more
+    quantities there are, the likelier that one R-hat is too high by chance, which would make an early check a waste.
+    """
+    is_costly = target.dimension >= LEAST_COSTLY_DIMENSION and target.compiled.costs["density"] >= LEAST_COSTLY_DENSITY
+    if target.transitions or target.widenings or not (target.latent or is_costly):
+        return FIRST_DRAWS
+    draws = max(FEWEST_DRAWS + DRAWS_PER_LOG_COLUMN * math.log(columns + 1), min_ess / 2)
+    return min(50 * round(draws / 50), FIRST_DRAWS)

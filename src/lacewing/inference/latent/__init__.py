@@ -1,0 +1,1 @@
+"""Sampling a target that has a `LatentBlock`."""
