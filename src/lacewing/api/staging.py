@@ -19,6 +19,7 @@ from lacewing.inference.run import Run
 from lacewing.inference.settings import Settings
 from lacewing.inference.stages import MOST_PROBES, LaterStages, Stage
 from lacewing.planning.codegen.compilation import Compilation
+from lacewing.planning.planner import STRATEGIES
 from lacewing.planning.program import GraphProgram
 from lacewing.target.plan import Plan, Refusal, SamplerChoice
 from lacewing.target.quantities import DEVIANCE, Quantity
@@ -45,7 +46,8 @@ class _Part(GraphProgram):
         span = slots.declare(ROW, row.shape).span
         copies = Read(np.arange(span.start, span.stop, dtype=np.int32))
         ExpressionBuilder(slots, statements, len(row), stages.location).define(copies, slots.read(row))
-        super().__init__(replace(graph, slots=slots, statements=statements))
+        strategies = [each for each in STRATEGIES if not (self.is_later and each.name == "latent Gaussian")]
+        super().__init__(replace(graph, slots=slots, statements=statements), strategies)  # a later one needs NUTS
         self.row = Quantity(ROW, row.shape, np.arange(len(row)), np.zeros(len(row), bool), np.zeros(len(row), bool))
 
     def settled(self, sampler: SamplerChoice) -> "_Part":
