@@ -94,10 +94,10 @@ class Scouting:
         is_alone = [all(are_apart(twin, o, spread) for o in known[:k]) for k, twin in enumerate(known)]
         spare = [k for k in np.lexsort((rough, is_alone)).tolist() if k != best or len(chains) == 1]
         for k, place in zip(np.argsort(weights)[::-1], spare, strict=False):
-            if weights[k] > max(own_mass, *weights) + LEAST_LOG_SHARE:
-                if len(chains) > 1 or weights[k] > own_mass:
-                    chains[place].take_place_of(others[k])
-                    heights[place] = their_heights[k][-heights.shape[1] :]
+            is_wanted = len(chains) > 1 or weights[k] > own_mass
+            if is_wanted and weights[k] > max(own_mass, *weights) + LEAST_LOG_SHARE:
+                chains[place].take_place_of(others[k])
+                heights[place] = their_heights[k][-heights.shape[1] :]
         if len(chains) == 1 and max(weights) < own_mass - LEAST_LOG_SHARE:
             rivals = [k for k, weight in enumerate(weights) if weight > own_mass + LEAST_LOG_SHARE]
             if any(stay_apart(home, window, others[k], windows[k]) for k in rivals):
