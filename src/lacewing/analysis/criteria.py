@@ -1,16 +1,16 @@
 """Estimates of how well a model would predict new data, and their comparison."""
 
-import warnings
+import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse import csgraph
-from scipy.special import logsumexp
 
+from lacewing.analysis import psis
 from lacewing.analysis.factored import indicator
 from lacewing.analysis.pointwise import Pointwise
 from lacewing.analysis.posterior import Posterior
@@ -18,7 +18,6 @@ from lacewing.analysis.stacking import stacking_weights
 from lacewing.common.arrays import Floats, Mask
 from lacewing.common.errors import LacewingError
 from lacewing.common.wording import listing
-from lacewing.inference.mixing import effective_size, split
 from lacewing.target.scales import log_jacobian
 
 FEWEST_DRAWS = 100
@@ -64,32 +63,22 @@ class Dic:
 
 def loo(pointwise: Pointwise) -> Score:
     """Leave-one-out cross-validation by Pareto-smoothed importance sampling."""
-    values = _pooled(pointwise)
-    log_weights, shapes, is_doubtful = importance_weights(pointwise.values)
-    advice = (
-        f"LOO is unreliable for {{}}, where Pareto's k is above {_largest_shape(values.shape[1]):.2g}: the fit leans "
-        'heavily on them. Run kfold() instead, or compare with the criterion "kfold".'
-    )
-    return _score("loo", pointwise, logsumexp(log_weights + values, axis=1), is_doubtful, advice, pareto_k=shapes)
+
+    def statistics(series: Floats) -> tuple[Floats, ...]:
+        fitted, efficiency = psis.log_mean_and_efficiency(series)
+        return fitted, *psis.left_out(series.reshape(len(series), -1), efficiency)
+
+    (fitted, elpd, shapes), limit = _by_block(pointwise, statistics), _largest_shape(math.prod(pointwise.draws))
+    advice = f"LOO is unreliable for {{}}, where Pareto's k is above {limit:.2g}: the fit leans heavily on them."
+    advice += ' Run kfold() instead, or compare with the criterion "kfold".'
+    return _score("loo", pointwise, fitted, elpd, shapes > limit, advice, pareto_k=shapes)
 
 
-def importance_weights(log_likelihood: Floats) -> tuple[Floats, Floats, Mask]:
-    """ArviZ's log weights, as blocks by draws, that leave each block out, with Pareto's k and where it is high."""
-    from arviz_stats.base import array_stats
-
-    values = np.ascontiguousarray(log_likelihood.reshape(-1, log_likelihood.shape[2]).T)
-    series = np.exp(log_likelihood - log_likelihood.max(axis=(0, 1))).transpose(2, 0, 1)
-    log_weights, shapes = np.full(values.shape, -np.log(values.shape[1])), np.zeros(len(values))
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        efficiency = np.nan_to_num(effective_size(split(series)) / values.shape[1], nan=1.0)
-        for k, own in enumerate(values):
-            try:
-                log_weights[k], shapes[k] = array_stats.psislw(own, r_eff=efficiency[k])
-            except ValueError:  # the largest weights are all equal, so there is no tail to smooth
-                log_weights[k] = -own - logsumexp(-own)
-            if np.isnan(log_weights[k]).any() or np.isnan(shapes[k]):  # ties defeat the fit of the tail
-                log_weights[k], shapes[k] = -own - logsumexp(-own), np.inf
-    return log_weights, shapes, shapes > _largest_shape(values.shape[1])
+def importance_weights(log_likelihood: Floats) -> tuple[Floats, Mask]:
+    """The log weights, as blocks by draws, that leave each block out, and where Pareto's k is high."""
+    series = np.ascontiguousarray(log_likelihood.transpose(2, 0, 1))
+    log_weights, shapes = psis.smoothed(-series.reshape(len(series), -1), psis.log_mean_and_efficiency(series)[1])
+    return log_weights, shapes > _largest_shape(log_weights.shape[1])
 
 
 def _largest_shape(draws: int) -> float:
@@ -97,28 +86,25 @@ def _largest_shape(draws: int) -> float:
 
 
 def waic(pointwise: Pointwise) -> Score:
-    values = _pooled(pointwise)
-    penalty = values.var(axis=1, ddof=1)
+    fitted, penalty = _by_block(pointwise, lambda series: (psis.log_mean(series), series.var(axis=(1, 2), ddof=1)))
     advice = f"WAIC is unreliable for {{}}, where the penalty is above {LARGEST_WAIC_PENALTY}. Prefer LOO."
-    return _score("waic", pointwise, _fitted(values) - penalty, penalty > LARGEST_WAIC_PENALTY, advice)
+    return _score("waic", pointwise, fitted, fitted - penalty, penalty > LARGEST_WAIC_PENALTY, advice)
 
 
-def _pooled(pointwise: Pointwise) -> Floats:
-    """Blocks by draws."""
-    values = pointwise.values.reshape(-1, pointwise.values.shape[2]).T
-    if values.shape[1] < FEWEST_DRAWS:
-        raise LacewingError(f"there are {values.shape[1]} draws, and cross-validation needs {FEWEST_DRAWS} or more")
-    for k in np.flatnonzero(~np.isfinite(values).all(axis=1))[:1]:
+def _by_block(pointwise: Pointwise, statistics: Callable[[Floats], tuple[Floats, ...]]) -> Floats:
+    if (draws := math.prod(pointwise.draws)) < FEWEST_DRAWS:
+        raise LacewingError(f"there are {draws} draws, and cross-validation needs {FEWEST_DRAWS} or more")
+    with np.errstate(all="ignore"):
+        found = pointwise.reduced(lambda series: (np.isfinite(series).all(axis=(1, 2)), *statistics(series)))
+    for k in np.flatnonzero(found[0] == 0)[:1]:
         raise LacewingError(f"the log likelihood of {pointwise.labels[k]} is not finite in some draws")
-    return np.ascontiguousarray(values)
+    return found[1:]
 
 
-def _fitted(values: Floats) -> Floats:
-    return logsumexp(values, axis=1) - np.log(values.shape[1])
-
-
-def _score(name: str, pointwise: Pointwise, elpd: Floats, doubtful: Mask, advice: str, **more: Floats) -> Score:
-    table = pd.DataFrame({"elpd": elpd, "p": _fitted(_pooled(pointwise)) - elpd, **more}, index=pointwise.labels)
+def _score(
+    name: str, pointwise: Pointwise, fitted: Floats, elpd: Floats, doubtful: Mask, advice: str, **more: Floats
+) -> Score:
+    table = pd.DataFrame({"elpd": elpd, "p": fitted - elpd, **more}, index=pointwise.labels)
     unreliable = [pointwise.labels[k] for k in np.flatnonzero(doubtful)]
     notices = [*pointwise.notices, *([advice.format(listing(unreliable))] if unreliable else [])]
     return Score(name, float(elpd.sum()), error_of_sum(elpd), float(table["p"].sum()), table, unreliable, notices)
@@ -173,13 +159,11 @@ def _on_common_blocks(parts: dict[str, Pointwise], fits: Mapping[str, Posterior]
     merged = {}
     for name, part in parts.items():
         into = sparse.csr_array(members[name] @ grouping > 0, dtype=float)
-        values = (part.values.reshape(-1, into.shape[0]) @ into).reshape(*part.values.shape[:2], count)
-        notices = list(part.notices)
+        notices, shift = list(part.notices), np.zeros(count)
         if name in jacobians:
-            values += jacobians[name] @ grouping
+            shift = jacobians[name] @ grouping
             notices.append("Its outcome is a function of another fit's, and is scored on that scale by its Jacobian.")
-        held = sparse.csr_array(into.T @ part.members)
-        merged[name] = Pointwise(values, part.observations, held, notices)
+        merged[name] = replace(part.merged(into, shift), notices=notices)
     return merged
 
 

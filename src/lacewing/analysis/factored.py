@@ -12,12 +12,15 @@ from lacewing.common.arrays import Floats, Ints, Mask
 
 BATCH_VALUES = 2**21  # terms that are evaluated at once
 
+Evaluate = Callable[[Floats], Floats]
+
 
 @dataclass(frozen=True)
 class Factored:
-    evaluate: Callable[[Floats], Floats]  # a row of terms for each point, with -inf where a term has no value
+    evaluate: Evaluate  # a row of terms for each point, with -inf where a term has no value
     dependence: sparse.csr_array  # terms by unknowns
     observations: sparse.csr_array  # terms by the observations whose likelihood they hold
+    restricted: Callable[[Ints], Evaluate] | None = None  # for some terms, where that spares the work of the others
 
     @property
     def size(self) -> int:
@@ -31,8 +34,15 @@ class Factored:
         return np.asarray(self.dependence @ unknowns.astype(float) > 0)
 
     def only(self, kept: Mask) -> "Factored":
-        rows = np.flatnonzero(kept)
-        return Factored(lambda points: self.evaluate(points)[:, rows], self.dependence[rows], self.observations[rows])
+        if kept.all():
+            return self
+        rows, inner = np.flatnonzero(kept), self.restricted
+        return Factored(
+            lambda points: self.evaluate(points).take(rows, axis=1),
+            self.dependence[rows],
+            self.observations[rows],
+            None if inner is None else lambda some: inner(rows[some]),
+        )
 
 
 class Blocks:
@@ -80,4 +90,10 @@ def indicator(groups: Ints, count: int) -> sparse.csr_array:
 
 def in_batches(evaluate: Callable[[Any], Floats], points: Floats | Ints, values_per_point: int) -> Floats:
     size = max(1, BATCH_VALUES // max(1, values_per_point))
-    return np.concatenate([evaluate(points[start : start + size]) for start in range(0, len(points), size)])
+    first = evaluate(points[:size])
+    if len(points) <= size:
+        return first
+    results = np.empty((len(points), *first.shape[1:]), first.dtype)
+    for start in range(0, len(points), size):
+        results[start : start + size] = evaluate(points[start : start + size]) if start else first
+    return results

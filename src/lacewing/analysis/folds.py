@@ -1,13 +1,13 @@
 """Cross-validation by refitting: each fold of the data is made missing in turn, and then scored."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
+from lacewing.analysis import psis
 from lacewing.analysis.criteria import Score, error_of_sum
 from lacewing.analysis.pointwise import Pointwise
 from lacewing.analysis.posterior import Posterior
@@ -71,7 +71,7 @@ class Folds:
 
     def score(self, both: Pointwise) -> Score:
         """Of what `held_out` gave."""
-        (elpd, fitted), folds = both.values[0], self.of(both)
+        (elpd, fitted), folds = both.whole()[0], self.of(both)
         table = pd.DataFrame({"elpd": elpd, "p": fitted - elpd, "fold": folds + 1}, index=both.labels)
         if self.groups is not None:
             table["group"] = self.groups_of(both) + 1
@@ -85,25 +85,24 @@ def held_out(fit: Posterior, folds: Folds, names: Chosen, refit: Callable[[Eleme
     `refit` samples without some observations, and is told which fold they are.
     """
     own = fit.pointwise(names)
-    assigned, fitted = folds.of(own), _log_mean(own.values)
+    assigned, fitted = folds.of(own), _log_mean(own)
     elpd, failed = np.empty_like(fitted), 0
     for fold in np.unique(assigned):
         blocks = np.flatnonzero(assigned == fold)
         rest = refit(own.observations.take(np.unique(own.members[blocks].indices)), int(fold))
-        elpd[blocks] = _log_mean(
-            Posterior(fit.program, fit.data, rest.table, fit.run).pointwise(names).values[:, :, blocks]
-        )
+        elpd[blocks] = _log_mean(Posterior(fit.program, fit.data, rest.table, fit.run).pointwise(names), blocks)
         failed += not rest.converged
     for block in np.flatnonzero(~np.isfinite(elpd))[:1]:
         raise LacewingError(f"{own.labels[block]} is impossible under every draw of the fit that leaves it out")
     notices = (
         [f"{failed} of the {assigned.max() + 1} refits did not converge, so the score is in doubt."] if failed else []
     )
-    return replace(own, values=np.array([[elpd, fitted]]), notices=[*own.notices, *notices])
+    return Pointwise.holding(np.array([[elpd, fitted]]), own.observations, own.members, [*own.notices, *notices])
 
 
-def _log_mean(values: Floats) -> Floats:
-    return np.asarray(logsumexp(values, axis=(0, 1)) - np.log(values.shape[0] * values.shape[1]))
+@np.errstate(all="ignore")
+def _log_mean(pointwise: Pointwise, blocks: Ints | None = None) -> Floats:
+    return pointwise.reduced(lambda series: [psis.log_mean(series)], blocks)[0]
 
 
 def without(data: Mapping[str, Floats], observations: Elements) -> dict[str, Floats]:

@@ -1,7 +1,8 @@
 """The log likelihood of each observation, or block of observations, in each draw."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,29 +16,74 @@ from lacewing.analysis.states import held_out, summed
 from lacewing.analysis.structure import Structure
 from lacewing.common.arrays import Floats, Ints, Mask
 from lacewing.common.errors import LacewingError
+from lacewing.common.waiting import poll
 from lacewing.common.wording import listing
+from lacewing.inference import mixing
 from lacewing.planning.joint import Joint
 from lacewing.results.table import Table
 from lacewing.target.joint import Elements
 
 PROBES = 3
 TOLERANCE, LARGEST_ERROR = 0.01, 0.25  # in the log likelihood of one observation
+# Each part of the likelihood is compiled, at a cost that grows with the whole. These are its least and most values.
+USUAL_PARTS, PART_VALUES = 40, (2**23, 2**25)
 
 
 @dataclass(frozen=True)
 class Pointwise:
-    values: Floats  # chain, draw, block
+    """A million observations in 4,000 draws would take 32 GB, so values are worked out for some blocks at a time."""
+
+    at: Callable[[Ints], Floats]  # a new array (chain, draw, block), for blocks in rising order
+    draws: tuple[int, int]  # chains, and the length of each
     observations: Elements
     members: sparse.csr_array  # blocks by observations
     notices: list[str]
+
+    @staticmethod
+    def holding(values: Floats, observations: Elements, members: sparse.csr_array, notices: list[str]) -> "Pointwise":
+        return Pointwise(lambda blocks: values.take(blocks, axis=2), values.shape[:2], observations, members, notices)
+
+    @property
+    def size(self) -> int:
+        return int(self.members.shape[0])
+
+    def whole(self) -> Floats:
+        return self.at(np.arange(self.size))
+
+    def merged(self, into: sparse.csr_array, shift: Floats) -> "Pointwise":
+        """With blocks added up as `into` says, which is old blocks by new, and `shift` added to each."""
+        sources = sparse.csr_array(into.T)
+
+        def at(blocks: Ints) -> Floats:
+            chosen, values = sources[blocks], np.tile(shift[blocks], (math.prod(self.draws), 1))
+            for part in self._parts(np.unique(chosen.indices)):
+                values += self.at(part).reshape(-1, len(part)) @ chosen[:, part].T
+            return values.reshape(*self.draws, -1)
+
+        if into.shape[0] == into.shape[1] == into.diagonal().sum() and not shift.any():
+            return self
+        return replace(self, at=at, members=sparse.csr_array(sources @ self.members))
+
+    def _parts(self, blocks: Ints) -> list[Ints]:
+        draws = math.prod(self.draws)
+        step = max(1, int(np.clip(len(blocks) * draws // USUAL_PARTS, *PART_VALUES)) // draws)
+        return [blocks[start : start + step] for start in range(0, len(blocks), step)]
+
+    def reduced(self, statistics: Callable[[Floats], Sequence[Floats]], blocks: Ints | None = None) -> Floats:
+        """Statistics by blocks. The function takes series of shape (block, chain, draw)."""
+        found = []
+        for part in self._parts(np.arange(self.size) if blocks is None else blocks):
+            for _, series in mixing.blocks(self.at(part)):
+                poll()
+                found.append(np.array(statistics(series)))
+        return np.hstack(found)
 
     @cached_property
     def labels(self) -> list[str]:
         """A block is known by its first observation."""
         self.members.sort_indices()
-        edges, label = self.members.indptr, self.observations.label
-        counts = np.diff(edges).tolist()
-        firsts = (label(k) for k in self.members.indices[edges[:-1]])
+        edges = self.members.indptr
+        counts, firsts = np.diff(edges).tolist(), self.observations.take(self.members.indices[edges[:-1]]).labels()
         return [f"{first} and {n - 1} more" if n > 1 else first for first, n in zip(firsts, counts, strict=True)]
 
 
@@ -52,11 +98,13 @@ class Likelihood:
         if not len(self.structure.observations):
             raise LacewingError("the model has no likelihood, since nothing that has a distribution was observed")
 
-    def _at_draws(self, evaluate: Callable[[Floats], Floats]) -> Floats:
+    def _at_draws(self, evaluate: Callable[[Floats], Floats], terms: int | None = None) -> Floats:
+        """`terms` says how many are worked out for a draw, where that is not all."""
+
         def of_rows(rows: Ints) -> Floats:
             return evaluate(points.points_of(self.table, self.unknowns, rows))
 
-        width = self.structure.density.size + len(self.unknowns.elements)
+        width = (terms or self.structure.density.size) + len(self.unknowns.elements)
         values = in_batches(of_rows, np.arange(self.count), 8 * width)
         return values.reshape(*self.table.draws.values.shape[:2], *values.shape[1:])
 
@@ -111,11 +159,21 @@ class Likelihood:
         density = self._marginal(structure, notices) if integrate else structure.density
         self._require(density, "The pointwise likelihood")
         likelihood = density.only(density.is_likelihood)
-        values = self._at_draws(likelihood.evaluate)
+        jacobian = likelihood.observations @ terms.jacobian[structure.is_observation]
         if np.any(terms.jacobian):
-            values += likelihood.observations @ terms.jacobian[structure.is_observation]
             notices.append("A transformed outcome is scored on its own scale, by its Jacobian.")
-        return Pointwise(values, structure.observations, likelihood.observations, notices)
+        if (restricted := likelihood.restricted) is None or self.count * likelihood.size <= PART_VALUES[0] // 4:
+            values = self._at_draws(likelihood.evaluate)
+            values += jacobian
+            return Pointwise.holding(values, structure.observations, likelihood.observations, notices)
+
+        def at(blocks: Ints) -> Floats:
+            values = self._at_draws(restricted(blocks), len(blocks))
+            return np.add(values, jacobian[blocks], out=values) if jacobian.any() else values
+
+        return Pointwise(
+            at, self.table.draws.values.shape[:2], structure.observations, likelihood.observations, notices
+        )
 
     def _marginal(self, structure: Structure, notices: list[str]) -> Factored:
         (states, density), bounded = self._summed(structure), structure.bounded_states()

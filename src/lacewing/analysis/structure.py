@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from lacewing.analysis.factored import Blocks, Factored, in_batches, indicator
+from lacewing.analysis.factored import Blocks, Evaluate, Factored, in_batches, indicator
 from lacewing.common.arrays import Floats, Mask
 from lacewing.planning.joint import Joint
 
@@ -23,17 +23,16 @@ class Structure:
         self.names = self.unknowns.elements.names
         self.is_missing = np.isin(self.names, list(joint.outcomes))
         dependence = sparse.csr_array(self.terms.dependence, dtype=float)
-        is_used = (np.diff(dependence.indptr) > 0) | (self._evaluate(probes) != 0).any(axis=0)
+        evaluate, restricted = _without_nan(self.terms.evaluate), self.terms.restricted
+        is_used = (np.diff(dependence.indptr) > 0) | (evaluate(probes) != 0).any(axis=0)
         self.is_observation = is_observation = is_used & self.terms.is_likelihood
         numbers = np.where(is_observation, np.cumsum(is_observation) - 1, -1)
         self.observations = self.terms.subjects.take(is_observation)
         self.subjects = self.terms.subjects.take(is_used)
-        self.density = Factored(self._evaluate, dependence, indicator(numbers, len(self.observations))).only(is_used)
-
-    def _evaluate(self, points: Floats) -> Floats:
-        values = self.terms.evaluate(points)
-        values[np.isnan(values)] = -np.inf
-        return values
+        holding = indicator(numbers, len(self.observations))
+        self.density = Factored(evaluate, dependence, holding, lambda some: _without_nan(restricted(some))).only(
+            is_used
+        )
 
     def scoring(self, names: list[str]) -> "Structure":
         """With only these outcomes as likelihood. The terms of any others then count with the priors."""
@@ -127,3 +126,12 @@ class Structure:
         """Given the values of all unknowns."""
         likelihood = self.density.only(self.density.is_likelihood)
         return in_batches(lambda some: likelihood.evaluate(some).sum(axis=1), points, self.density.size)
+
+
+def _without_nan(evaluate: Evaluate) -> Evaluate:
+    def mended(points: Floats) -> Floats:
+        values = evaluate(points)
+        values[np.isnan(values)] = -np.inf
+        return values
+
+    return mended

@@ -447,7 +447,7 @@ class Fit(Results):
 
         pointwise = self._posterior.pointwise(names, integrate)
         coords = {**sample_coords(self.table), "observation": pointwise.labels}
-        return xr.DataArray(pointwise.values.copy(), coords, list(coords), "log_likelihood")
+        return xr.DataArray(pointwise.whole(), coords, list(coords), "log_likelihood")
 
     def loo(self, names: Chosen = None, *, integrate: bool = True) -> Score:
         """Leave-one-out cross-validation by Pareto-smoothed importance sampling, of the responses or of `names`."""

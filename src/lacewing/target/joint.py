@@ -13,6 +13,7 @@ from lacewing.compiler.batches import call_rows
 from lacewing.compiler.jit import Compiled
 from lacewing.compiler.workspace import Workspace
 from lacewing.library.distribution import Distribution
+from lacewing.target.quantities import element_labels
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -47,6 +48,13 @@ class Elements:
         name = str(self.names[k])
         return element_label(name, [int(i) for i in np.unravel_index(self.positions[k], self.shapes[name])])
 
+    def labels(self) -> list[str]:
+        labels = np.empty(len(self), object)
+        for name in self.variables:
+            own = self.names == name
+            labels[own] = element_labels(name, self.shapes[name], self.positions[own])
+        return labels.tolist()
+
 
 @dataclass(frozen=True)
 class Unknowns:
@@ -63,6 +71,7 @@ class Terms:
     """The log density, with all its constants, as a term for each element that has a distribution."""
 
     evaluate: Callable[[Floats], Floats]  # a row of terms for each point
+    restricted: Callable[[Ints], Callable[[Floats], Floats]]  # `evaluate`, compiled for some terms in rising order
     subjects: Elements  # with an empty name where a term is of no single element
     is_likelihood: Mask
     dependence: "sparse.csr_array"  # terms by unknowns

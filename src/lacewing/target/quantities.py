@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lacewing.common.errors import element_label
-
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
@@ -21,10 +19,15 @@ class Quantity:
     fixed: NDArray[np.bool_] | None = None  # by element: follows from the data alone, so recorded only on request
 
     def labels(self) -> list[str]:
-        if not self.shape:
-            return [self.name]
-        indices = np.column_stack(np.unravel_index(self.elements, self.shape)).tolist()
-        return [element_label(self.name, index) for index in indices]
+        return element_labels(self.name, self.shape, self.elements) if self.shape else [self.name]
+
+
+def element_labels(name: str, shape: tuple[int, ...], positions: NDArray[np.int64]) -> list[str]:
+    """As `element_label`, for many flat positions."""
+    if not shape:
+        return [name] * len(positions)
+    axes = [map(str, (index + 1).tolist()) for index in np.unravel_index(positions, shape)]
+    return [f"{name}[{subscript}]" for subscript in map(",".join, zip(*axes, strict=True))]
 
 
 # Any model that has no variable of this name records it on request.

@@ -1,12 +1,12 @@
 """Normal distributions that stand in for a posterior, and draws of them weighted by importance."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from lacewing.analysis import psis
 from lacewing.analysis.approximation.climbing import LogDensity
 from lacewing.common.arrays import Floats, Ints
 
@@ -61,17 +61,9 @@ class Proposals(NamedTuple):
         weights = np.exp(ratios - ratios.max())
         if weights[is_possible].mean() * NEARLY_EVEN > 1:
             return weights / weights.sum(), 0.0
-        from arviz_stats.base import array_stats
-
-        try:
-            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-                smoothed, k = array_stats.psislw(-ratios[is_possible])
-        except ValueError:  # too few draws, or too few that differ
-            smoothed, k = np.nan, math.inf
-        if np.isnan(smoothed).any() or np.isnan(k):
-            return weights / weights.sum(), math.inf
+        (smoothed,), (k,) = psis.smoothed(ratios[None, is_possible])
         weights[is_possible] = np.exp(smoothed)
-        return weights / weights.sum(), float(k)
+        return weights, float(k) or math.inf  # 0 means that too few of the weights differ
 
 
 def resample(weights: Floats, count: int, rng: np.random.Generator) -> Ints:

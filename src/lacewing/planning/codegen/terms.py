@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 import scipy
@@ -90,12 +90,7 @@ class Factorisation:
         elements = replace(elements, names=np.where(roles == "constraint", "", elements.names))
         keys = np.where(is_likelihood & (elements.names != ""), subjects, slots.count + np.arange(size))
         _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-        adding = scipy.sparse.csr_array((np.ones(size), (np.arange(size), places)), (size, len(firsts)))
-        compiled, is_in_order = self._compile(), bool((np.diff(keys) > 0).all())
-
-        def evaluate(points: Floats) -> Floats:
-            values = call_by_row(compiled, "terms", compiled.workspace(), points, size)
-            return values if is_in_order else values @ adding
+        adding = _adding(places, len(firsts))
 
         observed, incomplete = [factor for factor in factors if factor.role == "likelihood"], None
         for definition in self.stand_ins[:1]:
@@ -104,7 +99,8 @@ class Factorisation:
         jacobian = np.concatenate([np.zeros(0), *(_log_jacobians(factor, slots) for factor in factors)]) @ adding
         counts = {*self.counts, *(slots.name(f.subject[0]) for f in factors if f.distribution.discrete)}
         return Terms(
-            evaluate,
+            self._evaluator(places, np.arange(len(firsts))),
+            partial(self._evaluator, places),
             elements.take(firsts),
             is_likelihood[firsts],
             scipy.sparse.csr_array(adding.T @ self._dependence() > 0),
@@ -114,11 +110,26 @@ class Factorisation:
             jacobian,
         )
 
-    def _compile(self) -> Compiled:
+    def _evaluator(self, places: Ints, terms: Ints) -> Callable[[Floats], Floats]:
+        """`places` says which term each row of the factors adds to."""
+        is_wanted = np.isin(places, terms, kind="table")
+        masks = np.split(is_wanted, np.cumsum([factor.count for factor in self.factors])[:-1])
+        factors = [part for factor, mask in zip(self.factors, masks, strict=False) for part in factor.where(mask)]
+        own, compiled = np.searchsorted(terms, places[is_wanted]), cache(partial(self._compile, factors))
+        size, is_in_order = len(own), bool((np.diff(own) > 0).all())
+        adding = None if is_in_order else _adding(own, len(terms))
+
+        def evaluate(points: Floats) -> Floats:
+            values = call_by_row(compiled(), "terms", compiled().workspace(), points, size)
+            return values if adding is None else values @ adding
+
+        return evaluate
+
+    def _compile(self, factors: list[Factor]) -> Compiled:
         slots, module = self.slots.copy(), Module()
-        offsets = np.cumsum([0, *(factor.count for factor in self.factors)])
+        offsets = np.cumsum([0, *(factor.count for factor in factors)])
         # Each factor's subjects become its places in the row, which follow it through fusion.
-        numbered = [replace(f, subject=np.arange(f.count) + at) for f, at in zip(self.factors, offsets, strict=False)]
+        numbered = [replace(f, subject=np.arange(f.count) + at) for f, at in zip(factors, offsets, strict=False)]
         statements = fuse([*self.definitions, *numbered], slots, np.zeros(0, int))
         storage = Storage(module, slots)
         with module.function("terms") as builder:
@@ -146,6 +157,10 @@ class Factorisation:
         reached = dependencies.influence(dependencies.writer[self.columns], np.iinfo(np.int32).max)
         assert reached is not None
         return scipy.sparse.csr_array(reached[:, :count].T)
+
+
+def _adding(places: Ints, count: int) -> scipy.sparse.csr_array:
+    return scipy.sparse.csr_array((np.ones(len(places)), (np.arange(len(places)), places)), (len(places), count))
 
 
 def _write_term(frame: Frame, factor: Factor, cursor: Cursor, row: Array) -> None:
