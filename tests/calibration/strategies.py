@@ -126,7 +126,35 @@ BUGS = {
         {"z": "enumeration"},
     ),
     "slice of counts": Case(
-        "r ~ dgamma(20, 1)  for (i in 1:3) { n[i] ~ dpois(r) }  y ~ dnorm(sum(n), 0.05)", {"y": 1}, {"n": "slice"}
+        "r ~ dgamma(20, 1)  for (i in 1:3) { n[i] ~ dnegbin(0.5, r) }  y ~ dnorm(sum(n), 0.05)",
+        {"y": 1},
+        {"n": "slice"},
+    ),
+    "linked counts near extinction": Case(
+        """phi ~ dbeta(3, 3)  rho ~ dgamma(4, 8)  p ~ dbeta(6, 3)  N[1] ~ dcat(rep(1, 8))
+        for (t in 2:5) { S[t] ~ dbin(phi, N[t - 1])  R[t] ~ dpois(rho * N[t - 1])  N[t] <- S[t] + R[t] }
+        for (t in 2:5) { y[t - 1] ~ dnorm(N[t], 0.5)  young[t - 1] ~ dbin(p, R[t]) }""",
+        {"y": SEEN[:4], "young": SEEN[:4]},
+        {"S": "moved jointly", "R": "moved jointly", "N": "moved jointly"},
+    ),
+    "linked counts in thousands": Case(
+        """rate ~ dgamma(30, 30)  p ~ dbeta(20, 20)  S[1] <- 30000  I[1] <- 3000
+        for (t in 1:4) {
+          ill[t] ~ dbin(1 - exp(-rate * I[t] / 33000), S[t])  well[t] ~ dbin(0.4, I[t])
+          S[t + 1] <- S[t] - ill[t]  I[t + 1] <- I[t] + ill[t] - well[t]  y[t] ~ dbin(p, ill[t])
+        }""",
+        {"y": 1500 * SEEN[:4]},
+        {"ill": "moved jointly"},
+    ),
+    "open population": Case(
+        """rate ~ dgamma(4, 2)  phi ~ dbeta(3, 3)  gamma ~ dgamma(1, 2)  p ~ dbeta(4, 4)
+        for (i in 1:2) {
+          N[i, 1] ~ dpois(rate)
+          for (t in 2:3) { S[i, t] ~ dbin(phi, N[i, t - 1])  R[i, t] ~ dpois(gamma)  N[i, t] <- S[i, t] + R[i, t] }
+          for (t in 1:3) { for (j in 1:2) { y[i, t, j] ~ dbin(p, N[i, t]) } }
+        }""",
+        {"y": np.ones((2, 3, 2))},
+        {"S": "summed out", "R": "summed out"},
     ),
     "Gibbs": Case(
         NORMAL + " p ~ dbeta(2, 3)  k ~ dbin(p, 6)  b ~ dnorm(0, 1)  w ~ dpois(exp(b))",

@@ -34,6 +34,9 @@ def program_of(graph: Graph) -> GraphProgram:
     return StagedProgram(graph, stages) if (stages := stages_of(graph)) else GraphProgram(graph)
 
 
+_TUNED_TO_ONE_POSTERIOR = "latent Gaussian", "open populations", "linked counts"
+
+
 class _Part(GraphProgram):
     """One stage. It records a row of the given slots, and reads its inputs as it would stepped unknowns."""
 
@@ -46,7 +49,7 @@ class _Part(GraphProgram):
         span = slots.declare(ROW, row.shape).span
         copies = Read(np.arange(span.start, span.stop, dtype=np.int32))
         ExpressionBuilder(slots, statements, len(row), stages.location).define(copies, slots.read(row))
-        strategies = [each for each in STRATEGIES if not (self.is_later and each.name == "latent Gaussian")]
+        strategies = [each for each in STRATEGIES if not (self.is_later and each.name in _TUNED_TO_ONE_POSTERIOR)]
         super().__init__(replace(graph, slots=slots, statements=statements), strategies)  # a later one needs NUTS
         self.row = Quantity(ROW, row.shape, np.arange(len(row)), np.zeros(len(row), bool), np.zeros(len(row), bool))
 

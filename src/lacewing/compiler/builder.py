@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -35,6 +35,9 @@ class Module:
     memories: list[Memory] = field(default_factory=list)
     initial: dict[Memory, np.ndarray] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
+    # By function. If "seldom" called, only its long loops are worth vectorising. In "lanes", each short loop is to be
+    # one vector operation.
+    styles: dict[str, Literal["seldom", "lanes"]] = field(default_factory=dict)
     notes: dict[Any, Any] = field(default_factory=dict)  # what the code that builds its functions has in common
     is_compact: bool = False  # no loop is unrolled, which halves the time to compile many loops of unknown length
     _constants: dict[int, tuple[np.ndarray, Memory]] = field(default_factory=dict)

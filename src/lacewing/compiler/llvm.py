@@ -14,7 +14,13 @@ TYPES = {"float": "double", "int": "i64", "bool": "i1", "pointer": "ptr", None: 
 LARGEST_ON_STACK = 128  # words
 FEWEST_VECTOR_ITERATIONS = 4
 MOST_BRIEF_ITERATIONS = 8
+FEWEST_LONG_ITERATIONS = 128
 MALLOC = Symbol("python", "PyMem_RawMalloc")
+
+_SINGLE = '!{!"llvm.loop.interleave.count", i32 1}'
+_SCALAR = f'!{{!"llvm.loop.vectorize.width", i32 1}}, {_SINGLE}'
+_NO_COPIES = '!{!"llvm.loop.unroll.disable"}'
+_NO_PREAMBLE = '!{!"llvm.loop.unroll.runtime.disable"}'
 
 # Temporary arrays come from a stack of words that grows by chunks. Old chunks stay until the workspace goes, so
 # after a few calls nothing is allocated. Being a call, this also keeps accesses to reused words in order.
@@ -73,7 +79,9 @@ class Assembly:
         self.elementary: dict[str, None] = {}
         self.loop_hints: list[str] = []
         self.tags: dict[Memory | None, int] = {}
-        functions = [_Printer(self).function(name, root) for name, root in module.functions.items()]
+        functions = [
+            _Printer(self, module.styles.get(name)).function(name, root) for name, root in module.functions.items()
+        ]
         helpers = [_elementary_text(name) for name in self.elementary]
         # Type-based alias analysis, with a type for each memory, tells LLVM that memories never overlap.
         metadata = ['!0 = !{!"memories"}', *self.loop_hints]
@@ -87,14 +95,9 @@ class Assembly:
             self.tags[memory] = self._next_number()
         return f", !tbaa !{self.tags[memory]}"
 
-    def plain_loop(self, may_vectorise: bool = False) -> str:
-        """A mark against vectorising and unrolling, whose preambles would cost more than a few iterations do."""
+    def loop_mark(self, hints: str) -> str:
         number = self._next_number()
-        hints = '!{!"llvm.loop.interleave.count", i32 1}'
-        hints = hints if may_vectorise else '!{!"llvm.loop.vectorize.width", i32 1}, ' + hints
-        self.loop_hints.append(
-            f'!{number} = distinct !{{!{number}, {hints}, !{{!"llvm.loop.unroll.runtime.disable"}}}}'
-        )
+        self.loop_hints.append(f"!{number} = distinct !{{!{number}, {hints}}}")
         return f", !llvm.loop !{number}"
 
     def _next_number(self) -> int:
@@ -150,9 +153,22 @@ def _may_vectorise(loop: Node) -> bool:
     return is_long and not any(obstructs(node) or _is_in_arena(node) for node in loop.blocks[0].walk())
 
 
+def _hints(loop: Node, style: str | None) -> str:
+    """A preamble costs more than a brief loop does. Copies of a body with `exp` and its kin take long to compile."""
+    if _is_brief(loop):
+        return f"{_SCALAR}, {_NO_PREAMBLE}"
+    is_short = not isinstance(loop.args[1], Node) and FEWEST_VECTOR_ITERATIONS <= loop.args[1] < FEWEST_LONG_ITERATIONS
+    if is_short and style == "lanes" and _may_vectorise(loop):  # or it would be unrolled first, and stay scalar
+        return f'!{{!"llvm.loop.vectorize.width", i32 {loop.args[1]}}}, {_SINGLE}, {_NO_COPIES}'
+    if style == "lanes":
+        return f"{_SCALAR}, {_NO_COPIES}"
+    is_bulky = is_short and any(node.op in ELEMENTARY for node in loop.blocks[0].body)
+    return f"{_SINGLE}, {_NO_COPIES}" if is_bulky else ""
+
+
 class _Printer:
-    def __init__(self, assembly: Assembly) -> None:
-        self.assembly = assembly
+    def __init__(self, assembly: Assembly, style: str | None = None) -> None:
+        self.assembly, self.style = assembly, style
         self.entry: list[str] = []
         self.lines: list[str] = []
         self.names: dict[Node, str] = {}
@@ -360,7 +376,9 @@ class _Printer:
     def on_for(self, node: Node) -> None:
         start, count = map(self.name, node.args)
         label, before, outer = self.fresh(), self.label, self.in_vector_loop
-        self.in_vector_loop = outer or _may_vectorise(node)
+        is_long = not isinstance(node.args[1], Node) and node.args[1] >= FEWEST_LONG_ITERATIONS
+        is_cold = self.style == "seldom" and not is_long
+        self.in_vector_loop = outer or (_may_vectorise(node) and not is_cold)
         first, stop = self.stretch(node.attr.shares) if node.attr.shares else ("0", count)
         any_at_all = self.emit(f"icmp slt i64 {first}, {stop}")
         self.lines.append(f"br i1 {any_at_all}, label %{label}.body, label %{label}.end")
@@ -370,7 +388,9 @@ class _Printer:
         self.iteration(node)
         self.lines += [f"br label %{label}.latch", f"{label}.latch:", f"%{label}.next = add nuw nsw i64 {position}, 1"]
         more = self.emit(f"icmp slt i64 %{label}.next, {stop}")
-        hint = self.assembly.plain_loop(not _is_brief(node)) if _is_brief(node) or self.assembly.is_compact else ""
+        hints = f"{_SCALAR}, {_NO_COPIES}" if is_cold else _hints(node, self.style)
+        hints = hints or (f"{_SINGLE}, {_NO_PREAMBLE}" if self.assembly.is_compact else "")
+        hint = self.assembly.loop_mark(hints) if hints else ""
         self.lines.append(f"br i1 {more}, label %{label}.body, label %{label}.end{hint}")
         self.begin(f"{label}.end")
         self.in_vector_loop = outer

@@ -77,6 +77,11 @@ class Dependencies:
         """The nodes and all that they depend on. Beyond the first, only nodes in `through` are passed through."""
         return _reach(self.parents, nodes, through)
 
+    def sources_of(self, slots: Mask) -> Mask:
+        """The written slots among these, and those that they are defined from."""
+        writers = self.writers_of(slots)
+        return self.slots_of(writers | self.ancestors(writers & self.is_definition, self.is_definition))
+
     def descendants(self, nodes: Mask, through: Mask | None = None) -> Mask:
         return _reach(self.children, nodes, through)
 

@@ -42,7 +42,7 @@ def call(function: Function, args: tuple[Expr, ...], count: int) -> Expr:
     return _simplified(function, args, count) or Call(function, args)
 
 
-def _is_all(expr: Expr, number: float) -> bool:
+def is_always(expr: Expr, number: float) -> bool:
     if isinstance(expr, Column):
         return bool(len(expr.values) and expr.values[0] == number and (expr.values == number).all())
     return isinstance(expr, Const) and expr.value == number
@@ -51,7 +51,7 @@ def _is_all(expr: Expr, number: float) -> bool:
 def _in_one_plus_exp(expr: Expr) -> Expr | None:
     """The x of 1 + exp(x)."""
     for one, other in (expr.args, expr.args[::-1]) if isinstance(expr, Call) and expr.function is functions.ADD else ():
-        if _is_all(one, 1) and isinstance(other, Call) and other.function is functions.EXP:
+        if is_always(one, 1) and isinstance(other, Call) and other.function is functions.EXP:
             return other.args[0]
     return None
 
@@ -59,24 +59,24 @@ def _in_one_plus_exp(expr: Expr) -> Expr | None:
 def _simplified(function: Function, args: tuple[Expr, ...], count: int) -> Expr | None:
     if function in (functions.MULTIPLY, functions.MULTIPLY_INFINITE):
         for factor, other in (args, args[::-1]):
-            if _is_all(factor, 0) or _is_all(factor, 1):
-                return other if _is_all(factor, 1) else Const(0.0)
-    elif function in (functions.ADD, functions.SUBTRACT) and _is_all(args[1], 0):
+            if is_always(factor, 0) or is_always(factor, 1):
+                return other if is_always(factor, 1) else Const(0.0)
+    elif function in (functions.ADD, functions.SUBTRACT) and is_always(args[1], 0):
         return args[0]
-    elif function is functions.ADD and _is_all(args[0], 0):
+    elif function is functions.ADD and is_always(args[0], 0):
         return args[1]
-    elif function is functions.DIVIDE and _is_all(args[1], 1):
+    elif function is functions.DIVIDE and is_always(args[1], 1):
         return args[0]
     elif function is functions.DIVIDE and (power := _in_one_plus_exp(args[1])):
         # Links that are written by hand overflow, where the library's do not.
-        if _is_all(args[0], 1):
+        if is_always(args[0], 1):
             return call(functions.INVERSE_LOGIT, (call(functions.NEGATE, (power,), count),), count)
         if are_same(args[0], Call(functions.EXP, (power,))):
             return call(functions.INVERSE_LOGIT, (power,), count)
     elif function is functions.LOG and (power := _in_one_plus_exp(args[0])):
         return call(functions.SOFTPLUS, (power,), count)
-    elif function is functions.IF_ELSE and (_is_all(args[0], 0) or _is_all(args[0], 1)):
-        return args[1 if _is_all(args[0], 1) else 2]
+    elif function is functions.IF_ELSE and (is_always(args[0], 0) or is_always(args[0], 1)):
+        return args[1 if is_always(args[0], 1) else 2]
     elif function is functions.CHOOSE and all(map(is_constant, args[1:])):
         options, offsets, valid = args[0], np.zeros(count, int), np.ones(count, bool)
         assert isinstance(options, Block)

@@ -213,6 +213,9 @@ class Chain:
 
     def run_natively(self, output: Output, thin: int) -> None:
         adapting = np.array([float(self.controls.adapted >= 0)])
+        for each in self.target.transitions:
+            if each.only_tunes and not adapting[0]:
+                self.target.compiled.call(each.function, self.workspace, self.position, adapting)
         native(_advance)(
             self.model, self.metric, self.tree, self.controls, self.generator, thin, output, self.watch, adapting
         )
@@ -220,7 +223,8 @@ class Chain:
     @property
     def model(self) -> Model:
         addresses, workspace = self.target.compiled.addresses, self.workspace
-        transitions = np.array([addresses[each.function] for each in self.target.transitions], np.int64)
+        used = [each for each in self.target.transitions if self.controls.adapted >= 0 or not each.only_tunes]
+        transitions = np.array([addresses[each.function] for each in used], np.int64)
         return Model(
             workspace.address, workspace.words, addresses["density"], transitions, addresses["record"],
             self.target.dimension,

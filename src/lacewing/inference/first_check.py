@@ -15,8 +15,10 @@ def first_check(target: Target, columns: int, min_ess: int) -> int:
     The verdict is as strict as ever, so only chains whose draws are nearly independent pass it so soon. The more
     quantities there are, the likelier that one R-hat is too high by chance, which would make an early check a waste.
     """
-    is_costly = target.dimension >= LEAST_COSTLY_DIMENSION and target.compiled.costs["density"] >= LEAST_COSTLY_DENSITY
-    if target.transitions or target.widenings or not (target.latent or is_costly):
+    moves = [transition for transition in target.transitions if not transition.only_tunes]
+    has_many = target.dimension >= LEAST_COSTLY_DIMENSION or target.transitions  # which then tune a sum over many
+    is_costly = has_many and target.compiled.costs["density"] >= LEAST_COSTLY_DENSITY
+    if moves or target.widenings or not (target.latent or is_costly):
         return FIRST_DRAWS
     draws = max(FEWEST_DRAWS + DRAWS_PER_LOG_COLUMN * math.log(columns + 1), min_ess / 2)
     return min(50 * round(draws / 50), FIRST_DRAWS)

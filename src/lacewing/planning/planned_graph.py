@@ -13,6 +13,7 @@ from lacewing.graph.index_guards import Guard
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Definition, RandomVariable, Statement, only
 from lacewing.planning.summing.selection import Summed
+from lacewing.planning.summing.tree_sums import TreeSums
 from lacewing.planning.unconstraining import Unconstrained
 from lacewing.target.plan import Assignment, Plan, SamplerChoice
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from lacewing.target.latent import LatentBlock
 
 NUTS, SIMULATED, SUMMED, INTEGRATED = "NUTS", "simulated", "summed out", "integrated out"
-ENUMERATION, SLICE, METROPOLIS, GIBBS = STEPS = "enumeration", "slice", "Metropolis", "Gibbs"
+ENUMERATION, SLICE, METROPOLIS, GIBBS, LINKED = STEPS = "enumeration", "slice", "Metropolis", "Gibbs", "moved jointly"
 LATENT, HYPERPARAMETER = "latent Gaussian", "hyperparameter"
 COORDINATES = NUTS, LATENT, HYPERPARAMETER  # the methods whose unknowns make up the position
 CONJUGATE = "conjugate to the data that depend on it; then drawn exactly"
@@ -49,6 +50,7 @@ class PlannedGraph:
     widening: int = 1  # scales the limit on unbounded counts
     summed: Summed | None = None
     latent: "LatentBlock | None" = None
+    tree_sums: TreeSums | None = None
     centred: Ints = field(default_factory=lambda: np.zeros(0, int))
     conditioned: Ints = field(default_factory=lambda: np.zeros(0, int))  # rewritten to be given their observations
     claims: list[tuple[str, str, Ints]] = field(default_factory=list)  # a method, its reason, and slots
@@ -96,6 +98,13 @@ class PlannedGraph:
         """The statements that read these slots, directly or through definitions."""
         marked = self.following(self.slots.marking(slots))
         return [statement for statement in statements if statement.reading(marked).any()]
+
+    def beside(self, marked: Mask) -> Mask:
+        """The slots that share a term of the density with the marked ones."""
+        dependencies = self.dependencies
+        terms = dependencies.descendants(dependencies.writers_of(marked), dependencies.is_definition)
+        terms &= ~dependencies.is_definition
+        return dependencies.slots_of(dependencies.ancestors(terms, dependencies.is_definition))
 
     def claim(self, marked: Mask, method: str, reason: str) -> Self:
         """The graph in which a method has those of the marked unknowns that nothing had claimed."""

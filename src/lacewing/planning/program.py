@@ -16,14 +16,16 @@ from lacewing.graph.graph import Graph
 from lacewing.planning import planner
 from lacewing.planning.codegen.compilation import Compilation
 from lacewing.planning.codegen.count_limits import WIDENING, CountLimits
+from lacewing.planning.codegen.linked_counts import LinkedCompilation
 from lacewing.planning.codegen.starts import Starter
 from lacewing.planning.joint import BY_GRADIENT, Joint
-from lacewing.planning.planned_graph import COORDINATES, STEPS, SUMMED, PlannedGraph
+from lacewing.planning.planned_graph import COORDINATES, LINKED, STEPS, SUMMED, PlannedGraph
 from lacewing.planning.planner import AS_WRITTEN, STRATEGIES, Strategy
 from lacewing.planning.strategies import objective
+from lacewing.planning.summing.tree_sums import HAS_FILLED
 from lacewing.target.plan import Plan, Refusal, SamplerChoice
 from lacewing.target.quantities import DEVIANCE, Quantity
-from lacewing.target.target import UPDATE, Stepped, Target
+from lacewing.target.target import Stepped, Target
 
 
 class GraphProgram:
@@ -103,6 +105,15 @@ class GraphProgram:
 
             target.outgrown, target.is_at_limit = outgrown, limits.is_at_limit
             target.widened = partial(self.target, recorded, sampler)
+        if (flags := compilation.tree_flags) is not None:
+            otherwise = target.outgrown
+
+            def filled(workspaces: list[Workspace], positions: Sequence[Floats]) -> Target | None:
+                if any(workspace.arrays[flags][HAS_FILLED] for workspace in workspaces):
+                    return self.target(recorded, sampler, widenings + 1)
+                return otherwise(workspaces, positions)
+
+            target.outgrown, target.widened = filled, partial(self.target, recorded, sampler)
         return target
 
     def _compilation(self, recorded: list[Quantity], sampler: SamplerChoice, widenings: int) -> Compilation:
@@ -129,18 +140,19 @@ class GraphProgram:
             effects=layout.effects,
             sites=compilation.sites,
             latent=compilation.planned.latent,
+            transitions=compilation.transitions,
             extent=starter.extent,
             scatter=starter.scatter,
         )
         if sweeps:
             positions = storage.positions(sweeps.stepped).astype(np.int64)
             target.stepped = Stepped(storage.memory, positions, sweeps.discrete[: len(positions)], sweeps.blocked)
-            target.transitions, target.acceptance = [UPDATE], sweeps.acceptance
+            target.acceptance = sweeps.acceptance
         return target
 
     def _explain(self, compilation: Compilation, workspace: Workspace, position: Floats) -> LacewingError:
         planned = compilation.planned
-        if planned.summed and not compilation.sweeps:
+        if planned.summed and not (compilation.sweeps and compilation.sweeps.reads_summed):
             # Summed unknowns have no values to show, so the least bad ones are searched for.
             names = sorted({planned.slots.name(draw.slots[0]) for draw in planned.draws(SUMMED)})
             unguarded = [strategy for strategy in STRATEGIES if strategy.name != "guards"]
@@ -150,7 +162,9 @@ class GraphProgram:
                 compilation.compiled.workspace(np.random.default_rng(0)),
                 np.zeros(compilation.layout.dimension),
             )
-            Starter(compilation)(workspace, position, {}, 0)
+            if conflict := (starter := Starter(compilation)).constraints.conflict:
+                return conflict
+            starter(workspace, position, {}, 0)
         compilation.compiled.call("effects", workspace, position, np.zeros(3 * compilation.effect_count))
         is_set = planned.slots.written_by(planned.draws(*COORDINATES, *STEPS, SUMMED))
         values = planned.slots.values.copy()
@@ -172,4 +186,5 @@ def _compile(graph: Graph, planned: PlannedGraph, recorded: list[Quantity]) -> C
     derived = graph.derive(slots, recorded)
     columns = [slots.variables[quantity.name].start + quantity.elements for quantity in recorded]
     planned = replace(planned, slots=slots, statements=[*planned.statements, *derived])
-    return Compilation(planned, np.concatenate([np.zeros(0, np.int32), *columns], dtype=np.int32), derived)
+    kind = LinkedCompilation if planned.by(LINKED).any() else Compilation
+    return kind(planned, np.concatenate([np.zeros(0, np.int32), *columns], dtype=np.int32), derived)

@@ -29,6 +29,7 @@ class Transition(NamedTuple):
 
     function: str
     is_local: bool = False  # moves one unknown at a time, so that chains need longer to forget where they were
+    only_tunes: bool = False  # so that after warm-up it is called once before a stretch of draws, and not for each
 
 
 UPDATE = Transition("update", is_local=True)  # of the unknowns that NUTS does not move

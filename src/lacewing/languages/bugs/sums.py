@@ -13,10 +13,10 @@ from lacewing.graph.expression_builder import ExpressionBuilder
 from lacewing.graph.expressions import Block, Call, Column, Const, Expr, Read, rebuilt
 from lacewing.graph.free_elements import free_elements
 from lacewing.graph.functions import SUBTRACT
+from lacewing.graph.linear import Expander, weighted_sums
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Definition, Factor, RandomVariable, Statement, only
 from lacewing.graph.supports import bounding_parameters, fixed_bounds
-from lacewing.languages.bugs.linear import Expander, weighted_sums
 from lacewing.library import continuous
 from lacewing.library.restriction import any_count, confined, interval
 

@@ -20,6 +20,7 @@ from lacewing.library import continuous, transforms
 from lacewing.library.centring import score_of_effect, standardised_effect
 from lacewing.library.distribution import Distribution, real_line
 from lacewing.library.restriction import confined, stretched_flat
+from lacewing.library.smooth_counts import SmoothCount
 from lacewing.library.transforms.transform import Transform
 from lacewing.planning.planned_graph import COORDINATES, PlannedGraph
 
@@ -41,14 +42,18 @@ def is_plain(draw: RandomVariable) -> bool:
     return law.support is real_line and law.constraint == "none" and getattr(draw, "effect", None) is None
 
 
+def _place(draw: RandomVariable) -> tuple[bool, int, int]:
+    return isinstance(draw.distribution, SmoothCount), draw.location.line, draw.location.column
+
+
 class Layout:
-    """Coordinates follow the order of the model's text."""
+    """Coordinates follow the order of the model's text. Those of counts come last."""
 
     def __init__(self, planned: PlannedGraph) -> None:
         self.coordinates: list[Coordinate] = []
         self.dimension, effects, subjects = 0, [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
         is_centred = planned.slots.marking(planned.centred)
-        for whole in sorted(planned.draws(*COORDINATES), key=lambda draw: (draw.location.line, draw.location.column)):
+        for whole in sorted(planned.draws(*COORDINATES), key=_place):
             rows = whole.writing(is_centred)
             for draw in (part for half in (*whole.where(~rows), *whole.where(rows)) for part in by_shape(half)):
                 size, effect = free_size(draw), None
@@ -115,11 +120,13 @@ class Position:
         law, free = coordinate.distribution, self._free(coordinate, cursor)
         args = [self.frame.value(arg, cursor) for arg in coordinate.args]
         if coordinate.effect is not None:
-            *shapes, mean, sd = args
+            *shapes, mean, sd = law.centring(*args) if isinstance(law, SmoothCount) else args
             standard, log_jacobian = standardised_effect(free.element([0]), mean, sd, *self._site(coordinate, cursor))
             x, is_logged = mean + sd * standard, law is continuous.lognormal
             for row, value in enumerate((x, mean, sd) if self.table else ()):
                 self.table.write([row, cursor.pick(coordinate.effect)], value)  # type: ignore[union-attr]
+            if isinstance(law, SmoothCount):
+                x, law = args[0] + law.value(standard, *args[1:]), continuous.normal
             self.frame.store(coordinate.target, cursor, exp(x) if is_logged else x)
             prior = (continuous.normal if is_logged else law).log_density(standard, *shapes, 0.0, 1.0)
             return prior + log_jacobian + select(sd > 0, 0.0, -math.inf)
@@ -138,6 +145,7 @@ class Position:
         law, free = coordinate.distribution, self._free(coordinate, cursor)
         args = [self.frame.value(arg, cursor) for arg in coordinate.args]
         if coordinate.effect is not None:
+            args = list(law.centring(*args)) if isinstance(law, SmoothCount) else args
             x = log(x) if law is continuous.lognormal else x
             free[0] = score_of_effect(x, args[-2], args[-1], *self._site(coordinate, cursor))
         elif law is stretched_flat:

@@ -66,10 +66,17 @@ class Density:
         ]
         self.inputs = np.flatnonzero(is_read & ~slots.written_by(self.writers))  # data, and the stepped unknowns
 
-    def emit(self, builder: Builder, storage: Storage, sites: Array | None, evaluation: Evaluation | None) -> None:
+    def emit(
+        self,
+        builder: Builder,
+        storage: Storage,
+        sites: Array | None,
+        evaluation: Evaluation | None,
+        name: str = "density",
+    ) -> None:
         point = self.emit_value(builder, storage, sites, evaluation)
         gradient = builder.parameter(1, self.layout.dimension, writable=True)
-        differentiate_in_shares(builder, "density", point.pointer, gradient)
+        differentiate_in_shares(builder, name, point.pointer, gradient)
 
     def emit_value(
         self, builder: Builder, storage: Storage, sites: Array | None, evaluation: Evaluation | None

@@ -35,7 +35,7 @@ class Dispersal:
         planned, layout, module = compilation.planned, compilation.layout, Module()
         self.compilation, self.dimension, self.width = compilation, layout.dimension, layout.dimension + len(unknowns)
         draws = [*layout.coordinates, *planned.draws(SUMMED, *STEPS)]
-        statements = needed_for([*draws, *only(Definition, planned.core)], planned.slots.written_by(draws))
+        statements = needed_for([*draws, *only(Definition, compilation.followed.core)], planned.slots.written_by(draws))
         storage, shape = Storage(module, planned.slots), (2, compilation.effect_count)
         self.sites, self.extent = module.state(np.zeros(shape)), module.state(extent.copy())
         with module.function("draw") as builder:

@@ -1,5 +1,6 @@
 """Starting values: tame where a prior is vague, near its centre where it is not, and true to what was observed."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -22,15 +23,20 @@ from lacewing.graph.statements import Coordinate, Definition, Statement, first_s
 from lacewing.graph.supports import fixed_bounds
 from lacewing.library import continuous
 from lacewing.library.restriction import Confined
+from lacewing.library.smooth_counts import SmoothCount
 from lacewing.planning.codegen.compilation import Compilation
 from lacewing.planning.codegen.coordinates import Position, free_size, is_plain
 from lacewing.planning.codegen.dispersal import Dispersal
+from lacewing.planning.codegen.linked_counts import LinkedCompilation
+from lacewing.planning.count_constraints import CountConstraints
 from lacewing.planning.planned_graph import COORDINATES, SLICE, STEPS, SUMMED
 from lacewing.target.target import Inits
 
-MOST_REPAIR_SWEEPS = 40
+MOST_REPAIR_SWEEPS, QUICK_REPAIR_SWEEPS = 40, 3
+FAILURES_BEFORE_CONSTRAINTS = 2
 WIDE = 20.0  # a range wider than this is taken as vague
-WIDE_TRIALS = 4
+WIDE_TRIALS, GROWTH_TRIALS = 4, 6
+SPREAD_OF_SCORES = 0.25
 ATTEMPTS_WITH_INITS = 100
 EXTENT_IN_SDS, EXTENT_OF_LOGS, EXTENT_OF_FLAT = 6.0, 12.0, 1e9
 
@@ -115,7 +121,10 @@ class Starter:
         if sweeps and (extreme := workspace.generator.integers(6)) < 2:  # a constraint may allow only all or none
             ends = (sweeps.lower, sweeps.upper)[extreme]
             values = np.where(sweeps.discrete & np.isfinite(ends), ends, values)
-        if sweeps:
+        if sweeps and isinstance(self.compilation, LinkedCompilation):
+            sweeps.place(workspace, values, False)
+            self._start_counts(workspace, position, 0)
+        elif sweeps:
             for is_pinned in (sweeps.discrete, False):
                 sweeps.place(workspace, values, is_pinned)
                 self._repair(workspace, position, 2 if is_pinned is not False else MOST_REPAIR_SWEEPS, greedy_sweeps=0)
@@ -123,15 +132,29 @@ class Starter:
 
     def _search_wide_ranges(self, workspace: Workspace, position: Floats) -> None:
         """A wide range may be meant, as for a date. Starts that all lay near 0 could then agree on a false mode."""
+        self._search(workspace, position, self.wide * WIDE_TRIALS, lambda x: workspace.generator.logistic(size=len(x)))
+
+    def _tame_growth(self, workspace: Workspace, position: Floats) -> None:
+        """Rates that are a little too high compound to absurd counts, from which warm-up would take long to fall."""
+        coordinates = [c for c in self.compilation.layout.coordinates if not c.distribution.rank]
+        rates = [c.first for c in coordinates if not isinstance(c.distribution, SmoothCount)]
+        for coordinate in coordinates[len(rates) :]:
+            position[coordinate.first] *= SPREAD_OF_SCORES
+        self._search(workspace, position, rates * GROWTH_TRIALS, lambda x: 0.7 * x + workspace.generator.normal())
+
+    def _search(
+        self, workspace: Workspace, position: Floats, groups: list[Ints], trial: Callable[[Floats], Floats]
+    ) -> None:
+        """Try other values for each group of coordinates in turn, and keep those that raise the density."""
 
         def height() -> float:
             value = self.compilation.compiled.call("density", workspace, position, np.zeros_like(position))
             return -np.inf if np.isnan(value) else value
 
-        best = height() if self.wide else 0.0
-        for coordinates in self.wide * WIDE_TRIALS:
+        best = height() if groups else 0.0
+        for coordinates in groups:
             kept = position[coordinates]
-            position[coordinates] = workspace.generator.logistic(size=len(kept))
+            position[coordinates] = trial(kept)
             if (value := height()) > best:
                 best = value
             else:
@@ -158,18 +181,60 @@ class Starter:
                 workspace, np.where(np.isnan(own), sweeps.guess(workspace.generator, failures), own), ~np.isnan(own)
             )
         self._search_wide_ranges(workspace, position)
+        if isinstance(self.compilation, LinkedCompilation):
+            self._tame_growth(workspace, position)
         if inits and not np.isnan(given[self.compilation.layout.subjects]).all():
             self._apply(given, workspace, position)
             # A bound may depend on an unknown that was left to chance, so another attempt may do.
             if failures >= ATTEMPTS_WITH_INITS:
                 self._refuse(self.compilation.layout.subjects[~np.isfinite(position)], given)
-        self._repair(workspace, position, MOST_REPAIR_SWEEPS if sweeps else 0, greedy_sweeps=2)
+        if isinstance(self.compilation, LinkedCompilation):
+            self._start_counts(workspace, position, failures)
+        elif sweeps:
+            if failures >= FAILURES_BEFORE_CONSTRAINTS and failures % 2 == 0:
+                self._meet_constraints(workspace)
+            self._repair(workspace, position, MOST_REPAIR_SWEEPS, greedy_sweeps=2)
 
-    def _repair(self, workspace: Workspace, position: Floats, most: int, greedy_sweeps: int) -> None:
+    def _start_counts(self, workspace: Workspace, position: Floats, failures: int) -> None:
+        """Linked counts are simulated forward from their scores, and then mended. Warm-up does the rest."""
+        compilation, sweeps = self.compilation, self.compilation.sweeps
+        assert isinstance(compilation, LinkedCompilation) and sweeps
+        before, is_pinned = sweeps.values(workspace), sweeps.pinned(workspace)
+        compilation.set_counts(workspace, position)
+        simulated = np.nan_to_num(sweeps.values(workspace), posinf=0.0)
+        sweeps.place(workspace, np.where(is_pinned | (failures % 4 == 3), before, simulated), is_pinned)
+        if not self._repair(workspace, position, QUICK_REPAIR_SWEEPS, greedy_sweeps=0) and failures:
+            self._meet_constraints(workspace)
+            self._repair(workspace, position, min(QUICK_REPAIR_SWEEPS * failures, MOST_REPAIR_SWEEPS), greedy_sweeps=0)
+        if not compilation.settle(workspace, position, keeps_counts=bool(is_pinned.any())):
+            position[-1] = np.nan  # the stand-in has a density even so
+
+    def _meet_constraints(self, workspace: Workspace) -> None:
+        sweeps = self.compilation.sweeps
+        assert sweeps
+        if conflict := self.constraints.conflict:
+            raise conflict
+        values, is_pinned = sweeps.values(workspace), sweeps.pinned(workspace)
+        values[sweeps.discrete] = self.constraints.nearest(values[sweeps.discrete], is_pinned[sweeps.discrete])
+        sweeps.place(workspace, values, is_pinned)
+
+    @cached_property
+    def constraints(self) -> CountConstraints:
+        sweeps = self.compilation.sweeps
+        assert sweeps
+        upper = sweeps.upper.copy()
+        if summed := self.compilation.planned.summed:
+            upper[len(sweeps.stepped) :][summed.is_cut] = np.inf
+        parts = (part[sweeps.discrete] for part in (sweeps.unknowns, sweeps.lower, upper))
+        return CountConstraints(self.compilation.planned, *parts)
+
+    def _repair(self, workspace: Workspace, position: Floats, most: int, greedy_sweeps: int) -> bool:
+        """Whether nothing impossible is left."""
         for sweep in range(most):
             moves_all = np.array([sweep < greedy_sweeps], float)
             if not self.compilation.compiled.call("repair", workspace, position, moves_all) > 0:
-                break
+                return True
+        return False
 
     def _refuse(self, slots: Ints, given: Floats) -> None:
         for slot in slots[~np.isnan(given[slots])][:1] if len(slots) else ():

@@ -97,10 +97,7 @@ def _collapse(
         return None
     others = _others(children, dependencies)
     read = reads(*(expr for s in others for expr in s.inputs), *(m for child in children for m in child.others))
-    writers = dependencies.writers_of(slots.marking(*(r.slots for r in read)))
-    used = dependencies.slots_of(
-        writers | dependencies.ancestors(writers & dependencies.is_definition, dependencies.is_definition)
-    )
+    used = dependencies.sources_of(slots.marking(*(r.slots for r in read)))
     is_free = ~draw.writing(used)
     if not is_free.any():
         return None

@@ -85,9 +85,4 @@ def behind_jumps(dependencies: Dependencies, stepped: Mask, within: list[Stateme
     for statement in within or dependencies.statements:
         for read in reads(*_abrupt_inputs(statement, stepped)):
             marked[read.slots] = True
-    if not marked.any():
-        return marked
-    writers = dependencies.writers_of(marked)
-    return dependencies.slots_of(
-        writers | dependencies.ancestors(writers & dependencies.is_definition, dependencies.is_definition)
-    )
+    return dependencies.sources_of(marked) if marked.any() else marked

@@ -7,7 +7,6 @@ removes. State-space and measurement-error models have it. An unknown with no ot
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +14,9 @@ from lacewing.common.arrays import Ints, Mask
 from lacewing.compiler.intrinsics import sqrt
 from lacewing.graph.dependencies import Dependencies, in_order
 from lacewing.graph.expression_builder import ExpressionBuilder
-from lacewing.graph.expressions import Call, Const, Expr, Function, Read, is_constant, take
-from lacewing.graph.folding import call
-from lacewing.graph.functions import ADD, MULTIPLY, MULTIPLY_INFINITE, NEGATE, SUBTRACT
-from lacewing.graph.products import DEEPEST, definition_of
+from lacewing.graph.expressions import Expr, Function, is_constant, take
+from lacewing.graph.functions import ADD, MULTIPLY, SUBTRACT
+from lacewing.graph.products import Line, as_line
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Factor, RandomVariable, Statement, only
 from lacewing.library import continuous
@@ -31,14 +29,6 @@ from lacewing.planning.planned_graph import (
 _SPREAD = Function("sd", lambda slope, sd, noise: sqrt((slope * sd) ** 2 + noise**2))
 _SHARE = Function("/", lambda sd, noise, spread: sd * noise / spread)
 _GAIN = Function("/", lambda slope, sd, spread: slope * (sd / spread) ** 2)
-
-
-class _Line(NamedTuple):
-    """An expression as `offset + slope * x`, with x in `slots`."""
-
-    slots: Ints
-    slope: Expr
-    offset: Expr
 
 
 def apply(planned: PlannedGraph) -> PlannedGraph:
@@ -63,34 +53,16 @@ def _obstacles(draw: RandomVariable, planned: PlannedGraph) -> Iterator[Obstacle
         yield Obstacle(draw.slots, INTEGRATED, reason, factor)
 
 
-def _as_line(expr: Expr, count: int, marked: Mask, dependencies: Dependencies, depth: int = 0) -> _Line | None:
-    if isinstance(expr, Read) and marked[expr.slots].any():
-        return _Line(expr.slots, Const(1.0), Const(0.0))
-    if isinstance(expr, Read) and depth < DEEPEST and (value := definition_of(expr, dependencies)):
-        return _as_line(value, count, marked, dependencies, depth + 1)
-    if not (isinstance(expr, Call) and expr.function in (ADD, SUBTRACT, MULTIPLY, MULTIPLY_INFINITE)):
-        return None
-    for side, other in ((0, expr.args[1]), (1, expr.args[0])):
-        if line := _as_line(expr.args[side], count, marked, dependencies, depth):
-            if expr.function not in (ADD, SUBTRACT):
-                return _Line(line.slots, *(call(MULTIPLY, (part, other), count) for part in line[1:]))
-            slope = call(NEGATE, (line.slope,), count) if expr.function is SUBTRACT and side else line.slope
-            return _Line(
-                line.slots, slope, call(expr.function, (other, line.offset) if side else (line.offset, other), count)
-            )
-    return None
-
-
-def _observations(draw: RandomVariable, statements: list[Statement], slots: Slots) -> list[tuple[Factor, _Line]]:
+def _observations(draw: RandomVariable, statements: list[Statement], slots: Slots) -> list[tuple[Factor, Line]]:
     """The normal observations whose means are linear in the draw."""
     factors = [f for f in only(Factor, statements) if f.distribution is continuous.normal and is_constant(f.value)]
     if not factors:
         return []
     dependencies, marked = Dependencies(statements, slots.count), slots.marking(draw.slots)
-    return [(f, line) for f in factors if (line := _as_line(f.args[0], f.count, marked, dependencies))]
+    return [(f, line) for f in factors if (line := as_line(f.args[0], f.count, marked, dependencies))]
 
 
-def _observed_once(found: list[tuple[Factor, _Line]], slots: Slots) -> Mask:
+def _observed_once(found: list[tuple[Factor, Line]], slots: Slots) -> Mask:
     return np.bincount(np.concatenate([line.slots for _, line in found]), minlength=slots.count) == 1
 
 

@@ -35,7 +35,7 @@ from lacewing.library.tuning import (
 )
 from lacewing.planning.codegen.stepping.blankets import Blankets
 from lacewing.planning.codegen.stepping.joint import JointMoves
-from lacewing.planning.planned_graph import ENUMERATION, GIBBS, METROPOLIS, SLICE, STEPS, PlannedGraph
+from lacewing.planning.planned_graph import ENUMERATION, GIBBS, LINKED, METROPOLIS, SLICE, STEPS, PlannedGraph
 
 PENALTY = 1e10
 MOST_VALUES_TO_LEAD = 32
@@ -47,11 +47,15 @@ _MOVES: dict[str, Callable[..., Any]] = {
     SLICE: tuned_slice,
     METROPOLIS: tuned_metropolis,
     GIBBS: tuned_gibbs,
+    LINKED: tuned_slice,
 }
 
 
 class Sweeps:
-    """The unknowns are the stepped ones, by method, and then the summed ones, which only a start moves."""
+    """The unknowns are the stepped ones, by method, and then the summed ones.
+
+    Only a start and a joint move change those, and only if they share a term with the stepped ones.
+    """
 
     def __init__(self, planned: PlannedGraph, storage: Storage) -> None:
         self.storage, slots = storage, planned.slots
@@ -68,7 +72,9 @@ class Sweeps:
             ends.append(np.array([summed.lower, summed.upper], float))
             discrete.append(np.ones(len(summed.slots), bool))
         (self.lower, self.upper), self.discrete = np.concatenate(ends, axis=1), np.concatenate(discrete)
-        self.blankets = Blankets(planned.core, slots, self.unknowns)
+        self.reads_summed = bool(summed and planned.beside(planned.by(*STEPS))[summed.slots].any())
+        moved = slice(len(self.unknowns if self.reads_summed else self.stepped))
+        self.blankets = Blankets(planned.core, slots, self.unknowns[moved])
         # A sampler that was asked for by name is given as it is.
         is_ours = ~slots.marking(
             *(draw.slots for draw in draws if planned.choice.method(slots.name(draw.slots[0])) != "auto")
@@ -77,9 +83,8 @@ class Sweeps:
         is_short = self.discrete & (self.upper - self.lower < MOST_VALUES_TO_LEAD)
         is_count = np.isin(self.unknowns, summed.slots[summed.is_cut]) if summed else np.zeros(len(self.unknowns), bool)
         may_lead = is_ours & is_short & ~is_count & (self.upper > self.lower)
-        self.joint = JointMoves(
-            self.blankets, is_ours & is_stepped & self.discrete, may_lead, is_ours & (~is_short | is_count)
-        )
+        roles = is_ours & is_stepped & self.discrete, may_lead, is_ours & (~is_short | is_count)
+        self.joint = JointMoves(self.blankets, *(role[moved] for role in roles))
         names = {slots.name(draw.slots[0]) for draw in groups[METROPOLIS]}
         self.spans = {name: slots.variables[name].span for name in sorted(names)}
         tuning = np.zeros((len(self.unknowns), len(COLUMNS)))
@@ -124,14 +129,32 @@ class Sweeps:
             )
 
     def emit_update(self, adapts: Scalar) -> None:
+        """Linked counts need single updates less often than the rest, so those and the swaps are kept apart."""
         for method, among in self.ranges.items():
-            if among:
-                with self._each(among, inf) as (density, x, support, tuning):
-                    watched = _noting_freedom(density, x, tuning) if self.discrete[among].any() else density
-                    if not self.discrete[among].all():
-                        watched = _noting_overflow(watched, x, negation(support.discrete), tuning)
-                    _MOVES[method](RandomSource(), watched, x, support, tuning, adapts)
+            if among and method != LINKED:
+                self._emit_method(method, adapts)
+        if not self.ranges[LINKED]:
+            self.joint.emit(self._as_unknowns())
+
+    def emit_linked(self, adapts: Scalar) -> None:
+        self._emit_method(LINKED, adapts)
         self.joint.emit(self._as_unknowns())
+
+    def _emit_method(self, method: str, adapts: Scalar) -> None:
+        with self._each(among := self.ranges[method], inf) as (density, x, support, tuning):
+            watched = _noting_freedom(density, x, tuning) if self.discrete[among].any() else density
+            if not self.discrete[among].all():
+                watched = _noting_overflow(watched, x, negation(support.discrete), tuning)
+            _MOVES[method](RandomSource(), watched, x, support, tuning, adapts)
+
+    def overlap(self, method: str) -> float:
+        """How many of a method's blankets a row lies in, on average."""
+        reached = self.blankets.reached[np.array(self.ranges[method])]
+        return reached.nnz / max(len(np.unique(reached.indices)), 1)
+
+    def note_freedom(self, unknown: Scalar, has_moved: Scalar) -> None:
+        tuning = Array(current().pointer(self.tuning), (len(self.unknowns), len(COLUMNS)))
+        tuning.write([unknown, IS_FREE], select(has_moved, 1.0, tuning.element([unknown, IS_FREE])))
 
     def _as_unknowns(self) -> joint_moves.Unknowns:
         request, positions = Array.allocate((3,), zeroed=False), Array.constant(self.storage.positions(self.unknowns))
@@ -156,7 +179,7 @@ class Sweeps:
 
     def emit_repair(self, moves_all: Scalar) -> None:
         """One greedy sweep. It gives the number of unknowns that still have something impossible in their blankets."""
-        with self._each(range(len(self.unknowns)), PENALTY) as (density, x, support, tuning):
+        with self._each(range(len(self.blankets.unknowns)), PENALTY) as (density, x, support, tuning):
             # A fault may have to be passed along a chain before it can be mended, whatever that does to the fit.
             score, noise = Variable(density(x)), select(moves_all, 1e-3, 1e-3 * PENALTY)
             with when(((score.get() <= -PENALTY) | moves_all) & negation(tuning.element([IS_PINNED]) > 0)):
@@ -181,6 +204,9 @@ class Sweeps:
 
     def values(self, workspace: Workspace) -> Floats:
         return workspace.arrays[self.storage.memory][self.storage.positions(self.unknowns)]
+
+    def pinned(self, workspace: Workspace) -> Mask:
+        return workspace.arrays[self.tuning][:, IS_PINNED] > 0
 
     def place(self, workspace: Workspace, values: Floats, is_pinned: Mask | bool) -> None:
         """A repair leaves alone what is pinned."""
