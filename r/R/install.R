@@ -13,6 +13,12 @@ install_lacewing <- function(package = NULL, python = NULL) {
   if (is.null(package) && !isTRUE(dir.exists(CLONE %||% ""))) {
     fail("Give the path of a clone of lacewing, or of its wheel, as in install_lacewing(\"~/lacewing\").")
   }
+  # R puts the system's libraries first, so that a Python from elsewhere, such as pyenv's, gets the wrong libpython.
+  if (nzchar(before <- Sys.getenv("LD_LIBRARY_PATH"))) {
+    on.exit(Sys.setenv(LD_LIBRARY_PATH = before))
+    folders <- strsplit(before, ":")[[1]]
+    Sys.setenv(LD_LIBRARY_PATH = paste(folders[!startsWith(folders, "/usr/lib")], collapse = ":"))
+  }
   python <- usable_python(python %||% c("python3", "python", paste0("python3.", 14:11)))
   run(python, c("-m", "venv", "--clear", own_environment()), "On Debian and Ubuntu, install python3-venv first.")
   run(own_python(), c("-m", "pip", "install", "--quiet", path.expand(package %||% CLONE)), "Its output is above.")

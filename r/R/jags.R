@@ -42,6 +42,7 @@ jags <- function(data = NULL, inits = NULL, parameters.to.save, model.file = "mo
     progress = verbose && !isTRUE(extra$quiet) && !identical(extra$progress.bar, "none")
   )
   result <- sample_jags(model, settings)
+  if (DIC && isTRUE(extra$pD)) result$BUGSoutput$pD <- sum(dic.samples(model, extra$n.iter.pd %||% 1000)$penalty)
   if (store.data) result[c("data", "inits")] <- list(model$data(), state_of(model)$inits)
   result
 }

@@ -58,6 +58,8 @@ start_python <- function(python) {
 ask <- function(request, ..., keeps_draws = FALSE) {
   arguments <- list(...)
   call <- engine()$Call(request, arguments)
+  # reticulate turns an interrupt that comes while it looks up a method into an error.
+  call <- list(poll = call$poll, interrupt = call$interrupt, close = call$close)
   on.exit(call$close())
   repeat {
     state <- withRestarts(

@@ -81,7 +81,7 @@ print.lacewing_jags <- function(x, digits = 3, intervals = NULL, digits.summary 
 }
 
 print.lacewing_bugs <- function(x, digits.summary = 3, ...) {
-  print_table(x$summary, x$model.file, x$n.chains, x$n.sims, digits.summary, x[["pD"]], x[["DIC"]])
+  print_table(x$summary, x$model.file, x$n.chains, x$n.sims, digits.summary, x[["pV"]], x[["DIC"]])
   invisible(x)
 }
 

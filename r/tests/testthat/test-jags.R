@@ -20,8 +20,9 @@ test_that("the members of jagsUI", {
 
 test_that("the members of R2jags, and its defaults", {
   y <- DATA$y
-  found <- jags(list("y"), NULL, SAVED, FILE, quiet = TRUE)
+  found <- jags(list("y"), NULL, SAVED, FILE, quiet = TRUE, pD = TRUE)
   bugs <- found$BUGSoutput
+  expect_near(bugs$pD, 4 * 0.2, 0.15)
   expect_identical(dim(bugs$sims.array), c(1000L, 3L, 11L))
   expect_identical(colnames(bugs$sims.matrix), c(B_LABELS, "deviance", "g[2]", "g[3]", "mu", "one"))
   expect_identical(lapply(bugs$sims.list[c("g", "mu")], dim), list(g = c(3000L, 2L), mu = c(3000L, 1L)))
@@ -38,6 +39,14 @@ test_that("the members of R2jags, and its defaults", {
 test_that("a call that suits both packages gives the draws that each would keep", {
   both <- jags(DATA, NULL, SAVED, FILE, n.chains = 2, n.iter = 4000)
   expect_equal(c(niter(both$samples), both$BUGSoutput$n.keep), c(4000, 1000))
+})
+
+test_that("a model may be a function", {
+  model <- function() {
+    x ~ dnorm(0, 1) %_% T(0, )
+    y ~ dnorm(x, 1e-8)
+  }
+  expect_near(jags(list(y = 0), NULL, "x", model, quiet = TRUE)$mean$x, sqrt(2 / pi), 0.08)
 })
 
 test_that("the other ways to call", {

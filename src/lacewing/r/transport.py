@@ -1,4 +1,4 @@
-"""Arrays cross as bytes in R's column order, since reticulate before 1.38 cannot convert those of NumPy 2."""
+"""Arrays cross as bytes in R's column order, since Debian's reticulate 1.28 cannot convert those of NumPy 2."""
 
 from typing import Any
 
