@@ -66,6 +66,8 @@ def test_data_are_read_and_inits_are_not_data(rest, sets):
         ("list(y = 1)\nlist(mu = 0, new = 0)", None, {"y": 1}),
         ("list(mu = 0, new = 0)", {"y": 1}, {"y": 1}),
         ("Data:\nlist(y = 1, mu = 2)", None, {"y": 1, "mu": 2}),
+        ("No inits are needed.\nData\nlist(y = 1)", None, {"y": 1}),
+        ("Inits\nlist(mu = 0)\nObserved data\nlist(y = 1)", None, {"y": 1}),
         ("Inits\n# missing data\nlist(y = 1)", None, {}),
     ],
 )

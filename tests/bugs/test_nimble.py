@@ -163,3 +163,37 @@ def test_links_constraints_and_flat_halves():
 def test_what_is_not_there_is_refused_by_name(body, message):
     with pytest.raises(lw.LacewingError, match=f"(?s)^<model>:2:.*{message}"):
         lw.Model(code(body), DATA)
+
+
+def forward(initial, emissions, moves):
+    """A history's probability, given for each time the chance of what was seen in each state."""
+    for emission, move in zip(emissions, moves, strict=False):
+        initial = (initial * emission) @ move
+    return initial.sum()
+
+
+def test_nimble_ecology_sums_over_its_states():
+    rng = np.random.default_rng(1)
+    obs, moves = (rng.dirichlet(np.ones(n), (3, 2)).transpose(1, 2, 0) for n in (3, 2))
+    p, phi, start = np.array([0.9, 0.3, 0.6, 0.5]), np.array([0.8, 0.7, 0.4]), np.array([0.3, 0.7])
+    visits = np.array([[0, 0], [1, 0], [np.nan, 0]])
+    data = {"obs": obs, "moves": moves, "p": p, "phi": phi, "start": start, "P": rng.random((3, 2)), "visits": visits}
+    data |= {"h": [9, 2, 3, 1], "g": [1, 3, 3], "seen": [0, 1, 0, 0], "occ": [0, None, 0], "n": [2, 4]}
+    text = code("""h[2:4] ~ dDHMMo(start[], obs[,,], moves[1:2, 1:2, 1:2], len = 3, checkRowSums = 0)
+        g[1:3] ~ dHMM(init = start[1:2], probTrans = moves[, , 1], probObs = obs[, , 1], len = 3)
+        seen[2:4] ~ dCJS_vv(phi[2:3], p[2:4], len = 3)
+        occ[1:3] ~ dOcc_s(0.6, 0.2, 3)
+        n[1:2] ~ dNmixture_v(5, p[2:3], Nmin = -1, Nmax = 7, len = 2)
+        visits[1:3, 1:2] ~ dDynOcc_vsm(0.6, phi[1:2], 0.1, P[,], from[], to[])""")
+    missed = [[1, np.prod(1 - data["P"][0])], [0, data["P"][1, 0] * (1 - data["P"][1, 1])], [1, 1 - data["P"][2, 1]]]
+    totals = np.arange(8)
+    expected = [
+        forward(start, obs[:, [1, 2, 0], [0, 1, 2]].T, moves.transpose(2, 0, 1)),
+        forward(start, obs[:, [0, 2, 2], 0].T, [moves[..., 0]] * 3),
+        0.3 + 0.7 * 0.4 * (0.6 + 0.4 * 0.5),
+        0.4 + 0.6 * 0.8**2,
+        stats.poisson.pmf(totals, 5) @ (stats.binom.pmf(2, totals, 0.3) * stats.binom.pmf(4, totals, 0.6)),
+        forward(np.array([0.4, 0.6]), missed, [[[0.9, 0.1], [1 - stays, stays]] for stays in phi]),
+    ]
+    model = lw.Model(text, data | {"from": [1, 1, 2], "to": [2, 2, 2]})
+    assert model.log_density([])[0] == pytest.approx(np.log(expected).sum())

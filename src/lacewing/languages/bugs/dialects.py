@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from lacewing.common.errors import Location
 from lacewing.languages.bugs import sections
+from lacewing.languages.bugs.ecology import ECOLOGY
 from lacewing.languages.bugs.syntax import Model, calls_in
 
 JAGS, OPENBUGS, NIMBLE = "jags", "openbugs", "nimble"
@@ -29,6 +30,7 @@ _ALLOWED_ONLY_BY = {
     (OPENBUGS, NIMBLE): {"dflat", "car.normal", "car.proper"},
     (NIMBLE,): {
         "dconstraint", "dcar_normal", "dcar_proper", "dhalfflat", "dinvgamma", "dinvwish", "dmvt", "dlkj_corr_cholesky",
+        *ECOLOGY,
     },
 }  # fmt: skip
 

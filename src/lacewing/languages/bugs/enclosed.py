@@ -21,6 +21,7 @@ MOST_WORDS_OF_A_HEADING = 12
 _OF_INITS = re.compile(r"(?i)(?<![a-z])(?:init|start(?:ing)?[ ._]*(?:val|point)|chains?(?![a-z]))|inits")
 _OF_DATA = re.compile(r"(?i)data|(?<![a-z])const")
 _ONLY_DATA = re.compile(r"(?i)[\W_]*+(?:the )?data(?: ?set)?[\W\d_]*+")
+_ONLY_INITS = re.compile(r"(?i)[\W_]*+init(?:s|ials?(?: values?)?)?[\W\d_]*+")
 _MONITOR = re.compile(r"#monitors?#([^#\n]*+)")
 _MONITORED = re.compile(r"[A-Za-z][\w.]*+(?:[ \t]*+\[[\d ,:]*+\])?")
 _ASSIGNMENT = re.compile(r"<-|^[^\S\n]*+[\w.]++[^\S\n]*+=", re.MULTILINE)
@@ -100,8 +101,9 @@ def _sorted(source: Source, layout: Layout, given: Dataset, own: Collector) -> I
     follows_inits = False
     for section, values in read.items():
         if (is_data := roles.stated(section, values)) is None:
+            follows_inits = follows_inits and not _headings(section, _OF_DATA)
             is_data = not follows_inits and roles.inferred(section, values, source)
-            if not follows_inits and not values.keys() <= given.keys():
+            if not values.keys() <= given.keys():
                 line = location_at(source, section.start).line
                 own.notice(f"the {section.kind} on line {line} is taken as {'data' if is_data else 'initial values'}.")
         follows_inits = not is_data
@@ -109,7 +111,10 @@ def _sorted(source: Source, layout: Layout, given: Dataset, own: Collector) -> I
 
 
 def _headings(section: Section, pattern: re.Pattern[str], unless: re.Pattern[str] | None = None) -> list[str]:
+    """The short lines above it that match, from the last one that says only Data or Inits."""
     lines = [line for line in section.heading.split("\n") if 0 < len(line.split()) <= MOST_WORDS_OF_A_HEADING]
+    plain = [k for k, line in enumerate(lines) if _ONLY_DATA.fullmatch(line) or _ONLY_INITS.fullmatch(line)]
+    lines = lines[max(plain, default=0) :]
     return [] if unless and any(map(unless.search, lines)) else list(filter(pattern.search, lines))
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from lacewing.common.errors import LacewingError, suggestion
 from lacewing.languages.bugs.dialects import NIMBLE, Reading
 from lacewing.languages.bugs.distributions import Law
+from lacewing.languages.bugs.ecology import ECOLOGY, written_out
 from lacewing.languages.bugs.nimble_laws import ALIASES, FAMILIES, entry_of
 from lacewing.languages.bugs.syntax import Apply, Bounds, Name, Node, Number, Relation, with_calls
 
@@ -47,7 +48,17 @@ _SYNONYMS = {"nimC": "c", "nimRep": "rep", "nimStep": "step", "nimEquals": "equa
 _FUNCTIONS = {"besselK": "x nu expon.scaled", "solve": "a b", "forwardsolve": "l x", "backsolve": "r x", "pow": "a b"}
 
 
-def by_position(relation: Relation, reading: Reading, own: Mapping[str, Law | None]) -> Relation:
+def in_plain_terms(relation: Relation, reading: Reading, own: Mapping[str, Law | None]) -> list[Relation]:
+    relation = _by_position(relation, reading, own)
+    if not (relation.is_stochastic and isinstance(call := relation.value, Apply) and call.name in ECOLOGY.keys() - own):
+        return [relation]
+    needed, others = (words.split() for words in ECOLOGY[call.name][:2])
+    bound = _bind(call, [*needed, *others])
+    _in_order(call, call.name, bound, needed)
+    return written_out(relation, call.name, bound)
+
+
+def _by_position(relation: Relation, reading: Reading, own: Mapping[str, Law | None]) -> Relation:
     """`own` has the user's extensions. Names stay on the arguments of any other call, for lowering to refuse."""
     relation = with_calls(relation, lambda call: call if call.name in own else _function(call, reading))
     if not (relation.is_stochastic and isinstance(call := relation.value, Apply)):

@@ -29,7 +29,7 @@ from lacewing.languages.bugs.dialects import (
 from lacewing.languages.bugs.extensions import tables_with
 from lacewing.languages.bugs.functionals import with_variables
 from lacewing.languages.bugs.new_data import NewData, outline
-from lacewing.languages.bugs.nimble import by_position
+from lacewing.languages.bugs.nimble import in_plain_terms
 from lacewing.languages.bugs.parser import parse_tree, read_tree
 from lacewing.languages.bugs.r_functions import R_FUNCTIONS
 from lacewing.languages.bugs.relations import Relations
@@ -121,7 +121,7 @@ def _lower(text: Model, data: Dataset, extensions: Mapping[str, object], reading
         """With what the dialects add to the syntax rewritten in the terms of plain BUGS."""
         constants = Relations([], [], values, data.unreadable, *tables)
         kept = chosen(relations, lambda name: name in constants.data or name in data.unreadable, constants.number)
-        return with_variables([by_position(relation, reading, own) for relation in kept], own)
+        return with_variables([part for relation in kept for part in in_plain_terms(relation, reading, own)], own)
 
     model = replace(text, data=plain(text.data)) if not text.is_plain else text
     drawn: list[str] = []

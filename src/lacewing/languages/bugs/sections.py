@@ -17,7 +17,7 @@ _COMMENT = re.compile(r"#[^\n]*+|/\*.*?(?:\*/|(?P<unclosed>\Z))", re.DOTALL)
 _BLOCKS = r"data|inits|monitors?|mutate"
 _HEADED = re.compile(
     rf"""(?<![\w.]) (?: (?P<nimble>nimbleCode|BUGScode) \s*+ \( \s*+ (?:code\s*+=\s*+)?
-                      | (?P<model>(?i:model)) (?:\s++(?!(?i:{_BLOCKS})\b)[\w.]++)? \s*+ ;? \s*+ ) \{{""",
+                      | (?P<model>(?i:model)[\d._]*+) (?:\s++(?!(?i:{_BLOCKS})\b)[\w.]++)? \s*+ ;? \s*+ ) \{{""",
     re.VERBOSE,
 )
 _BRACE = re.compile(rf"(?:(?<![\w.])(?P<block>(?i:{_BLOCKS}))\s*+)?\{{")
