@@ -106,6 +106,31 @@ def test_ode_with_subjects_and_named_parts():
     assert [value, *gradient] == pytest.approx([total(0.8), (total(0.80001) - total(0.79999)) / 2e-5], rel=1e-6)
 
 
+def test_ode_in_blocks_with_a_bolus_a_halving_and_an_infusion():
+    text = """model {
+      k ~ dflat(); stop ~ dflat()
+      x[1:5, 1:1] <- ode.block(jumps[1:3, 1:1], times[], D(C[1:1], t), origins[], 1.0E-9)
+      D(C[1], t) <- piecewise(infusion[]) - k * C[1]
+      jumps[1, 1] <- 10; jumps[2, 1] <- -C[1] / 2; jumps[3, 1] <- t
+      origins[1] <- 0; origins[2] <- 1; origins[3] <- stop
+      one ~ dloglik(inprod(x[, 1], times[]))
+    }"""
+    times = [0.5, 1, 1.5, 3, 4]
+    model = lw.Model(text, {"times": times, "infusion": [0, 3, 0], "one": 1})
+
+    def total(k, stop):
+        def infused(t):
+            return 3 / k + (5 * np.exp(-k) - 3 / k) * np.exp(-k * (t - 1))
+
+        later = [(infused(stop) + stop) * np.exp(-k * (t - stop)) for t in times[3:]]
+        return np.dot([10 * np.exp(-k / 2), infused(1), infused(1.5), *later], times)
+
+    value, gradient = model.log_density([0.8, 2.0])
+    slopes = [(total(0.8 + a, 2 + b) - total(0.8 - a, 2 - b)) / 2e-5 for a, b in 1e-5 * np.eye(2)]
+    assert [value, *gradient] == pytest.approx([total(0.8, 2), *slopes], rel=1e-6)
+    assert not np.isfinite(model.log_density([0.8, 0.5])[0])
+
+
 def test_integral_and_solution():
     text = """model {
       a ~ dflat()

@@ -25,7 +25,7 @@ _ALLOWED_ONLY_BY = {
     },
     (OPENBUGS,): {
         "dloglik", "ranked", "inprod2", "eigen.vals", "gammap", "cut", "cumulative", "density", "deviance", "ode",
-        "integral", "solution", "car.l1", "mv.car", "spatial.exp", "spatial.disc", "dgev", "dgpar",
+        "ode.block", "integral", "solution", "car.l1", "mv.car", "spatial.exp", "spatial.disc", "dgev", "dgpar",
     },
     (OPENBUGS, NIMBLE): {"dflat", "car.normal", "car.proper"},
     (NIMBLE,): {

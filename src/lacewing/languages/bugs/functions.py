@@ -324,9 +324,8 @@ BUILTINS |= {alias: BUILTINS[name] for alias, name in _ALIASES.items()}
 
 # Known from the dialects and their add-ons.
 LEFT_OUT = (
-    "prior.p.value", "p.valueM", "replicate.prior", "replicate.postM", "ode.block", "piecewise", "eigen", "svd",
-    "nimEigen", "nimSvd", "matrix", "array", "nimMatrix", "nimArray", "numeric", "nimNumeric", "seq", "nimSeq", "which",
-    "LINPRED",
+    "prior.p.value", "p.valueM", "replicate.prior", "replicate.postM", "eigen", "svd", "nimEigen", "nimSvd",
+    "matrix", "array", "nimMatrix", "nimArray", "numeric", "nimNumeric", "seq", "nimSeq", "which", "LINPRED",
 )  # fmt: skip
 _PREFIXES = ("logdensity.", "logcdf.", "logccdf.", "d", "p", "q")
 

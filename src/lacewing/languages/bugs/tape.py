@@ -18,7 +18,7 @@ from lacewing.graph.expressions import Block, Call, Column, Const, Expr, Read
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Definition
 
-# Each step names its kind, and refers to earlier steps by position. The last lists the results.
+# Each step names its kind, and refers to earlier steps by position. The last names the result.
 Tape: TypeAlias = tuple[tuple[Any, ...], ...]
 
 
@@ -35,8 +35,7 @@ class Recorder:
         self.inputs, self.location = [self._constant(0.0)], location  # never none, so that they make an array
         own = [int(body.slots[k]) for body, rows in (_members(v, row) for v in variables) for k in rows]  # type: ignore[union-attr]
         self.seen: dict[object, int] = {slot: self._add("variable", k) for k, slot in enumerate(own)}
-        body, rows = _members(values, row)
-        self._add("results", *(self._value(body, k, 0) for k in rows))
+        self._add("result", self._value(values, row, 0))
         return tuple(self.steps), self.inputs
 
     def _add(self, *step: Any) -> int:
@@ -103,14 +102,14 @@ def _members(expr: Expr, row: int) -> tuple[Expr, range]:
     return expr.body, range(expr.starts[row], expr.starts[row] + expr.sizes[row])
 
 
-def stored_array(values: Sequence[Any]) -> Array:
+def _stored_array(values: Sequence[Any]) -> Array:
     array = Array.allocate((len(values),), zeroed=False)
     for k, value in enumerate(values):
         array.write([k], convert(value, "float"))
     return array
 
 
-def played(tape: Tape, inputs: Any, variables: Sequence[Any]) -> list[Any]:
+def played(tape: Tape, inputs: Any, variables: Sequence[Any]) -> Any:
     values: list[Any] = []
     value: Any
     for step in tape[:-1]:
@@ -124,10 +123,10 @@ def played(tape: Tape, inputs: Any, variables: Sequence[Any]) -> list[Any]:
             case "inputs", first, shape:
                 value = inputs.part([first], [math.prod(shape)]).reshape(*shape)
             case "array", shape, *parts:
-                value = stored_array([values[k] for k in parts]).reshape(*shape)
+                value = _stored_array([values[k] for k in parts]).reshape(*shape)
             case "element", k, *index:
                 value = values[k].element(index)
             case _, function, *args:
                 value = function.kernel(*(values[k] for k in args))
         values.append(convert(value, "float") if is_scalar(value) else value)
-    return [values[k] for k in tape[-1][1:]]
+    return values[tape[-1][1]]
