@@ -76,5 +76,6 @@ def test_what_has_no_meaning_is_refused(staged):
             "model { m[1] <- 0; for (t in 2:20) { m[t] ~ dnorm(cut(m[t-1]), 1); y[t] ~ dnorm(m[t], 1) } }",
             {"y": [0] * 20},
         )
-    with pytest.raises(lw.LacewingError, match="no one density"):
-        staged.model.optimize()
+    for analysis in (staged.model.optimize, staged.loo, staged.waic, staged.sensitivity):
+        with pytest.raises(lw.LacewingError, match="no one density"):
+            analysis()

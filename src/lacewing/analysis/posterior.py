@@ -3,8 +3,10 @@
 from functools import cached_property
 
 from lacewing.analysis.pointwise import Likelihood, Pointwise
+from lacewing.common.errors import LacewingError
 from lacewing.common.options import Chosen, names_among
 from lacewing.data import Dataset
+from lacewing.graph.cuts import stages_of
 from lacewing.planning.program import GraphProgram
 from lacewing.results.record import RunRecord
 from lacewing.results.table import Table
@@ -20,6 +22,13 @@ class Posterior:
     @cached_property
     def likelihood(self) -> Likelihood:
         return Likelihood(self.program.joint, self.table)
+
+    def to_reweight(self) -> "Posterior":
+        """Itself, if weights on its draws can stand in for a refit."""
+        if stages := stages_of(self.program.graph):
+            cause = "a model with a cut has no one density by which to reweight its draws"
+            raise LacewingError(cause, stages.location, "Fit it again instead, as kfold does.")
+        return self
 
     def pointwise(self, names: Chosen, integrate: bool = True) -> Pointwise:
         chosen = names_among(names, self.likelihood.structure.observations.variables, "an observed outcome")

@@ -38,7 +38,7 @@ def own_unknowns(fit: Posterior) -> list[str]:
 
 def leaving_out(fit: Posterior, found: Replications) -> tuple[Floats, int]:
     """Log weights, as draws by observations, and for how many observations they are unreliable."""
-    pointwise = fit.pointwise([found.variable])
+    pointwise = fit.to_reweight().pointwise([found.variable])
     members, seen = pointwise.members.tocoo(), pointwise.observations
     block_at = np.full(int(np.prod(seen.shapes[found.variable])), -1)
     block_at[seen.positions[members.col]] = members.row

@@ -34,7 +34,7 @@ def compare(
     elif by is not None:
         raise LacewingError("by is for the criterion kfold")
     else:
-        parts = {name: posterior.pointwise(names) for name, posterior in posteriors.items()}
+        parts = {name: posterior.to_reweight().pointwise(names) for name, posterior in posteriors.items()}
         table = criteria.compare(posteriors, parts, criteria.loo if criterion == "loo" else criteria.waic)
     table.attrs["notices"] += [
         f"{name}: The fit has not converged." for name in table.index if not fits[name].converged

@@ -453,13 +453,13 @@ class Fit(Results):
         """Leave-one-out cross-validation by Pareto-smoothed importance sampling, of the responses or of `names`."""
         from lacewing.analysis.criteria import loo
 
-        return loo(self._posterior.pointwise(names, integrate))
+        return loo(self._posterior.to_reweight().pointwise(names, integrate))
 
     def waic(self, names: Chosen = None, *, integrate: bool = True) -> Score:
         """The widely applicable information criterion, on the scale of `loo`."""
         from lacewing.analysis.criteria import waic
 
-        return waic(self._posterior.pointwise(names, integrate))
+        return waic(self._posterior.to_reweight().pointwise(names, integrate))
 
     def kfold(
         self, k: int = 10, by: Any = None, *, names: Chosen = None, seed: int | None = None, **options: Any
@@ -512,7 +512,8 @@ class Fit(Results):
         """How far each quantity follows the `prior` and the `likelihood`, by power scaling. Under 0.05 is little."""
         from lacewing.analysis.sensitivity import sensitivity
 
-        return sensitivity(self._posterior, self.select(names or [n for n in self.run.featured if n in self] or None))
+        quantities = self.select(names or [n for n in self.run.featured if n in self] or None)
+        return sensitivity(self._posterior.to_reweight(), quantities)
 
     def methods(self) -> str:
         """A paragraph for a paper: a ready-made model and its priors, and how any model was sampled."""

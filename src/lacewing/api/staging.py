@@ -137,8 +137,8 @@ class StagedProgram(GraphProgram):
         row = np.concatenate([rows[level], probes, rows[level - 1]], dtype=np.int32)  # so that each input is stored
         part = _Part(self.graph, self.stages, level, row, rows[level - 1], inputs[order[0]]).settled(sampler)
         target = part.target([part.row], sampler, part._widenings.get(sampler, 0))
-        columns = np.arange(len(rows[level]) + len(probes))
-        stage = Stage(target, part.place, *np.split(columns, [len(rows[level])]), len(row))
+        kept, probed = np.split(np.arange(len(rows[level]) + len(probes)), [len(rows[level])])
+        stage = Stage(target, part.place, kept, probed, len(row))
         run = _pilot(target, part.row)
         stage.tuned = run.chains
         spread = np.linspace(0, len(order) - 1, TRIAL_INPUTS // 2).astype(int)

@@ -18,7 +18,7 @@ _BY_SUFFIX = {".stan": "stan", ".bug": "bugs", ".bugs": "bugs", ".jags": "bugs"}
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|(?:#|//)[^\n]*", re.DOTALL)
 _STAN_ONLY = re.compile(
     r"\b(?:parameters|functions|quantities|transformed\s+data)\s*\{|\btarget\s*\+="
-    r"|[{;]\s*(?:int|real|vector|array)\s*[<\[ ]\s*\w+(?!\w*\]?\s*(?:<-|~))"
+    r"|[{;]\s*(?:int|real|vector|array)\s*[<\[ ]\s*\w++(?![\w, +-]{0,40}+\]?\s*(?:<-|~))"
 )
 
 
