@@ -20,6 +20,8 @@ with atheris.instrument_imports(include=["lacewing"]):
     from lacewing.common import limits
     from lacewing.common.errors import Source
     from lacewing.data import load_data
+    from lacewing.graph.cuts import stages_of
+    from lacewing.languages.bugs import enclosed
     from lacewing.languages.bugs import program as bugs
     from lacewing.languages.stan import checker, parser
 
@@ -33,7 +35,8 @@ BUGS_DATA = [load_data(path.with_name("data.json")) for path in sorted(SEEDS.glo
 def read_bugs(content: bytes, folder: Path) -> None:
     text = content.decode(errors="replace")
     words = set(re.findall(r"\w+", text))
-    bugs.load(Source("fuzzed", text), max(BUGS_DATA, key=lambda data: len(words & data.keys())), "bugs", {})
+    source, given = Source("fuzzed", text), max(BUGS_DATA, key=lambda data: len(words & data.keys()))
+    stages_of(bugs.load(source, enclosed.read_enclosed(source, given).data, "bugs", {}, 0))
 
 
 def read_stan(content: bytes, folder: Path) -> None:
