@@ -9,6 +9,7 @@ PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
 WITH_EXAMPLES = [
     "README.md",
     "docs/long-runs.md",
+    "docs/dialects.md",
     "docs/approximations.md",
     *(f"docs/{name}.md" for name in ("bugs", "from-jags", "stan", "data", "results", "checking", "optimisation")),
 ]
