@@ -1,4 +1,4 @@
-"""python benchmarks [sampling] [scaling] [startup] [languages] [latent]
+"""python benchmarks [sampling] [scaling] [startup] [languages] [latent] [regressions]
 
 Runs the comparisons of docs/performance.md, and prints its tables. Use an idle machine.
 """
@@ -21,7 +21,14 @@ PEERS = {
     "stanli": (lambda: find_spec("stanli"), "pip install stanli"),
     "CmdStan": (lambda: "CMDSTAN" in os.environ, "micromamba create -n stan -c conda-forge cmdstan, and activate it"),
 }
-NEEDS = {"sampling": ("JAGS", "stanli"), "scaling": ("stanli",), "startup": ("CmdStan",), "languages": (), "latent": ()}
+NEEDS = {
+    "sampling": ("JAGS", "stanli"),
+    "scaling": ("stanli",),
+    "startup": ("CmdStan",),
+    "languages": (),
+    "latent": (),
+    "regressions": (),
+}
 
 if __name__ == "__main__":
     if set(sys.argv[1:]) - NEEDS.keys():

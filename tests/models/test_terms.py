@@ -120,3 +120,17 @@ def test_a_piecewise_hazard():
     for own, mean in zip(eta[0], law.mean(eta)[0], strict=True):
         surviving = lambda time, own=own: np.exp(-law.cumulative(np.array([[own]]), np.array([time])).item())  # noqa: E731
         assert mean == pytest.approx(integrate.quad(surviving, 0, 9, points=[0.5, 1, 4])[0], rel=1e-4)
+
+
+def test_densities_that_are_worked_out_by_value():
+    """With many rows, the part that only the observed value decides is shared among them."""
+    x, y = RNG.normal(size=120), RNG.integers(4, size=120)
+    fixed = {"x": "flat", "Intercept": 0.2, "dispersion": 0.5}
+    counts = models.regression("y ~ x", {"x": x, "y": y}, family="negative_binomial", priors=fixed)
+    mean = np.exp(0.2 + 0.3 * x * counts.data["to.units"][1, 1])
+    assert counts.log_density([0.3])[0] == pytest.approx(stats.nbinom.logpmf(y, 2, 2 / (2 + mean)).sum())
+    text = "model { a ~ dflat()\n for (i in 1:120) { y[i] ~ dordered.logit(a * x[i], c(-1, a, 2)) } }"
+    grades = lw.Model(text, {"x": x, "y": y + 1})
+    chances = np.diff(stats.logistic.cdf([-np.inf, -1, 0.3, 2, np.inf], 0.3 * x[:, None]))
+    assert grades.log_density([0.3])[0] == pytest.approx(np.log(chances[np.arange(120), y]).sum())
+    assert grades.log_density([2.5])[0] == -np.inf

@@ -13,13 +13,14 @@ from lacewing.common.wording import listing
 from lacewing.data.numerals import plain_number
 from lacewing.models.coefficients import BREADTH
 from lacewing.models.columns import Factor
-from lacewing.models.links import Link
+from lacewing.models.links import LOGIT, Link
 from lacewing.models.priors import POSITIVE, half_t, normal
 from lacewing.models.script import Script, comment, loop
 from lacewing.models.syntax import Node, column_name, split_call, text_of
 from lacewing.models.transforms import Evaluator
 
 MOST_CATEGORIES = 100
+WIDEST_SHARED = 300  # from the first cutpoint to the last, so that their odds do not overflow
 _NUMBERED = re.compile(r"(?P<head>\D*?)(?P<number>(?:(?<!\w)-)?\d+(?:\.\d+)?)(?P<tail>.*)")
 _SEQUENCES = ("ABCDEFGHIJ", ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X"))
 
@@ -103,6 +104,11 @@ def ordered_probabilities(link: Link, cutpoints: Floats, eta: Floats) -> Floats:
 
 
 def mean_score(link: Link, cutpoints: Floats, scores: Floats, eta: Floats) -> Floats:
+    if link is LOGIT and np.ptp(cutpoints, axis=1).max() < WIDEST_SHARED:  # one exponential then serves every cutpoint
+        odds, total = np.exp(np.minimum(eta - cutpoints[:, :1], 2 * WIDEST_SHARED)), np.full(eta.shape, scores[-1])
+        for step, limit in zip(np.diff(scores), np.exp(cutpoints - cutpoints[:, :1]).T[:, :, None], strict=True):
+            total -= (step * limit) / (limit + odds)
+        return total
     steps = zip(np.diff(scores), cutpoints.T, strict=True)
     return scores[-1] - np.asarray(sum(step * link.inverse(cut[:, None] - eta) for step, cut in steps))
 

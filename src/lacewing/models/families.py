@@ -203,8 +203,8 @@ def family_called(name: str, choices: tuple[str, ...] = tuple(FAMILIES), link: s
 def mean_of(family: Family, mu: Floats, own: Mapping[str, Floats]) -> Floats:
     """The mean response, or the probability of a success, given the family's `own` parameters."""
     if family.is_of_logs:
-        mu = mu * np.exp(own["sigma"] ** 2 / 2)
-    elif family.is_hurdle:
+        return mu * (np.exp(own["sigma"] ** 2 / 2) * own.get("omega", 1))
+    if family.is_hurdle:
         spread = own.get("dispersion")
         mu = mu / -np.expm1(-mu if spread is None else -np.log1p(spread * mu) / spread)
     return mu * own["omega"] if "omega" in own else mu

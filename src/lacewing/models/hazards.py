@@ -93,11 +93,11 @@ class Piecewise:
         """
         position = (eta - (self._centre - self._log_total + _RISKS[0])) / _RISK_STEP
         inside = np.clip(position, 1, len(_RISKS) - 3)
-        t = inside % 1
-        cells = inside.astype(int) + (len(_RISKS) - 3) * np.arange(len(eta))[:, None] - 1
-        log_mean = np.zeros_like(t)
-        for coefficients in self._cubics:
-            log_mean = log_mean * t + coefficients.take(cells)
+        cells = inside.astype(int)
+        t = inside - cells
+        cells += (len(_RISKS) - 3) * np.arange(len(eta))[:, None] - 1
+        a, b, c, d = np.moveaxis(self._cubics.take(cells, axis=0), -1, 0)
+        log_mean = ((a * t + b) * t + c) * t + d
         return self._edges[0] + np.exp(log_mean - _RISK_STEP * np.maximum(position - inside, 0))
 
     @cached_property
@@ -110,7 +110,7 @@ class Piecewise:
             total -= dying / hazard[:, None]
             alive += dying
         windows = np.lib.stride_tricks.sliding_window_view(np.log(total / ratio), 4, axis=1)
-        return np.linalg.inv(np.vander([-1.0, 0, 1, 2])) @ windows.reshape(-1, 4).T
+        return windows.reshape(-1, 4) @ np.linalg.inv(np.vander([-1.0, 0, 1, 2])).T
 
 
 def interval_of(edges: Floats, times: Floats) -> np.ndarray:

@@ -13,7 +13,7 @@ from lacewing.models.columns import Columns
 from lacewing.models.predictor import Linear, Predictors
 
 CELLS = 2**15  # of draws by rows at a time, which stay in the processor's cache
-FEWEST_ROWS = 16
+FEWEST_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Measure:
         if self.is_linear:
             return predictors[0].summed(rows, weights)
         parts = self.in_parts(predictors, rows)
-        return np.asarray(sum(np.moveaxis(values, 1, -1) @ weights[part] for part, values in parts))
+        return np.asarray(sum(np.moveaxis(values, (0, 1), (-2, -1)) @ weights[part] for part, values in parts)).T
 
 
 def parts_of(predictors: list[Linear], count: int) -> Iterator[slice]:

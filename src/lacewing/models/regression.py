@@ -92,6 +92,8 @@ class Regression(FormulaModel):
         priors: GivenPriors,
     ) -> None:
         self._family = law = family_called(family, link=link)
+        if "omega" in further:
+            self._family = law = replace(law, with_states="")  # which would cost a state for every row
         self._is_ordinal, table = family == "ordinal", Columns(data)
         response, terms = split_formula(formula)
         taken = [*columns_in(response), *(name for name in (weights, se) if isinstance(name, str))]

@@ -10,6 +10,7 @@ from lacewing.graph.folding import constant_values
 from lacewing.graph.opaque import Opaque
 from lacewing.graph.statements import Factor, Statement, Term
 from lacewing.library import continuous, discrete, multivariate
+from lacewing.planning.codegen.value_parts import by_value
 from lacewing.planning.simplifier import repeated_rows
 
 WORTH_EXPANDING = 0.4  # the share of rows with parameters of their own, since each may give two parts
@@ -23,7 +24,7 @@ def pooled(factor: Factor) -> list[Statement]:
         return [factor]  # it has sufficient statistics, which are found as its code is made
     has_normaliser = law in (discrete.categorical, multivariate.multinomial)
     is_shared = law.discrete and (has_normaliser or repeated_rows(factor.args[-1:], factor, WORTH_EXPANDING))
-    constants, parts = (expand(factor) if is_shared else None) or (np.zeros(0), [whole(factor)])
+    constants, parts = (expand(factor) if is_shared else None) or (np.zeros(0), by_value(factor) or [whole(factor)])
     terms = [_merged(part, factor) for part in parts if len(part.rows)]
     return [*terms, _constant(float(constants.sum()), factor)]
 
