@@ -90,3 +90,9 @@ def test_plots_of_replications_show_a_misfit():
         assert [line().plot.check(kind).axes[0].has_data() for kind in (None, "intervals")] == [True, True]
         with pytest.raises(lw.LacewingError, match="no bars"):
             line().plot.check("bars")
+
+
+def test_latent_states_are_no_part_of_the_prior():
+    fit = lw.models.regression("y ~ 1", {"y": [0, 0, 3, 5, 4] * 8}, family="zero_inflated_poisson").sample(**BRIEF)
+    found = fit.sensitivity().loc["omega"]
+    assert found["prior"] < 0.01 and 0.05 < found["likelihood"] < 0.15

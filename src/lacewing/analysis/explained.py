@@ -32,9 +32,9 @@ def r2_of_means(
 def r2(fit: Posterior, name: str | None) -> Floats:
     """A program does not say what its outcome's mean is, so in each draw that is found from replications."""
     joint = fit.program.joint
-    name = outcome_to_check(joint, name)
     if joint.censoring:
         raise LacewingError("R² needs every value of the outcome, and some are censored", joint.censoring[0].location)
+    name = outcome_to_check(joint, name)
     seen = joint.outcomes[name].ravel()
     y, sums = seen[~np.isnan(seen)], np.zeros((2, 1, 1))
     if not np.ptp(y):

@@ -18,7 +18,7 @@ def sensitivity(fit: Posterior, quantities: Table) -> pd.DataFrame:
 
     draws, found = quantities.draws.values, {}
     is_varying = np.isfinite(draws).all(axis=(0, 1)) & (draws != draws[0, 0]).any(axis=(0, 1))
-    for name, density in (("prior", _log_prior(fit)), ("likelihood", fit.likelihood.deviance / -2)):
+    for name, density in (("prior", _log_prior(fit)), ("likelihood", _log_likelihood(fit))):
         # Powers so near 1 give weights that need no smoothing.
         lower, upper = [np.exp((power - 1) * (density - density.mean())).reshape(draws.shape[:2]) for power in POWERS]
         found[name] = np.full(quantities.width, np.nan)
@@ -31,11 +31,21 @@ def sensitivity(fit: Posterior, quantities: Table) -> pd.DataFrame:
     return pd.DataFrame(found | {"diagnosis": diagnosis}, quantities.labels)
 
 
+def _log_likelihood(fit: Posterior) -> Floats:
+    """With any latent states summed out."""
+    if fit.likelihood.structure.unknowns.discrete.any():
+        return fit.pointwise(None).values.sum(axis=2)
+    return fit.likelihood.deviance / -2
+
+
 def _log_prior(fit: Posterior) -> Floats:
-    """Without the distributions of random effects: to scale one would scale the prior of its sd a second time."""
+    """Without the distributions of random effects and states: to scale one would scale the prior of its sd a second time."""
     structure = fit.likelihood.structure
-    is_prior = ~structure.density.is_likelihood & ~np.isin(structure.subjects.names, structure.random_effects())
-    prior, unknowns = structure.density.only(is_prior), structure.unknowns
+    density, unknowns, subjects = structure.density, structure.unknowns, structure.subjects.names
+    is_prior = ~density.is_likelihood & ~np.isin(subjects, structure.random_effects())
+    for name in structure.variables(discrete=True):
+        is_prior &= ~((subjects == name) & density.touching(~structure.of([name])))
+    prior = density.only(is_prior)
     points.require_recorded(fit.table, unknowns, prior.dependence.sum(axis=0) > 0, "The sensitivity")
 
     def of_rows(rows: Ints) -> Floats:

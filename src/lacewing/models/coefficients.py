@@ -11,7 +11,7 @@ from lacewing.common.wording import listing
 from lacewing.models.matrix import Column, standardise
 from lacewing.models.priors import FLAT, REAL, Form, normal
 from lacewing.models.script import Script, comment, loop
-from lacewing.models.shrinkage import Shrinkage
+from lacewing.models.shrinkage import Horseshoe, Shrinkage
 
 BREADTH = 2.5  # a default prior's sd, in units of the linear predictor's spread
 # A coefficient's prior can be given under its column's name, unless a parameter of some model has that name.
@@ -62,7 +62,8 @@ def write_coefficients(
     if len(set(labels)) < len(labels):
         raise LacewingError(f"two coefficients are called {max(labels, key=labels.count)}", mend="Rename a column.")
     first = int(drops_intercept)
-    names = [list[str]()] * first + [_names(column, beta, priors.table) for column in columns[first:]]
+    stated = [*priors.table, *(("tau", "slab") if isinstance(shrinkage, Horseshoe) else ())]
+    names = [list[str]()] * first + [_names(column, beta, stated) for column in columns[first:]]
     forms = [() if column.parts or first else scale.forms for column in columns]
     given = [priors.given([*own, *(form.name for form in other)]) for own, other in zip(names, forms, strict=True)]
     # A flat prior is the same in either basis, and the standardised one is easier to sample.
@@ -73,6 +74,9 @@ def write_coefficients(
     to_units, labels = basis.to_units[first:, first:], labels[first:]
     is_plain = np.array_equal(to_units, np.eye(len(labels)))
     node, lead = beta if is_plain else f"b{suffix}", "c, " if categories else ""
+
+    axes = [categories, labels] if categories else [labels]
+    script.report(beta, *axes)
 
     lines, shared, shrunk = [], list[str](), []
     for j, is_baseline in list(enumerate(basis.is_baseline))[first:]:
@@ -94,8 +98,6 @@ def write_coefficients(
             "Some columns of the model follow from the others, so only priors tell their effects apart."
         )
 
-    axes = [categories, labels] if categories else [labels]
-    script.report(beta, *axes)
     heading, in_units = f"Coefficients{suffix.replace('.', ' of ')}", []
     if not is_plain:
         meaning = "turns standardised coefficients into those of the columns as they are"

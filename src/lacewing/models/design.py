@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from itertools import compress, product
 
 import numpy as np
 
@@ -24,18 +23,22 @@ from lacewing.models.syntax import (
     Literal,
     Name,
     Node,
-    Unary,
     is_binary,
     parse,
     split_call,
     text_of,
 )
+from lacewing.models.terms import (
+    Term,
+    coded,
+    combined,
+    limit_columns,
+    summands_of,
+    whole_power,
+    width_of,
+    without_intercept,
+)
 from lacewing.models.transforms import Evaluator, columns_in
-
-MOST_COLUMNS = 2_000
-HIGHEST_POWER = 9
-
-Term = frozenset[str]  # the labels of the variables that are multiplied
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Design:
         self._nodes: dict[str, Node] = {}
         self._offsets: list[Node] = []
         common, smoothed = list[tuple[str, Node]](), []
-        for sign, node in _summands(terms):
+        for sign, node in summands_of(terms):
             callee, args, _ = split_call(node)
             if sign == "+" and isinstance(node, Brackets) and is_binary(node.inner, "|", "||"):
                 self.groupings += self._groupings(node.inner)
@@ -94,7 +97,7 @@ class Design:
             else:
                 common.append((sign, node))
         # What a smooth's penalty leaves free is a line, for each level of `by`. The formula may have it already.
-        plain = {label for term in self._terms(_without_intercept(common)[1]) for label in term}
+        plain = {label for term in self._terms(without_intercept(common)[1]) for label in term}
         lines = [x if text_of(x) in plain else Line("s", (x,)) for x, _, _ in smoothed]
         for line, (_, by, _) in zip(lines, smoothed, strict=True):
             common += [("+", line)] if by is None else [("+", by), ("+", Binary(by, ":", line))]
@@ -141,8 +144,8 @@ class Design:
     def levels_of(self, name: str) -> list[str]:
         """Of a categorical column, with the reference first."""
         levels = self.table.factor(name).levels
-        coded = (c.levels for c in self.covariates.values() if c.inputs == (name,) and c.levels)
-        return next((own for own in coded if set(own) == set(levels)), levels)
+        orders = (c.levels for c in self.covariates.values() if c.inputs == (name,) and c.levels)
+        return next((own for own in orders if set(own) == set(levels)), levels)
 
     def group_columns(self, grouping: Grouping) -> list[str]:
         return [name for factor in grouping.factors for name in columns_in(self._nodes[factor])]
@@ -198,14 +201,14 @@ class Design:
         values = across.of(across.covariate.values)
         basis, origin = ThinPlate(text_of(x), values, size), float((self.evaluator.numbers(x) - values).mean())
         levels = range(1, len(factor.covariate.levels) + 1) if factor.covariate.levels else [0]
-        _limit_columns(len(levels) * basis.size)
+        limit_columns(len(levels) * basis.size)
         for level in levels:
             yield Smooth(
                 text_of(x), origin, Column((across,)), Column(() if by is None else (factor.at(level),)), basis
             )
 
     def _groupings(self, bar: Node) -> Iterator[Grouping]:
-        columns = self._columns(list(_summands(bar.left)))
+        columns = self._columns(list(summands_of(bar.left)))
         if not columns:
             raise LacewingError(f"nothing varies by group in ({text_of(bar)})")
         for term in self._terms([("+", bar.right)]):
@@ -216,28 +219,28 @@ class Design:
                 yield Grouping(name, groups, together, term)
 
     def _columns(self, summands: list[tuple[str, Node]]) -> list[Column]:
-        has_intercept, rest = _without_intercept(summands)
+        has_intercept, rest = without_intercept(summands)
         terms = self._terms(rest)
         parts = {label: self._part(label) for term in terms for label in term}
-        widths = [math.prod(_width(parts[label]) for label in term) for term in terms]
-        _limit_columns(sum(widths))
-        columns = [Column(())] * has_intercept + list(_coded(terms, parts, has_intercept))
+        widths = [math.prod(width_of(parts[label]) for label in term) for term in terms]
+        limit_columns(sum(widths))
+        columns = [Column(())] * has_intercept + list(coded(terms, parts, has_intercept))
         return sorted(columns, key=lambda column: column.degree)
 
     def _terms(self, summands: list[tuple[str, Node]]) -> list[list[str]]:
         """The variables of each term, once products and nestings are expanded."""
         found: list[Term] = []
         for sign, node in summands:
-            found = _combined(found, sign, self._expanded(node))
+            found = combined(found, sign, self._expanded(node))
         return sorted(([label for label in self._nodes if label in term] for term in found), key=len)
 
     def _expanded(self, node: Node) -> list[Term]:
         if isinstance(node, Brackets):
             return self._expanded(node.inner)
         if is_binary(node, "+", "-", "*", "/", ":"):
-            return _combined(self._expanded(node.left), node.sign, self._expanded(node.right))
-        if (power := _whole_power(node)) and isinstance(node.left, Brackets) and len(columns_in(node)) > 1:
-            return reduce(lambda left, right: _combined(left, "*", right), [self._expanded(node.left)] * power)
+            return combined(self._expanded(node.left), node.sign, self._expanded(node.right))
+        if (power := whole_power(node)) and isinstance(node.left, Brackets) and len(columns_in(node)) > 1:
+            return reduce(lambda left, right: combined(left, "*", right), [self._expanded(node.left)] * power)
         if split_call(node)[0] == "s" and not isinstance(node, Line):
             mend = "Add it to the other terms. For a curve in each group, write s(x, by=group)."
             raise LacewingError(f"{text_of(node)} cannot be part of another term", mend=mend)
@@ -253,7 +256,7 @@ class Design:
         callee, args, _ = split_call(node)
         if callee in SPLINES:
             return self._expansion(label, node)
-        if callee == "I" and len(args) == 1 and (whole := _whole_power(args[0])):
+        if callee == "I" and len(args) == 1 and (whole := whole_power(args[0])):
             self.evaluator.numbers(node)
             node, power = args[0].left, whole
         base = text_of(node)
@@ -273,24 +276,9 @@ class Design:
         return self._splines[label][1]
 
 
-def _without_intercept(summands: list[tuple[str, Node]]) -> tuple[bool, list[tuple[str, Node]]]:
-    """Whether there is one, and the other summands."""
-    has_intercept, rest = True, []
-    for sign, node in summands:
-        if isinstance(node, Literal) and node.value in (0, 1):
-            has_intercept = (sign == "+") == (node.value == 1)
-        else:
-            rest.append((sign, node))
-    return has_intercept, rest
-
-
 def _refuse_gaps(values: Floats, name: str) -> None:
     mend = "Remove those rows, or use whole powers, as in x + I(x^2), under which a gap is imputed."
     refuse_rows(np.isnan(values), name, "a spline or smooth needs all its values", mend=mend)
-
-
-def _width(part: Part | Expansion) -> int:
-    return len(part.covariates) if isinstance(part, Expansion) else len(part.covariate.levels or "x")
 
 
 def _compares(node: Node) -> bool:
@@ -306,65 +294,3 @@ def _crossed(factors: list[Factor], labels: list[str]) -> Factor:
     cells, index = np.unique([factor.codes.astype(int) for factor in factors], axis=1, return_inverse=True)
     levels = [":".join(f.levels[k - 1] for f, k in zip(factors, cell, strict=True)) for cell in cells.T]
     return Factor(index.ravel().astype(np.float64) + 1, levels)
-
-
-def _combined(left: list[Term], sign: str, right: list[Term]) -> list[Term]:
-    """What an operator makes of two lists of terms, by R's rules."""
-    if sign == "-":
-        terms = [term for term in left if term not in right]
-    elif sign == "/":
-        terms = left + [term.union(*left) for term in right]
-    else:
-        crossed = [a | b for a, b in product(left, right)] if sign != "+" else []
-        terms = crossed if sign == ":" else left + right + crossed
-    terms = list(dict.fromkeys(terms))
-    _limit_columns(len(terms))
-    return terms
-
-
-def _limit_columns(count: int) -> None:
-    if count > MOST_COLUMNS:
-        mend = "Give a factor with many levels as a group: (1|name)."
-        raise LacewingError(f"the formula has more than {MOST_COLUMNS:,} coefficients", mend=mend)
-
-
-def _coded(terms: list[list[str]], parts: dict[str, Part | Expansion], has_intercept: bool) -> Iterator[Column]:
-    """The columns of these terms under treatment contrasts, none of which follows from the others.
-
-    A term spans a block of contrasts for each subset of its factors, and gets those that no earlier term has. A block
-    with a factor's contrasts and the same block without that factor are together a block with all of its levels.
-    """
-    spanned: set[Term] = {frozenset()} if has_intercept else set()
-    for term in terms:
-        counts = {label: len(p.covariate.levels or ()) if isinstance(p := parts[label], Part) else 0 for label in term}
-        # A block has a range of levels for each variable, or None where it leaves a factor out. Numbers have level 0.
-        numbers = {n: range(1) if isinstance(parts[n], Part) else range(1, _width(parts[n]) + 1) for n in term}
-        choices = [(None, range(2, count + 1)) if count else (numbers[label],) for label, count in counts.items()]
-        margins = {block: frozenset(compress(term, block)) for block in product(*choices)}
-        blocks = [block for block, margin in margins.items() if margin not in spanned]
-        spanned.update(margins.values())
-        for k in reversed(range(len(term))):
-            every = range(1, counts[term[k]] + 1)
-            for without in [block for block in blocks if block[k] is None]:
-                before, after = without[:k], without[k + 1 :]
-                if (contrasts := (*before, every[1:], *after)) in blocks:
-                    blocks[blocks.index(contrasts)] = (*before, every, *after)
-                    blocks.remove(without)
-        for block in blocks:
-            for levels in product(*filter(None, block)):
-                yield Column(tuple(parts[label].at(n) for label, n in zip(compress(term, block), levels, strict=True)))
-
-
-def _summands(node: Node) -> Iterator[tuple[str, Node]]:
-    later = []
-    while is_binary(node, "+", "-"):
-        later.append((node.sign, node.right))
-        node = node.left
-    yield (node.sign, node.right) if isinstance(node, Unary) else ("+", node)
-    yield from reversed(later)
-
-
-def _whole_power(node: Node) -> int:
-    """The k of x^k, or 0 for anything else."""
-    exponent = getattr(node.right, "value", 0) if is_binary(node, "^") else 0
-    return int(exponent) if exponent in range(2, HIGHEST_POWER + 1) else 0

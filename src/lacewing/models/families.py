@@ -49,6 +49,10 @@ class Family:
         return self.law.startswith("dlnorm")
 
     @property
+    def is_ordinal(self) -> bool:
+        return self.law.startswith("dordered")
+
+    @property
     def is_hurdle(self) -> bool:
         return ".hurdle" in self.law
 
@@ -198,16 +202,6 @@ def family_called(name: str, choices: tuple[str, ...] = tuple(FAMILIES), link: s
         mend = f"Choose from {', '.join(other.name for other in family.links)}."
         raise LacewingError(f"the family {name} cannot have the link {link}", mend=mend)
     return replace(family, links=(LINKS[link],), law=family.law.replace("dordered.logit", f"dordered.{link}"))
-
-
-def mean_of(family: Family, mu: Floats, own: Mapping[str, Floats]) -> Floats:
-    """The mean response, or the probability of a success, given the family's `own` parameters."""
-    if family.is_of_logs:
-        return mu * (np.exp(own["sigma"] ** 2 / 2) * own.get("omega", 1))
-    if family.is_hurdle:
-        spread = own.get("dispersion")
-        mu = mu / -np.expm1(-mu if spread is None else -np.log1p(spread * mu) / spread)
-    return mu * own["omega"] if "omega" in own else mu
 
 
 def give_response(script: Script, name: str, y: Floats, assumption: str = "missing at random") -> None:

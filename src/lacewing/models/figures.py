@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 SIZE = (7.2, 4.0)  # inches
 MOST_CURVES = 8
 MOST_TICKS, MOST_RUGGED = 30, 500
+_PERIODS = ["", "", "%Y", "%Y-%m-%d", "%Y-%m-%d", "%Y-%m-%d %H:%M"]  # what ticks of years, months and so on leave out
 MOST_INSIDE = 3  # entries of a legend that lies over the panel
 
 
@@ -87,7 +88,10 @@ class Canvas:
         ticks = locator.tick_values(
             *(end.tz_localize("UTC").to_pydatetime(warn=False) for end in (dates.min(), dates.max()))
         )
-        formatter, marks = ConciseDateFormatter(locator), pd.DatetimeIndex(num2date(ticks)).tz_localize(None)
+        formatter, marks = (
+            ConciseDateFormatter(locator, offset_formats=_PERIODS),
+            pd.DatetimeIndex(num2date(ticks)).tz_localize(None),
+        )
         is_inside = (marks >= dates.min()) & (marks <= dates.max())
         self.axes.set_xticks(in_years(marks[is_inside]), formatter.format_ticks(ticks[is_inside]))
         if period := formatter.get_offset():

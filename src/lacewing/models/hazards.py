@@ -2,18 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 
 from lacewing.common.arrays import Floats
-from lacewing.models.coefficients import BREADTH
-from lacewing.models.lifetimes import Lifetimes
-from lacewing.models.priors import normal
-from lacewing.models.script import Script, comment, loop
 
-MOST_INTERVALS = 100
 # Logs of the whole cumulative hazard. Below them all outlive the study, and above them none outlive its first interval.
 _RISK_STEP = 0.25
 _RISKS = np.arange(-12, 10, _RISK_STEP)
@@ -116,43 +110,3 @@ class Piecewise:
 def interval_of(edges: Floats, times: Floats) -> np.ndarray:
     """Counted from 0. An interval holds its upper end."""
     return np.searchsorted(edges[1:-1], times)
-
-
-def write_baseline(script: Script, lifetimes: Lifetimes, offset: Floats | None) -> tuple[Floats, str, str]:
-    """Gives the edges of the intervals, and BUGS for the log baseline hazard of row i and for its integral.
-
-    The intervals share the events equally, and grow in number with them, so that the coefficients tend to Cox's.
-    """
-    known, events = ~lifetimes.is_unknown, lifetimes.lower[lifetimes.is_seen]
-    first, last = lifetimes.entry[known].min(), lifetimes.lower.max()
-    count = min(MOST_INTERVALS, int(np.ceil(np.sqrt(2 * len(events)))))
-    inner = np.quantile(events, np.arange(1, count) / count, method="inverted_cdf")
-    edges = np.unique([first, *inner[inner < events.max()], last])
-    start, stop = np.where(known, lifetimes.entry, first), np.maximum(lifetimes.lower, first)
-
-    exposure = np.ones(len(stop)) if offset is None else np.exp(offset)
-    at_risk = np.diff([exposure @ (np.minimum(stop, edge) - np.minimum(start, edge)) for edge in edges])
-    crude = np.log(np.bincount(interval_of(edges, events), minlength=len(at_risk)) / at_risk)
-    default = normal(crude.mean(), BREADTH * max(1.0, crude.std()))
-    script.give("width", np.diff(edges), "of the intervals in which the baseline hazard is constant")
-    script.give("K", len(at_risk))
-    script.write(
-        comment("The baseline hazard, at average covariates, and its integral before each interval"),
-        loop(
-            "k in 1:K",
-            script.priors.state("log.hazard[k]", default, meaning="in each interval", names=["log.hazard"]),
-            "hazard[k] <- exp(log.hazard[k])",
-            "before[k + 1] <- before[k] + hazard[k] * width[k]",
-        ),
-        "before[1] <- 0",
-    )
-    script.record("log.hazard", [f"{low:.6g}-{high:.6g}" for low, high in pairwise(edges)])
-
-    def integral(name: str, times: Floats) -> str:
-        k = interval_of(edges, times)
-        script.give(f"{name}.k", k + 1, f"the interval in which a row's time at risk {name}s")
-        script.give(f"{name}.in", times - edges[k], "how far into it")
-        return f"before[{name}.k[i]] + hazard[{name}.k[i]] * {name}.in[i]"
-
-    total = integral("end", stop)
-    return edges, "log.hazard[end.k[i]]", f"{total} - ({integral('start', start)})" if (start > first).any() else total

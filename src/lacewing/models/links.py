@@ -55,3 +55,4 @@ CLOGLOG = _of_probability(
     "cloglog", lambda p: np.log(-np.log1p(-p)), lambda eta: -np.expm1(-np.exp(np.minimum(eta, _CERTAIN))), "icloglog"
 )
 LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT, PROBIT, CLOGLOG)}
+LINK_OF = {"sigma": LOG, "omega": LOGIT}  # the parameters that can have a formula of their own

@@ -40,7 +40,7 @@ class Outcome:
         self.levels: dict[int, str] | None = None
         self.notices: list[str] = []
         if family.values is Values.CATEGORY:
-            self._read_categories(evaluator, "dordered" in family.law)
+            self._read_categories(evaluator, family.is_ordinal)
         elif family.law.startswith("dbern") and isinstance(values := evaluator.values(node), Factor):
             self._read_successes(values)
         else:

@@ -1,6 +1,5 @@
 """Generalised linear and additive models, with or without effects that vary by group."""
 
-import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,21 +15,23 @@ from lacewing.api.model import Fit
 from lacewing.api.report import Drawing
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
-from lacewing.models.categories import drawn_positions, mean_score, ordered_probabilities, unordered_probabilities
+from lacewing.models.categories import drawn_positions
 from lacewing.models.coefficients import Scale
 from lacewing.models.columns import Columns, refuse_rows
 from lacewing.models.design import Design, split_formula
-from lacewing.models.families import Values, family_called, give_response, mean_of
+from lacewing.models.families import Values, family_called, give_response
 from lacewing.models.figures import MOST_CURVES, Canvas
 from lacewing.models.formula_model import FormulaModel
-from lacewing.models.links import IDENTITY, LOG, LOGIT
+from lacewing.models.links import IDENTITY, LINK_OF
 from lacewing.models.measures import Measure
-from lacewing.models.new_rows import Drawn, Response, draws_of
+from lacewing.models.new_rows import Drawn, Response
 from lacewing.models.outcome import Outcome
 from lacewing.models.predictor import Formula, Predictors
 from lacewing.models.priors import GivenPriors, number, rounded
 from lacewing.models.recipes import remembered
+from lacewing.models.regression_means import measure_of, varying
 from lacewing.models.regression_plot import Seen, plot_regression
+from lacewing.models.regression_words import describe_regression, ratio_name, scale_name
 from lacewing.models.script import Script, loop
 from lacewing.models.selection import write_selection
 from lacewing.models.shrinkage import read_shrinkage
@@ -41,8 +42,6 @@ from lacewing.results.replications import Replications
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_LINK_OF = {"sigma": LOG, "omega": LOGIT}
 
 
 @remembered
@@ -91,13 +90,12 @@ class Regression(FormulaModel):
         selection: bool | str,
         priors: GivenPriors,
     ) -> None:
-        self._family = law = family_called(family, link=link)
-        if "omega" in further:
-            self._family = law = replace(law, with_states="")  # which would cost a state for every row
-        self._is_ordinal, table = family == "ordinal", Columns(data)
+        law = family_called(family, link=link)
+        self._family = law = replace(law, with_states="") if "omega" in further else law  # states are slower
+        table = Columns(data)
         response, terms = split_formula(formula)
         taken = [*columns_in(response), *(name for name in (weights, se) if isinstance(name, str))]
-        design = Design(terms, table, taken, needs_intercept=self._is_ordinal)
+        design = Design(terms, table, taken, needs_intercept=self._family.is_ordinal)
         self._outcome = outcome = Outcome(response, design.evaluator, law, trials, weights, se)
         self._name, self._weights, y = outcome.name, outcome.weights, outcome.y
         sides = {name: parse_terms(text) for name, text in further.items()}
@@ -122,10 +120,10 @@ class Regression(FormulaModel):
         has_sigma = "sigma" in script.reported and (law.link is IDENTITY or law.is_of_logs)
         variance = "sigma^2" if has_sigma else number(rounded(scale.spread**2))
         shrinkage = read_shrinkage(ridge, horseshoe, variance, count)
-        categories = outcome.categories.labels[1:] if outcome.categories and not self._is_ordinal else []
-        formulas = [Formula(design, scale, "", shrinkage, categories, drops_intercept=self._is_ordinal)]
+        categories = outcome.categories.labels[1:] if outcome.categories and not self._family.is_ordinal else []
+        formulas = [Formula(design, scale, "", shrinkage, categories, drops_intercept=self._family.is_ordinal)]
         formulas += [Formula(d, Scale(np.log(noise) if name == "sigma" else 0, 1), name) for name, d in designs.items()]
-        if outcome.categories and self._is_ordinal:
+        if outcome.categories and self._family.is_ordinal:
             offset = 0.0 if design.offset is None else design.offset.mean()
             outcome.categories.write_cutpoints(script, law.link, outcome.weights, offset, len(design.columns) > 1)
         self._predictors = Predictors(script, formulas)
@@ -152,12 +150,8 @@ class Regression(FormulaModel):
             )
         for covariate in design.covariates.values() if outcome.is_weighted else ():
             fault = "a row with a weight stands for several, which cannot share one imputed value"
-            refuse_rows(
-                np.isnan(covariate.values) & (outcome.weights != 1),
-                covariate.label,
-                fault,
-                mend="Repeat such rows instead.",
-            )
+            is_shared = np.isnan(covariate.values) & (outcome.weights != 1)
+            refuse_rows(is_shared, covariate.label, fault, mend="Repeat such rows instead.")
         if family == "categorical" and design.offset is not None:
             raise LacewingError("the family categorical takes no offset")
 
@@ -183,15 +177,15 @@ class Regression(FormulaModel):
         if "se" in outcome.known and self._family.link is IDENTITY:  # a few estimates may agree by chance
             spread = max(scale.spread, float(np.median(outcome.known["se"])))
             return replace(scale, spread=spread, between_groups=spread)
-        return scale
+        return replace(scale, forms=()) if self._family.is_hurdle else scale  # its intercept gives no mean
 
     def _definitions(self) -> list[str]:
         first, *others = each = self._predictors.each
-        if self._is_ordinal:
+        if self._family.is_ordinal:
             return [f"eta[i] <- {first.text}"]
         if self._outcome.categories:
             return ["odds[i, 1] <- 1", *(f"log(odds[i, {k}]) <- {own.text}" for k, own in enumerate(each, 2))]
-        further = (f"{_LINK_OF[own.role].applied(f'{own.role}[i]')} <- {own.text}" for own in others)
+        further = (f"{LINK_OF[own.role].applied(f'{own.role}[i]')} <- {own.text}" for own in others)
         return [f"{self._family.link.applied('mu[i]')} <- {first.text}", *further]
 
     def expected(self, fit: Fit, at: Any = None) -> xr.DataArray:
@@ -204,50 +198,22 @@ class Regression(FormulaModel):
         return self._measured(fit, self._measure(fit), self._predictors.completed(at))
 
     def _measure(self, fit: Fit, categories: bool = False, time: Any = None) -> Measure:
-        law, outcome, name = self._family, self._outcome, self._table.title(self._name)
-        if time is not None or (categories and not outcome.categories):
-            option, kind = (
-                ("time", "survival") if time is not None else ("categories", "an ordinal or categorical family")
-            )
-            raise LacewingError(f"the option {option} is for {kind}")
-        if outcome.categories:
-            of: Callable[[list[Floats]], Floats] = unordered_probabilities
-            if self._is_ordinal:
-                cutpoints, scores = draws_of(fit, "cutpoint"), outcome.categories.scores
-                if not categories:
-                    return Measure(
-                        f"mean score of {name}", lambda etas: mean_score(law.link, cutpoints, scores, etas[0])
-                    )
-                of = lambda etas: ordered_probabilities(law.link, cutpoints, etas[0])  # noqa: E731
-            return Measure(f"probability of each {name}", of, "category", outcome.categories.levels)
-        needed = [] if law.values is Values.REAL or not {"omega", "sigma"} & set(law.parameters) else law.parameters
-        shared = {own: draws_of(fit, own)[:, None] for own in needed if own not in self._by_row}
-
-        def mean(etas: list[Floats]) -> Floats:
-            return mean_of(law, law.link.inverse(etas[0]), shared | (self._varying(etas) if needed else {}))
-
-        if law.values is Values.SUCCESSES:
-            name = f"probability of {name}={outcome.levels[1]}" if outcome.levels else f"probability of {name}"
-        return Measure(name, mean, is_linear=law.link is IDENTITY)
-
-    def _varying(self, etas: list[Floats]) -> dict[str, Floats]:
-        pairs = zip(self._predictors.each[1:], etas[1:], strict=True)
-        return {own.role: _LINK_OF[own.role].inverse(eta) for own, eta in pairs}
+        if time is not None:
+            raise LacewingError("the option time is for survival")
+        return measure_of(fit, self._family, self._outcome, self._predictors, categories)
 
     def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Response | Drawn:
         law, linear = self._family, self._predictors.at(fit, rows, rng, fresh)
-        if self._is_ordinal:
+        if self._family.is_ordinal:
             return Response(law.observation, "eta", linear[0].at(), ["cutpoint"])
         if self._outcome.categories:
             probabilities = self._measure(fit, categories=True).at(linear)
             return Drawn(drawn_positions(probabilities, rng), "probability", probabilities)
-        etas, known = (
-            [own.at() for own in linear],
-            self._outcome.known_at(Evaluator(rows, self._predictors.design.evaluator)),
-        )
+        etas = [own.at() for own in linear]
+        known = self._outcome.known_at(Evaluator(rows, self._predictors.design.evaluator))
         shared, text = [name for name in law.parameters if name not in self._by_row], replace(law, with_states="")
         return Response(
-            text.observed(self._by_row), "mu", law.link.inverse(etas[0]), shared, known, self._varying(etas)
+            text.observed(self._by_row), "mu", law.link.inverse(etas[0]), shared, known, varying(self._predictors, etas)
         )
 
     def _in_own_terms(self, predicted: xr.Dataset) -> xr.Dataset:
@@ -283,41 +249,16 @@ class Regression(FormulaModel):
 
     @property
     def _scale_name(self) -> str:
-        law = self._family
-        if self._outcome.categories:
-            return "log odds of a higher category" if law.link is LOGIT else f"the {law.link.name} scale"
-        return (
-            self._name if law.link is IDENTITY else "log odds" if law.link is LOGIT else f"{law.link.name} {self._name}"
-        )
+        return scale_name(self._family, self._name)
 
     @property
     def _ratio(self) -> str:
-        law = self._family
-        if law.link is LOG:
-            return {Values.COUNT: "rate ratio", Values.SUCCESSES: "risk ratio"}.get(law.values, "ratio")
-        if law.link is LOGIT:
-            return "odds ratio"
-        return "hazard ratio" if law.link.name == "cloglog" and law.values is Values.SUCCESSES else ""
+        return ratio_name(self._family)
 
     def _sentences(self) -> list[str]:
-        law, outcome, (first, *others) = self._family, self._outcome, self._formulas
-        count = self._weights[~np.isnan(outcome.y)].sum()
-        kind = {"Ordinal": "cumulative ordinal", "Categorical": "multinomial"}.get(law.title, law.title)
-        kind = re.sub(r"^(?!Gaussian|Student|Bernoulli|Poisson)\w", lambda letter: letter[0].lower(), kind)
-        weighted = f", as {len(outcome.y):,} weighted rows" if outcome.is_weighted else ""
-        return [
-            f"We modelled {self._name} ({count:,.10g} observations{weighted}) by Bayesian {kind} regression with the "
-            f"{law.link.name} link: {first}.",
-            *(f"The {_LINK_OF[text.split()[0]].name} of {text.replace(' ~ ', ' followed ', 1)}." for text in others),
-            *outcome.notices,
-            *(["The standard error of each row was taken as known."] if "se" in outcome.known else []),
-            *(
-                ["A selection model let the chance of being seen depend on the response."]
-                if "seen" in self.data
-                else []
-            ),
-            *describe_terms(self._predictors),
-        ]
+        selection = ["A selection model let the chance of being seen depend on the response."] * ("seen" in self.data)
+        own = describe_regression(self._family, self._outcome, self._formulas)
+        return [*own, *selection, *describe_terms(self._predictors)]
 
     def _answers(self, fit: Fit) -> list[Drawing]:
         has_others = len(self._predictors.inputs) > 1 or self._predictors.groupings
@@ -341,7 +282,7 @@ class Regression(FormulaModel):
         return self._plot(fit, x, by, level, is_averaged=False)
 
     def _plot(self, fit: Fit, x: str | None, by: str | None, level: float, is_averaged: bool) -> "Figure":
-        categories = self._outcome.categories if by is None or not self._is_ordinal else None
+        categories = self._outcome.categories if by is None or not self._family.is_ordinal else None
         observed = self._outcome.y if categories else self._outcome.on_mean_scale
         is_coarse = bool(self._outcome.categories) or bool(np.isin(observed[~np.isnan(observed)], (0, 1)).all())
         seen = Seen(

@@ -19,7 +19,7 @@ from lacewing.models.design import Design, split_formula
 from lacewing.models.families import give_response
 from lacewing.models.figures import MOST_CURVES
 from lacewing.models.formula_model import FormulaModel
-from lacewing.models.hazards import LifetimeLaw, LogNormal, Piecewise, Weibull, write_baseline
+from lacewing.models.hazards import LifetimeLaw, LogNormal, Piecewise, Weibull
 from lacewing.models.imputed import Origin
 from lacewing.models.lifetimes import Lifetimes
 from lacewing.models.measures import Measure
@@ -30,6 +30,7 @@ from lacewing.models.recipes import remembered
 from lacewing.models.script import Script, comment, loop
 from lacewing.models.survival_plot import plot_survival
 from lacewing.models.syntax import text_of
+from lacewing.models.time_at_risk import give_events, leave_out, write_baseline, write_by_hazard, write_late_entry
 from lacewing.models.transforms import columns_in
 from lacewing.models.write_up import describe_terms
 from lacewing.results.replications import Replications
@@ -44,15 +45,6 @@ _LAWS = {
     "exponential": "dexp(exp(-eta[i]))",
     "weibull": "dweib(1 / sigma, exp(-eta[i] / sigma))  # log y = eta + sigma * (Gumbel law of minima)",
     "lognormal": "dlnorm(eta[i], 1 / sigma^2)",
-}
-# The log hazard at the end of row i, and the cumulative hazard at a time.
-_HAZARDS = {
-    "exponential": ("-eta[i]", "{} * exp(-eta[i])"),
-    "weibull": ("(log(end[i]) - eta[i]) / sigma - log(sigma * end[i])", "exp((log({}) - eta[i]) / sigma)"),
-    "lognormal": (
-        "logdensity.lnorm(end[i], eta[i], 1 / sigma^2) - log(phi((eta[i] - log(end[i])) / sigma))",
-        "(-log(phi((eta[i] - log({})) / sigma)))",
-    ),
 }
 _RATE = Form("rate", POSITIVE, "-log({})")
 _SHAPE = Form("shape", POSITIVE, "1 / {}")
@@ -93,18 +85,18 @@ class Survival(FormulaModel):
             raise LacewingError("the family cox takes censoring on the right only", mend="Choose the family weibull.")
         if not lifetimes.is_seen.any():
             raise LacewingError("every lifetime is censored, so there is no hazard to estimate")
-        self._give_events(script)
+        give_events(script, lifetimes)
         self._predictors = Predictors(script, [Formula(design, Scale(0.0, 1.0), drops_intercept=True)])
         self._edges, log_hazard, cumulative = write_baseline(script, lifetimes, design.offset)
         if len(design.columns) == 1 and not design.groupings:
             script.reported.append(script.details.pop())
         eta = self._predictors.each[0].text + " - centre" * (len(design.columns) > 1)
-        self._write_by_hazard(script, f"{log_hazard} + eta[i]", f"exp(eta[i]) * ({cumulative})", eta)
+        write_by_hazard(script, f"{log_hazard} + eta[i]", f"exp(eta[i]) * ({cumulative})", eta)
 
     def _write_parametric(self, script: Script, design: Design) -> None:
         family, lifetimes, own = self._family, self._lifetimes, []
         if self._is_by_hazard:
-            self._give_events(script)
+            give_events(script, lifetimes)
         else:
             # Only rows of which nothing is known count as missing in the notice.
             give_response(script, lifetimes.name, np.where(lifetimes.is_unknown, np.nan, 1))
@@ -127,12 +119,7 @@ class Survival(FormulaModel):
         self._predictors = Predictors(script, [Formula(design, scale)])
         eta = self._predictors.each[0].text
         if self._is_by_hazard:
-            ends = np.where(lifetimes.is_unknown, 1, lifetimes.lower)
-            script.give("end", ends, "when a row's time at risk ends")
-            script.give("late", (lifetimes.entry > 0) | lifetimes.is_unknown, "1 where it starts after time 0")
-            script.give("start", np.where(lifetimes.entry > 0, lifetimes.entry, ends), "when it then starts")
-            log_hazard, at = _HAZARDS[family]
-            self._write_by_hazard(script, log_hazard, f"{at.format('end[i]')} - late[i] * {at.format('start[i]')}", eta)
+            write_late_entry(script, lifetimes, family, eta)
         else:
             self._write_censoring(script)
             script.write(loop("i in 1:N", f"y[i] ~ {_LAWS[family]}", f"eta[i] <- {eta}"), first=True)
@@ -140,28 +127,6 @@ class Survival(FormulaModel):
             script.origins.append(Origin("y", f"{lifetimes.name} (imputed)"))
         if own:
             script.write(*own)
-
-    def _give_events(self, script: Script) -> None:
-        lifetimes = self._lifetimes
-        script.give("y", lifetimes.lower, lifetimes.name)
-        script.give("event", lifetimes.is_seen, "1 if the lifetime ended then, and 0 if it was censored")
-        if missing := int(lifetimes.is_unknown.sum()):
-            script.notices.append(
-                f"{lifetimes.name} is missing or 0 in {missing:,} rows, which add nothing to the fit."
-            )
-
-    def _write_by_hazard(self, script: Script, log_hazard: str, cumulative: str, eta: str) -> None:
-        script.write(
-            comment("A row's log likelihood is the log hazard at any event, less the hazard met while at risk"),
-            loop(
-                "i in 1:N",
-                "y[i] ~ dloglik(event[i] * at.end[i] - met[i])",
-                f"at.end[i] <- {log_hazard}",
-                f"met[i] <- {cumulative}",
-                f"eta[i] <- {eta}",
-            ),
-            first=True,
-        )
 
     def _write_censoring(self, script: Script) -> None:
         lifetimes = self._lifetimes
@@ -244,12 +209,8 @@ class Survival(FormulaModel):
             data["y"][rows] = np.nan
             if "censored" in data:
                 data["limits"][np.isin(data["censored"] - 1, rows)] = 0, np.inf
-            return data
-        for name, value in {"event": 0, "late": 1, "start.k": 1, "end.k": 1, "start.in": 0, "end.in": 0}.items():
-            if name in data:
-                data[name][rows] = value
-        if "start" in data:
-            data["start"][rows] = data["end"][rows]
+        else:
+            leave_out(data, rows)
         return data
 
     @property
