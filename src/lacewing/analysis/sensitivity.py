@@ -39,7 +39,7 @@ def _log_likelihood(fit: Posterior) -> Floats:
 
 
 def _log_prior(fit: Posterior) -> Floats:
-    """Without the distributions of random effects and states: to scale one would scale the prior of its sd a second time."""
+    """Without the distributions of random effects and states, whose own parameters have priors."""
     structure = fit.likelihood.structure
     density, unknowns, subjects = structure.density, structure.unknowns, structure.subjects.names
     is_prior = ~density.is_likelihood & ~np.isin(subjects, structure.random_effects())
