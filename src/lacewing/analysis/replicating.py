@@ -42,5 +42,6 @@ def leaving_out(fit: Posterior, found: Replications) -> tuple[Floats, int]:
     members, seen = pointwise.members.tocoo(), pointwise.observations
     block_at = np.full(int(np.prod(seen.shapes[found.variable])), -1)
     block_at[seen.positions[members.col]] = members.row
-    log_weights, is_doubtful = importance_weights(pointwise.whole()[:, :, block_at[found.positions]] / found.weights)
+    blocks, own = np.unique(block_at[found.positions], return_inverse=True)
+    log_weights, is_doubtful = importance_weights(pointwise.at(blocks)[:, :, own] / found.weights)
     return log_weights.T, int(is_doubtful.sum())

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from lacewing.analysis import points
 from lacewing.analysis.factored import in_batches
@@ -34,7 +35,9 @@ def sensitivity(fit: Posterior, quantities: Table) -> pd.DataFrame:
 def _log_likelihood(fit: Posterior) -> Floats:
     """With any latent states summed out."""
     if fit.likelihood.structure.unknowns.discrete.any():
-        return fit.pointwise(None).values.sum(axis=2)
+        pointwise = fit.pointwise(None)
+        into_one = sparse.csr_array(np.ones((pointwise.size, 1)))
+        return pointwise.merged(into_one, np.zeros(1)).whole()[:, :, 0]
     return fit.likelihood.deviance / -2
 
 

@@ -420,7 +420,9 @@ class Fit(Results):
         model = self._model if isinstance(self._model, ReadsTables) else resolve_name(RECIPE_READER)(self.run.recipe)
         saved, matrices = self.run.data, {name: values for name, values in model.data.items() if values.ndim == 2}
         if any(self.run.labels.get(name) != levels for name, levels in model.labels.items()) or not all(
-            np.shape(saved.get(name)) == own.shape and np.allclose(saved[name], own, 1e-4, 1e-6, equal_nan=True)
+            name in saved
+            and saved[name].shape == own.shape
+            and np.allclose(saved[name], own, 1e-4, 1e-6, equal_nan=True)
             for name, own in matrices.items()
         ):
             raise LacewingError("the saved table now gives other coefficients or groups", mend="Fit the model again.")
