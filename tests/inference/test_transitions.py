@@ -10,6 +10,7 @@ from posteriors import assert_follows, assert_mean
 from scipy import stats
 
 import lacewing as lw
+from lacewing.common.packing import pack, unpack
 from lacewing.compiler.arrays import Array
 from lacewing.compiler.builder import Module
 from lacewing.compiler.control import add_to_target
@@ -18,7 +19,6 @@ from lacewing.compiler.jit import Compiled
 from lacewing.compiler.kernels import kernel
 from lacewing.inference.run import Run
 from lacewing.inference.settings import Settings
-from lacewing.inference.state import pack, unpack
 from lacewing.target.quantities import Quantity
 from lacewing.target.target import Target, Transition
 

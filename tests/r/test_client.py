@@ -8,6 +8,7 @@ from pages import ROOT
 from results.synthetic import fit_of, normal
 
 import lacewing as lw
+from lacewing.common.versions import VERSION
 from lacewing.r import PROTOCOL, layouts, requests
 from lacewing.r.transport import from_r, to_r
 
@@ -24,7 +25,7 @@ def length(iterations, thin=1):
 
 def test_the_two_sides_have_one_version():
     assert f"PROTOCOL <- {PROTOCOL}L" in (ROOT / "r/R/python.R").read_text()
-    (version,) = re.findall(r'^version = "(\d+\.\d+\.\d+)', (ROOT / "pyproject.toml").read_text(), re.M)
+    (version,) = re.findall(r"^\d+\.\d+\.\d+", VERSION)
     assert f"Version: {version}\n" in (ROOT / "r/DESCRIPTION").read_text()
 
 

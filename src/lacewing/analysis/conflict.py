@@ -1,5 +1,7 @@
 """Noticing a prior that holds the posterior far from where the data would put it."""
 
+from statistics import NormalDist
+
 import numpy as np
 
 from lacewing.analysis import points
@@ -12,6 +14,7 @@ from lacewing.target.joint import Elements, FixedPrior
 FAR = 3.5  # in standard deviations of the difference between the prior and the data
 LEAST_PULL = 0.5  # in posterior standard deviations
 LEAST_LEARNED = 0.1  # of the prior's variance; below that, Monte Carlo error hides what the data say
+FLAT = 0.1  # the range of the log prior over the middle of the posterior; the least pull makes it about 1
 MOST_EXAMINED = 20  # elements of one variable
 MOST_NOTICES = 3
 ONE_SD = (0.158655, 0.5, 0.841345)
@@ -36,15 +39,25 @@ def overwhelming_priors(joint: Joint, table: Table, language: str) -> list[str]:
 
 
 def _is_held_back(prior: FixedPrior, arguments: list[np.float64], draws: Floats) -> bool:
-    from scipy.special import ndtri_exp
-
-    law = prior.distribution
+    law, values = prior.distribution, np.quantile(draws, ONE_SD)
     assert law.log_cdf is not None and law.log_ccdf is not None
     with np.errstate(all="ignore"):
-        tails = [(law.log_cdf(x, *arguments), law.log_ccdf(x, *arguments)) for x in np.quantile(draws, ONE_SD)]
-        low, middle, high = (ndtri_exp(below) if below < above else -ndtri_exp(above) for below, above in tails)
+        # One that is flat there, for the value or its log, holds nothing back. Its tails would take SciPy's import.
+        heights = np.array([law.log_density(x, *arguments) for x in values])
+        if np.ptp(heights) < FLAT or np.ptp(heights + np.log(values)) < FLAT:
+            return False
+        tails = [(law.log_cdf(x, *arguments), law.log_ccdf(x, *arguments)) for x in values]
+        low, middle, high = (_score(below) if below < above else -_score(above) for below, above in tails)
         sd = (high - low) / 2
         return bool(abs(middle) > FAR * np.sqrt(max(1 - sd**2, LEAST_LEARNED)) and abs(middle) * sd > LEAST_PULL)
+
+
+def _score(log_tail: float) -> float:
+    if -700 < log_tail < -0.1:
+        return NormalDist().inv_cdf(np.exp(log_tail))
+    from scipy.special import ndtri_exp
+
+    return float(ndtri_exp(log_tail))
 
 
 def _worded(prior: FixedPrior, arguments: list[np.float64], label: str, median: float, language: str) -> str:

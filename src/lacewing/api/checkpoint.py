@@ -19,10 +19,10 @@ from uuid import uuid4
 import numpy as np
 
 from lacewing.common.errors import LacewingError
+from lacewing.common.packing import State, pack, unpack
 from lacewing.common.versions import version_of
 from lacewing.inference.chain import STATS
 from lacewing.inference.run import Snapshot
-from lacewing.inference.state import State, pack, unpack
 from lacewing.results.files import atomically, checkpoint_folder, has_checkpoint, verify_destination, write_fault
 from lacewing.results.results import Results
 

@@ -16,10 +16,10 @@ import numpy as np
 import xarray as xr
 
 from lacewing.common.errors import LacewingError
+from lacewing.common.packing import pack, unpack
 from lacewing.common.versions import version_of
 from lacewing.inference.convergence import Verdict, flags
 from lacewing.inference.draws import Draws
-from lacewing.inference.state import pack, unpack
 from lacewing.results.arrays import Grid, to_tree, tree_names
 from lacewing.results.files import atomically, has_checkpoint
 from lacewing.results.record import RunRecord, without_paths

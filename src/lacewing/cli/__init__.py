@@ -19,6 +19,7 @@ def __getattr__(name: str) -> Any:
 def main() -> None:
     """Python would wait at its exit for work that was broken off, such as LLVM's, which nothing can stop."""
     gc.set_threshold(200_000)  # imports and compiling make many objects, and little garbage
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # runs use one, and the others would spin as NumPy loads
     from lacewing.cli.commands import app
     from lacewing.common.waiting import has_threads_left
 

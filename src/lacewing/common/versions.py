@@ -1,14 +1,18 @@
 """The versions of installed packages."""
 
 from functools import cache
-from importlib import metadata
 
+VERSION = "0.2.0.dev0"  # the build reads it from here
 CMDSTAN_VERSION = ("2", "39", "0")  # whose arguments and files lacewing follows
 
 
 @cache
 def version_of(package: str) -> str:
+    if package == "lacewing":
+        return VERSION
+    from importlib import metadata  # slow to import
+
     try:
         return metadata.version(package)
-    except metadata.PackageNotFoundError:  # run from a source folder
+    except metadata.PackageNotFoundError:
         return "unknown"

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite
 import numpy as np
@@ -14,6 +14,7 @@ from lacewing.compiler.builder import Module
 from lacewing.compiler.cache import cached
 from lacewing.compiler.ir import SHARE, Block
 from lacewing.compiler.llvm import Assembly
+from lacewing.compiler.operations import Symbol
 from lacewing.compiler.passes import estimate_cost, remove_dead_code, tabulate
 from lacewing.compiler.workspace import Workspace
 
@@ -30,8 +31,13 @@ def _backend() -> tuple[Any, Any, str]:
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    host = [llvmlite.__version__, llvm.get_process_triple(), llvm.get_host_cpu_name()]
-    return llvm, llvm.create_lljit_compiler(), " ".join([*host, llvm.get_host_cpu_features().flatten()])
+    machine = [llvmlite.__version__, llvm.get_process_triple(), llvm.get_host_cpu_name()]
+    return llvm, llvm.create_lljit_compiler(), " ".join([*machine, llvm.get_host_cpu_features().flatten()])
+
+
+def host() -> str:
+    with _lock:
+        return _backend()[2]
 
 
 def _optimised(text: str, quick: bool) -> tuple[Any, Any]:
@@ -58,6 +64,16 @@ def _may_not_end(root: Block) -> bool:
     return any(node.op == "while" or (node.op == "call" and isinstance(node.attr, str)) for node in root.walk())
 
 
+class Image(NamedTuple):
+    """Object code, and what it takes to link and call it."""
+
+    code: bytes
+    symbols: list[Symbol]
+    functions: list[str]
+    costs: dict[str, float]
+    unbounded: list[str]  # the functions that may keep Ctrl-C waiting
+
+
 class Compiled:
     """A module as native code. `quick` skips optimisation, for code that runs only a few times."""
 
@@ -69,23 +85,35 @@ class Compiled:
         module.keep_only_used_constants()
         assembly = Assembly(module)
         self.module, self.text = module, assembly.text
-        self.costs = {name: estimate_cost(root) for name, root in module.functions.items()}
-        self.costs |= {name.removesuffix(SHARE): cost for name, cost in self.costs.items() if name.endswith(SHARE)}
-        self._unbounded = {
-            name for name, root in module.functions.items() if self.costs[name] > SLOW_COST or _may_not_end(root)
-        }
+        costs = {name: estimate_cost(root) for name, root in module.functions.items()}
+        costs |= {name.removesuffix(SHARE): cost for name, cost in costs.items() if name.endswith(SHARE)}
+        unbounded = [name for name, root in module.functions.items() if costs[name] > SLOW_COST or _may_not_end(root)]
+        key = f"{host()} {quick}\n{self.text}"
         with _lock:
-            llvm, linker, host = _backend()
+            code = cached(key, lambda: interruptibly(_object_code, self.text, quick))
+        self._link(Image(code, list(assembly.symbols), list(module.functions), costs, unbounded))
+
+    @staticmethod
+    def linked(module: Module, image: Image) -> "Compiled":
+        """From code that was made earlier. The module need only have its memories and failures."""
+        compiled = Compiled.__new__(Compiled)
+        compiled.module = module
+        compiled._link(image)
+        return compiled
+
+    def _link(self, image: Image) -> None:
+        self.image, self.costs, self._unbounded = image, image.costs, set(image.unbounded)
+        with _lock:
+            llvm, linker, _ = _backend()
             library = llvm.JITLibraryBuilder().add_current_process()
-            code = cached(f"{host} {quick}\n{self.text}", lambda: interruptibly(_object_code, self.text, quick))
-            library.add_object_img(code)
-            for symbol in assembly.symbols:
+            library.add_object_img(image.code)
+            for symbol in image.symbols:
                 if symbol.library != "libm":
                     library.import_symbol(str(symbol), linking.find(symbol))
-            for name in module.functions:
+            for name in image.functions:
                 library.export_symbol(name)
             self._library = library.link(linker, f"lacewing{next(_serial_numbers)}")
-        self.addresses = {name: self._library[name] for name in module.functions}
+        self.addresses = {name: self._library[name] for name in image.functions}
         self._functions = {name: linking.Signature(address) for name, address in self.addresses.items()}
 
     def workspace(self, generator: np.random.Generator | None = None) -> Workspace:

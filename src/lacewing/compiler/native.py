@@ -15,7 +15,10 @@ from lacewing.compiler.control import add_to_target
 from lacewing.compiler.intrinsics import RandomSource
 from lacewing.compiler.ir import Memory, is_scalar, type_of
 from lacewing.compiler.jit import Compiled
+from lacewing.compiler.keeping import Notes, kept
 from lacewing.compiler.workspace import Workspace
+
+Functions = tuple[tuple[str, Callable[..., Any]], ...]
 
 _lock = threading.RLock()
 _PYTHON_TYPES = {"float": float, "int": int, "bool": bool}
@@ -80,8 +83,17 @@ class _Arguments:
                 return convert(self._scalar(builder, "float" if type == "float" else "int"), type)
         return kind[1]
 
-    def bind(self, workspace: Workspace, args: tuple[Any, ...]) -> Workspace:
-        slots = iter(self.slots)
+
+class _Specialisation:
+    """Kernels compiled together for one kind of arguments, each under its own name."""
+
+    def __init__(self, functions: Functions, kinds: Any, quick: bool) -> None:
+        self.compiled, notes = kept((functions, kinds, quick), lambda: _compile(functions, kinds, quick))
+        self.returns = {name: _PYTHON_TYPES.get(type) for name, type in notes["returns"].items()}
+        self.ints, self.floats, *self.slots = (self.compiled.module.memories[k] for k in notes["arguments"])
+
+    def workspace(self, args: tuple[Any, ...]) -> Workspace:
+        workspace, slots = self.compiled.workspace(), iter(self.slots)
         ints: list[int] = []
         floats: list[float] = []
         for leaf in _leaves(args):
@@ -96,23 +108,22 @@ class _Arguments:
                 workspace.use_generator(leaf)
             elif is_scalar(leaf):
                 (floats if isinstance(leaf, float) else ints).append(leaf)  # type: ignore[arg-type]
-        workspace.bind(self.lists["int"], np.array(ints, np.int64))
-        workspace.bind(self.lists["float"], np.array(floats, np.float64))
+        workspace.bind(self.ints, np.array(ints, np.int64))
+        workspace.bind(self.floats, np.array(floats, np.float64))
         return workspace
 
 
-class _Specialisation:
-    """Kernels compiled together for one kind of arguments, each under its own name."""
-
-    def __init__(self, functions: tuple[tuple[str, Callable[..., Any]], ...], kinds: Any, quick: bool) -> None:
-        module = Module(is_compact=len(functions) > 1)
-        self.arguments, self.returns = _Arguments(module, kinds), {}
-        for name, function in functions:
-            with module.function(name) as builder:
-                result = function(*self.arguments.stage(builder))
-                self.returns[name] = None if result is None else _PYTHON_TYPES[type_of(result)]
-                add_to_target(0.0 if result is None else result)
-        self.compiled = Compiled(module, quick)
+def _compile(functions: Functions, kinds: Any, quick: bool) -> tuple[Compiled, Notes]:
+    module = Module(is_compact=len(functions) > 1)
+    arguments, returns = _Arguments(module, kinds), {}
+    for name, function in functions:
+        with module.function(name) as builder:
+            result = function(*arguments.stage(builder))
+            returns[name] = None if result is None else type_of(result)
+            add_to_target(0.0 if result is None else result)
+    compiled = Compiled(module, quick)
+    places = [module.memories.index(memory) for memory in (*arguments.lists.values(), *arguments.slots)]
+    return compiled, {"returns": returns, "arguments": places}
 
 
 _specialise = functools.cache(_Specialisation)
@@ -125,7 +136,7 @@ def native_group(functions: Mapping[str, Callable[..., Any]], *args: Any, quick:
     """
     with _lock:
         made = _specialise(tuple(functions.items()), _kind(args), quick)
-    workspace = made.arguments.bind(made.compiled.workspace(), args)
+    workspace = made.workspace(args)
 
     def call(name: str) -> Any:
         result = made.compiled.call(name, workspace)

@@ -1,5 +1,6 @@
 """The pure operations: what each computes, as NumPy does it, and how LLVM spells it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
@@ -8,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from lacewing.compiler.ir import Type
+
+MOST_WITHOUT_SCIPY = 100_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,21 @@ class Operation:
 
 def special(name: str) -> Callable[..., Any]:
     return lambda *args: getattr(import_module("scipy.special"), name)(*args)
+
+
+def log_gamma(x: Any) -> Any:
+    """Python's own, unless the values are so many that they pay for importing SciPy."""
+    if np.size(x) > MOST_WITHOUT_SCIPY:
+        return special("gammaln")(x)
+    values = map(_scalar_log_gamma, np.ravel(x).tolist())
+    return np.fromiter(values, float, np.size(x)).reshape(np.shape(x))[()]
+
+
+def _scalar_log_gamma(x: float) -> float:
+    try:
+        return math.lgamma(x)
+    except (ValueError, OverflowError):  # at a pole, or beyond floating point
+        return math.inf
 
 
 def _intrinsic(name: str, arity: int = 1) -> str:
@@ -72,7 +90,7 @@ OPERATIONS: dict[str, Operation] = {
     "log": Operation(np.log, "float", costly=True),
     "log1p": Operation(np.log1p, "float", costly=True),
     "log1p_unit": Operation(np.log1p, "float", costly=True),  # for arguments from 0 to 1
-    "lgamma": Operation(special("gammaln"), "float", costly=True),  # for arguments from 0 up
+    "lgamma": Operation(log_gamma, "float", costly=True),  # for arguments from 0 up
     "digamma": Operation(special("psi"), "float", costly=True),  # for arguments from 0 up
     "to_bits": Operation(lambda x: np.asarray(x).view(np.int64), "float", "int", "bitcast double {0} to i64"),
     "from_bits": Operation(lambda k: np.asarray(k).view(np.float64), "int", "float", None, "bitcast i64 {0} to double"),

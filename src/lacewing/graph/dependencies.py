@@ -30,18 +30,20 @@ class Dependencies:
             self.writer[slots] = rows + offset
 
     @cached_property
-    def parents(self) -> scipy.sparse.csr_array:
-        parts = []
-        for statement in self.statements:
-            rows, writers = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
+    def _edges(self) -> tuple[Ints, Ints]:
+        """Readers, and the writers of what they read. A pair may be repeated."""
+        rows, writers = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
+        for statement, offset in zip(self.statements, self.offsets.tolist(), strict=False):
             for expr in statement.inputs:
                 for own, slots in row_slots(expr):
                     writer = self.writer[slots]
-                    rows.append(own[writer >= 0])
+                    rows.append(own[writer >= 0] + offset)
                     writers.append(writer[writer >= 0])
-            edges = np.concatenate(rows, dtype=np.int32), np.concatenate(writers)
-            parts.append(scipy.sparse.csr_array((np.ones(len(edges[0]), bool), edges), (statement.count, self.size)))
-        return scipy.sparse.vstack(parts, "csr") if parts else scipy.sparse.csr_array((0, 0), dtype=bool)
+        return np.concatenate(rows, dtype=np.int32), np.concatenate(writers)
+
+    @cached_property
+    def parents(self) -> scipy.sparse.csr_array:
+        return scipy.sparse.csr_array((np.ones(len(self._edges[0]), bool), self._edges), (self.size, self.size))
 
     @cached_property
     def children(self) -> scipy.sparse.csr_array:
@@ -75,7 +77,7 @@ class Dependencies:
 
     def ancestors(self, nodes: Mask, through: Mask | None = None) -> Mask:
         """The nodes and all that they depend on. Beyond the first, only nodes in `through` are passed through."""
-        return _reach(self.parents, nodes, through)
+        return _reach(*self._edges, nodes, through)
 
     def sources_of(self, slots: Mask) -> Mask:
         """The written slots among these, and those that they are defined from."""
@@ -83,7 +85,7 @@ class Dependencies:
         return self.slots_of(writers | self.ancestors(writers & self.is_definition, self.is_definition))
 
     def descendants(self, nodes: Mask, through: Mask | None = None) -> Mask:
-        return _reach(self.children, nodes, through)
+        return _reach(*self._edges[::-1], nodes, through)
 
     def influence(self, sources: Ints, most: int) -> scipy.sparse.csr_array | None:
         """A row for each source: itself, and the nodes that it reaches through definitions. None if over `most`."""
@@ -129,19 +131,36 @@ def _deepen(edges: Vector, children: Vector, waiting: Vector, queue: Vector, que
         done = done + 1
 
 
-def _reach(edges: scipy.sparse.csr_array, nodes: Mask, through: Mask | None) -> Mask:
-    """One search from an extra node, which has an edge to each of the given ones."""
-    count = len(nodes)
-    is_open = np.ones(count, bool) if through is None else through | nodes
-    degrees = np.diff(edges.indptr)
-    ends = np.append(edges.indices[np.repeat(is_open, degrees)], np.flatnonzero(nodes))
-    starts = np.concatenate([[0], np.cumsum(degrees * is_open), [len(ends)]])
-    graph = scipy.sparse.csr_array(
-        (np.ones(len(ends)), ends.astype(np.int32), starts.astype(np.int32)), (count + 1, count + 1)
-    )
-    reached = np.zeros(count + 1, bool)
-    reached[scipy.sparse.csgraph.breadth_first_order(graph, count, return_predecessors=False)] = True
-    return reached[:-1]
+def _reach(starts: Ints, ends: Ints, nodes: Mask, through: Mask | None) -> Mask:
+    """Without SciPy, whose import would double the wait for a small model."""
+    if through is not None:
+        is_open = (through | nodes)[starts]
+        starts, ends = starts[is_open], ends[is_open]
+    reached, queue = nodes.astype(np.int32), np.empty(len(nodes), np.int32)
+    queue[: reached.sum()] = np.flatnonzero(nodes)
+    latest, earlier = np.full(len(nodes), -1, np.int32), np.empty(len(starts), np.int32)
+    native(_search, quick=True)(starts, ends, latest, earlier, queue, int(reached.sum()), reached)
+    return reached > 0
+
+
+@kernel(checked=False)
+def _search(
+    starts: Vector, ends: Vector, latest: Vector, earlier: Vector, queue: Vector, queued: int, reached: Vector
+) -> None:
+    """Breadth first. Each node's edges are first linked into a list, from its `latest` through `earlier` ones."""
+    for k in range(len(starts)):
+        earlier[k] = latest[starts[k]]
+        latest[starts[k]] = k
+    done = 0
+    while done < queued:
+        edge = latest[queue[done]]
+        while edge >= 0:
+            if not reached[ends[edge]]:
+                reached[ends[edge]] = 1
+                queue[queued] = ends[edge]
+                queued = queued + 1
+            edge = earlier[edge]
+        done = done + 1
 
 
 def components(edges: list[tuple[int, int]], count: int) -> list[tuple[list[int], bool]]:

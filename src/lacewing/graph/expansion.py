@@ -8,6 +8,7 @@ import numpy as np
 from lacewing.common.arrays import Floats, Ints
 from lacewing.compiler.intrinsics import log, log1p, select
 from lacewing.compiler.kernels import kernel
+from lacewing.compiler.operations import log_gamma
 from lacewing.graph.expressions import Block, Call, Expr, Function, is_constant, take
 from lacewing.graph.folding import call, constant_values
 from lacewing.graph.functions import CHOOSE, density_of
@@ -39,9 +40,7 @@ class Part:
 
 
 def _log_factorial(counts: Floats) -> Floats:
-    from scipy.special import gammaln
-
-    return np.where((counts >= 0) & (counts % 1 == 0), gammaln(counts + 1), math.inf)
+    return np.where((counts >= 0) & (counts % 1 == 0), log_gamma(counts + 1), math.inf)
 
 
 def _part(function: Function, argument: Expr, weights: Floats, rows: Ints | None = None) -> Part:

@@ -7,6 +7,7 @@ costs a minute on 10,000 columns. Functions here take a block of series with sha
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -116,9 +117,9 @@ def sorted_quantile(ordered: Floats, probability: float, midpoint: bool = False)
 @lru_cache(maxsize=2)
 def _score_table(count: int) -> Floats:
     """Normal scores of the ranks 1, 1.5, 2, ... count; ties give the halves."""
-    from scipy.special import ndtri
-
-    return ndtri((np.arange(2, 2 * count + 1) / 2 - 3 / 8) / (count + 1 / 4))
+    shares = (np.arange(2, count + 2) / 2 - 3 / 8) / (count + 1 / 4)
+    lower = np.fromiter(map(NormalDist().inv_cdf, shares.tolist()), float, count)  # SciPy is slow to import
+    return np.append(lower, -lower[-2::-1])
 
 
 def _normal_scores(rows: Floats) -> tuple[Floats, Floats]:

@@ -1,18 +1,11 @@
 """A chain's state as plain values, from which another process or machine goes on to the same draws."""
 
-import json
-from io import BytesIO
-from typing import Any
-
 import numpy as np
 
 from lacewing.common.errors import LacewingError
+from lacewing.common.packing import State
 from lacewing.inference.chain import Chain
 from lacewing.target.target import Target
-
-State = dict[str, Any]  # what JSON can hold, and arrays of numbers
-
-_ARRAY = "__array__"
 
 
 def save_chain(chain: Chain) -> State:
@@ -70,29 +63,3 @@ def _arrays(chain: Chain) -> list[np.ndarray]:
 
 def _generators(chain: Chain) -> list[np.random.Generator]:
     return [chain.generator, chain.workspace.generator]
-
-
-def pack(state: State) -> bytes:
-    """As an .npz archive, with JSON in the array `outline`. Each member has a checksum."""
-    arrays: dict[str, Any] = {}
-    names: dict[int, str] = {}  # the chains share their metric, which is stored once
-
-    def set_aside(value: Any) -> Any:
-        if not isinstance(value, np.ndarray):
-            return value.item() if isinstance(value, np.generic) else float(value)
-        name = names.setdefault(id(value), str(len(names)))
-        arrays[name] = value
-        return {_ARRAY: name}
-
-    outline = np.frombuffer(json.dumps(state, default=set_aside).encode(), np.uint8)
-    archive = BytesIO()
-    np.savez(archive, outline=outline, **arrays)
-    return archive.getvalue()
-
-
-def unpack(packed: bytes) -> State:
-    with np.load(BytesIO(packed), allow_pickle=False) as archive:
-        arrays = dict(archive)
-    return json.loads(
-        arrays["outline"].tobytes(), object_hook=lambda item: arrays[item[_ARRAY]] if _ARRAY in item else item
-    )
