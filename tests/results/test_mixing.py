@@ -41,6 +41,12 @@ def test_statistics_equal_arviz(chains, length):
         np.testing.assert_allclose(got[name], want, rtol=1e-8, err_msg=name)
 
 
+def test_values_that_differ_only_in_their_last_bits_are_ranked_exactly():
+    steps = np.random.default_rng(1).integers(-300, 300, (4, 500, 1)).astype(float)
+    near, far = (measure(values, np.ones(1, bool)) for values in (-1.5 + steps * 2.0**-51, steps))
+    np.testing.assert_allclose([near.r_hat, near.ess_bulk], [far.r_hat, far.ess_bulk], rtol=1e-12)
+
+
 def test_one_chain_has_arviz_ess_and_a_split_r_hat():
     steady = normal(chains=1)
     values = np.stack([steady, steady + np.linspace(0, 2, 1000)], axis=2)

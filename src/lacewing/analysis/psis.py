@@ -28,7 +28,7 @@ def smoothed(log_ratios: Floats, efficiency: Floats | float = 1.0) -> tuple[Floa
     lengths = _tail_lengths(weights.shape[1], np.broadcast_to(efficiency, len(weights)))
     largest = np.argsort(-weights)[:, : lengths.max() + 1]
     tails, shapes = np.take_along_axis(weights, largest, 1), np.empty(len(weights))
-    native(_smooth_tails)(tails, lengths, shapes)
+    native(_smooth_tails, brief=True)(tails, lengths, shapes)
     np.put_along_axis(weights, largest, tails, 1)
     return weights - np.log(np.exp(weights).sum(axis=1, keepdims=True)), shapes
 
@@ -48,7 +48,7 @@ def log_mean_and_efficiency(log_likelihood: Floats) -> tuple[Floats, Floats]:
 def _scaled(log_likelihood: Floats) -> tuple[Floats, Floats]:
     rows = log_likelihood.reshape(len(log_likelihood), -1)
     tops, scaled = rows.max(axis=1), np.empty(rows.shape)
-    native(_exponentiate)(rows, tops, scaled)
+    native(_exponentiate, brief=True)(rows, tops, scaled)
     return tops + np.log(scaled.mean(axis=1)), scaled.reshape(log_likelihood.shape)
 
 
@@ -63,8 +63,8 @@ def left_out(log_likelihood: Floats, efficiency: Floats) -> tuple[Floats, Floats
     rows[:, :longest].sort()
     tails = rows[:, :1] - rows[:, : longest + 1]
     elpd, shapes = np.empty((2, len(rows)))
-    native(_smooth_tails)(tails, lengths, shapes)
-    native(_weighted_log_means)(rows, tails, elpd)
+    native(_smooth_tails, brief=True)(tails, lengths, shapes)
+    native(_weighted_log_means, brief=True)(rows, tails, elpd)
     return elpd, shapes
 
 

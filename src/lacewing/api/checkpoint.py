@@ -18,9 +18,11 @@ from uuid import uuid4
 
 import numpy as np
 
+from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.common.packing import State, pack, unpack
 from lacewing.common.versions import version_of
+from lacewing.inference import spilling
 from lacewing.inference.chain import STATS
 from lacewing.inference.run import Snapshot
 from lacewing.results.files import atomically, checkpoint_folder, has_checkpoint, verify_destination, write_fault
@@ -29,7 +31,6 @@ from lacewing.results.results import Results
 FORMAT = 2
 LEAST_SECONDS = 2.0  # between two checkpoints
 MOST_TIME_SHARE = 0.05  # that writing them may take
-BLOCK_BYTES = 2**24
 NUMBER = np.dtype("<f8")
 DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, RuntimeError, zipfile.BadZipFile)
 
@@ -137,17 +138,31 @@ class Checkpoint:
                 )
             job = unpack((self.folder / Path(state["job"]).name).read_bytes())
             stream = _Stream(**state["stream"])
-            shape = (stream.length, state["chains"], len(STATS) + state["columns"])
-            rows = np.fromfile(self.folder / Path(stream.name).name, NUMBER, np.prod(shape)).reshape(shape)
-            if zlib.crc32(rows.reshape(-1).data) != stream.checksum:
-                raise ValueError("wrong checksum")
-            stats, values = (np.ascontiguousarray(x, float) for x in np.split(rows.swapaxes(0, 1), [len(STATS)], 2))
+            stats, values = self._read_draws(stream, state["chains"], state["columns"])
             self.may_replace = state["may_replace"]
             return job, Snapshot(state["run"], stats, values), state["seconds"]
         except PermissionError as error:
             raise LacewingError(f"Cannot read {self.folder}: permission denied.") from error
         except DAMAGE as error:
             raise LacewingError(f"The checkpoint {self.folder} is damaged.") from error
+
+    def _read_draws(self, stream: _Stream, chains: int, columns: int) -> tuple[Floats, Floats]:
+        path, width, checksum = self.folder / Path(stream.name).name, len(STATS) + columns, 0
+        if path.stat().st_size < NUMBER.itemsize * stream.length * chains * width:
+            raise EOFError
+        stats, values = (
+            spilling.allocate((chains, stream.length, n), self.folder.parent) for n in (len(STATS), columns)
+        )
+        with path.open("rb") as file:
+            for draws in spilling.in_slices(values):
+                rows = np.fromfile(file, NUMBER, (draws.stop - draws.start) * chains * width)
+                checksum = zlib.crc32(rows.data, checksum)
+                stats[:, draws], values[:, draws] = np.split(
+                    rows.reshape(-1, chains, width).swapaxes(0, 1), [len(STATS)], 2
+                )
+        if checksum != stream.checksum:
+            raise ValueError("wrong checksum")
+        return stats, values
 
     def finish(self, fit: Results, snapshot: Snapshot, seconds: float) -> None:
         """Save the fit, and only then give up the checkpoint."""
@@ -171,13 +186,12 @@ class Checkpoint:
         if stream is None or stream.epoch != snapshot.state["epoch"]:
             stream = _Stream(f"draws-{uuid4().hex}.bin", snapshot.state["epoch"])
         row_bytes, checksum = NUMBER.itemsize * chains * (len(STATS) + columns), stream.checksum
-        block = max(1, BLOCK_BYTES // row_bytes)
         path = self.folder / stream.name
         try:
             with path.open("r+b" if stream is self._stream else "wb") as file:
                 file.seek(stream.length * row_bytes)
-                for start in range(stream.length, length, block):
-                    parts = [part[:, start : start + block].swapaxes(0, 1) for part in snapshot[1:]]
+                for draws in spilling.in_slices(snapshot.values, stream.length):
+                    parts = [part[:, draws].swapaxes(0, 1) for part in snapshot[1:]]
                     rows = np.concatenate(parts, axis=2, dtype=NUMBER).tobytes()
                     file.write(rows)
                     checksum = zlib.crc32(rows, checksum)

@@ -139,7 +139,8 @@ class Model(Problem):
         options["seed"] = read_settings(options).seed
         model = self._seeded(options["seed"])
         job = model._job(monitor=monitor, inits=inits, sampler=sampler, **options)
-        return announced(sample(Sampling(Fit, model, job, time.perf_counter() - began), output, force, executor))
+        sampling = Sampling(Fit, model, job, time.perf_counter() - began, output=output)
+        return announced(sample(sampling, output, force, executor))
 
     def sample_prior(
         self, draws: int = 1000, *, names: Chosen = None, given: Any = None, seed: int | None = None
@@ -341,7 +342,7 @@ class Fit(Results):
             verify_output(output, force)
         model = verified(self.model, self.run)
         job, earlier = continued(self, model, goal, machine)
-        sampling = Sampling(Fit, model, job, self.run.seconds, earlier, self.run)
+        sampling = Sampling(Fit, model, job, self.run.seconds, earlier, self.run, output)
         return announced(sample(sampling, output, force, executor))
 
     def to_arviz(self, *, predictive: bool = False, log_likelihood: bool = False) -> xr.DataTree:

@@ -55,5 +55,5 @@ def resume(
         inherited = saved["inherited"] and Draws(**saved["inherited"])
         job, earlier = aimed(Job.restore(saved["job"], inherited), snapshot, goal, machine, is_finished=False)
         return announced(
-            Sampling(Fit, problem, job, seconds, earlier, record).execute_into(checkpoint, force, executor)
+            Sampling(Fit, problem, job, seconds, earlier, record, path).execute_into(checkpoint, force, executor)
         )

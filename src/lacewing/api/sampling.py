@@ -14,7 +14,7 @@ from lacewing.api.problem import Problem
 from lacewing.common.errors import LacewingError, NotSaved
 from lacewing.inference.pool import Pool
 from lacewing.inference.run import Run, Snapshot
-from lacewing.results.files import verify_output
+from lacewing.results.files import checkpoint_folder, verify_output
 from lacewing.results.record import RunRecord
 from lacewing.results.results import FileName, Results
 from lacewing.results.table import Table
@@ -50,6 +50,7 @@ class Sampling(Generic[Fit]):
         seconds: float,
         earlier: Snapshot | None = None,
         record: RunRecord | None = None,
+        output: FileName | None = None,
     ) -> None:
         self.make_fit = make_fit
         self.model, self.job, self.began = model, job, time.perf_counter() - seconds
@@ -59,7 +60,8 @@ class Sampling(Generic[Fit]):
         self.inputs = list(dict.fromkeys([*model.files, *job.files, *(record.inputs if record else ())]))
         self.loaded_from = record.loaded_from if record else None
         self.recipe = (record or model).recipe
-        self.run = Run(model._target(job.recorded, job.choice), job.recorded, job.settings, job.starts, job.inherited)
+        target, folder = model._target(job.recorded, job.choice), checkpoint_folder(output).parent if output else None
+        self.run = Run(target, job.recorded, job.settings, job.starts, job.inherited, folder)
         if earlier is not None:
             self.run.go_on_from(earlier)
 

@@ -1,34 +1,39 @@
 """A fit as a netCDF file: ArviZ's groups, and a `lacewing` group with all else that rebuilds it."""
 
+import errno
 import json
 import os
 import platform
+import shutil
 import sys
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, fields
 from io import BytesIO
 from math import prod
+from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
-import xarray as xr
 
 from lacewing.common.errors import LacewingError
 from lacewing.common.packing import pack, unpack
 from lacewing.common.versions import version_of
+from lacewing.inference import spilling
 from lacewing.inference.convergence import Verdict, flags
 from lacewing.inference.draws import Draws
-from lacewing.results.arrays import Grid, to_tree, tree_names
 from lacewing.results.files import atomically, has_checkpoint
+from lacewing.results.layout import SAMPLE_DIMS, Grid, tree_names
 from lacewing.results.record import RunRecord, without_paths
-from lacewing.results.table import Table
+from lacewing.results.table import Pick, Table
 from lacewing.target.quantities import Quantity
 
 FORMAT = 2
 FORMAT_ATTRIBUTE = "lacewing_format"
 PACKAGES = ("lacewing", "llvmlite", "numpy", "scipy", "xarray", "arviz-stats")
+CHUNK_VALUES = 2**16
 WARMUP = "warmup_"
 PACKED = ("state", "recipe")
 APART = ("data", "warmup", *PACKED, "loaded_from")  # the fields of a record that hold arrays, or are not saved
@@ -38,10 +43,14 @@ DAMAGE = (OSError, RuntimeError, ValueError, LookupError, TypeError, AttributeEr
 
 
 def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: Verdict, force: bool) -> None:
-    run = without_paths(run)
+    import xarray as xr
+
+    from lacewing.results.arrays import to_tree
+
+    run, is_streamed = without_paths(run), spilling.is_spilled(draws.values) and draws.length
     # The file that a fit was loaded from may be replaced, since the new one holds all that it did.
     with atomically(path, force, run.inputs) as scratch:
-        tree = to_tree(Table(draws, run.labels), run)
+        tree = to_tree(Table(draws, run.labels), run, with_draws=not is_streamed)
         tree.attrs = {FORMAT_ATTRIBUTE: FORMAT, "versions": json.dumps(versions())}
         record: dict[str, Any] = {
             "run": {item.name: getattr(run, item.name) for item in fields(run) if item.name not in APART},
@@ -72,6 +81,8 @@ def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: V
             tree.to_netcdf(image, engine="h5netcdf", encoding=checksums)
         with image.getbuffer() as content:  # released even if the write fails
             scratch.write_bytes(content)
+        if is_streamed:
+            _stream_posterior(scratch, Table(draws, run.labels))
 
 
 def read(path: str | os.PathLike[str]) -> tuple[Draws, RunRecord, Verdict]:
@@ -84,18 +95,16 @@ def read(path: str | os.PathLike[str]) -> tuple[Draws, RunRecord, Verdict]:
     if not os.path.isfile(file):
         raise LacewingError(f"Cannot read {path}: {'it is not a file' if os.path.exists(file) else 'no such file'}.")
     try:
-        # Asking h5py first also spares the user a traceback that h5netcdf prints when the root group is damaged.
-        with h5py.File(file, "r") as root:
-            found = dict(root.attrs).get(FORMAT_ATTRIBUTE)
-        if found is None:
-            raise LacewingError(f"{path} is not a fit that lacewing saved.")
-        if (version := np.asarray(found).item()) > FORMAT:
-            raise LacewingError(
-                f"{path} has format {version}, and this version of lacewing reads formats up to {FORMAT}.",
-                mend="Upgrade lacewing.",
-            )
-        with xr.open_datatree(file, engine="h5netcdf", cache=False) as tree:
-            draws, run, verdict = _rebuild(tree)
+        with h5py.File(file, "r") as root:  # xarray would take most of a second to import
+            if (found := dict(root.attrs).get(FORMAT_ATTRIBUTE)) is None:
+                raise LacewingError(f"{path} is not a fit that lacewing saved.")
+            if (version := np.asarray(found).item()) > FORMAT:
+                raise LacewingError(
+                    f"{path} has format {version}, and this version of lacewing reads formats up to {FORMAT}.",
+                    mend="Upgrade lacewing.",
+                )
+            folder = os.path.dirname(file)
+            draws, run, verdict = _rebuild(root, Path(folder if os.access(folder, os.W_OK) else tempfile.gettempdir()))
         run.loaded_from = os.path.realpath(file)
         return draws, run, verdict
     except MemoryError as error:
@@ -134,35 +143,77 @@ def _element_arrays(draws: Draws, prefix: str) -> dict[str, tuple[str, np.ndarra
     return {prefix + name: (f"{prefix}column", values) for name, values in arrays.items()}
 
 
-def _rebuild(tree: xr.DataTree) -> tuple[Draws, RunRecord, Verdict]:
-    record = json.loads(tree["lacewing"].dataset["record"].values.tobytes())
+def _stream_posterior(path: Path, table: Table) -> None:
+    """Add the draws, a slice at a time, to a file that has all else."""
+    import h5netcdf
+
+    from lacewing.results.arrays import to_array
+
+    draws, variables = table.draws, table.variables
+    cells = sum(prod(Grid.of(quantity).shape) for quantity in draws.quantities)
+    if 0 < shutil.disk_usage(path.parent).free < 1.02 * 8 * prod(draws.values.shape[:2]) * cells + 2**24:
+        raise OSError(errno.ENOSPC, "")
+    with h5netcdf.File(path, "a") as root:
+        for name, stored in tree_names(variables).items():
+            pick = variables[name]
+
+            def arrays(pick: Pick = pick, stored: str = stored) -> Iterator[tuple[slice, Any]]:
+                own = draws.values[:, :, pick.columns[0] : pick.columns[-1] + 1] if len(pick.columns) else draws.values
+                for some in spilling.in_slices(own):
+                    part = Table(Draws(draws.quantities, draws.values[:, some]), table.levels)
+                    yield some, to_array(part, pick, stored)
+
+            is_integer = pick.quantity.discrete.all() and all(array.dtype.kind == "i" for _, array in arrays())
+            for some, array in arrays():
+                if not some.start:
+                    options = {"fletcher32": True, "chunks": _chunks(array.shape)} if array.size else {}
+                    kind, fill = ("i8", None) if is_integer else ("f8", np.nan)
+                    variable = root["posterior"].create_variable(stored, array.dims, kind, fillvalue=fill, **options)
+                variable[:, some] = array.values
+
+
+def _chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Whole draws of one chain where they are small, so that a slice of draws fills whole chunks."""
+    extents, room = [], CHUNK_VALUES
+    for extent in shape[:0:-1]:
+        extents.append(min(extent, room))
+        room = max(1, room // extents[-1])
+    return (1, *extents[::-1])
+
+
+def _values(variable: h5py.Dataset) -> np.ndarray:
+    """netCDF has no truth values, so xarray marks the bytes that stand for them."""
+    return variable[...].astype(bool) if variable.attrs.get("dtype") in ("bool", b"bool") else variable[...]
+
+
+def _rebuild(root: h5py.File, folder: Path) -> tuple[Draws, RunRecord, Verdict]:
+    own = root["lacewing"]
+    record = json.loads(_values(own["record"]).tobytes())
     data = {
-        name: tree["observed_data" if name in record["run"]["observed"] else "constant_data"].dataset[stored].values
+        name: _values(root["observed_data" if name in record["run"]["observed"] else "constant_data"][stored])
         for name, stored in tree_names(record["data"]).items()
     }
-    warmup = _rebuild_draws(tree, record, WARMUP) if f"{WARMUP}quantities" in record else None
-    own = tree["lacewing"].dataset
-    packed: dict[str, Any] = {name: unpack(own[name].values.tobytes()) for name in PACKED if name in own}
+    warmup = _rebuild_draws(root, record, WARMUP, folder) if f"{WARMUP}quantities" in record else None
+    packed: dict[str, Any] = {name: unpack(_values(own[name]).tobytes()) for name in PACKED if name in own}
     run = RunRecord(**record["run"], data=data, warmup=warmup, **packed)
-    return _rebuild_draws(tree, record, ""), run, Verdict(**record["verdict"])
+    return _rebuild_draws(root, record, "", folder), run, Verdict(**record["verdict"])
 
 
-def _rebuild_draws(tree: xr.DataTree, record: dict[str, Any], prefix: str) -> Draws:
-    posterior, described = tree[f"{prefix}posterior"].dataset, record[f"{prefix}quantities"]
-    elements, discrete, unknown = (
-        tree["lacewing"].dataset[prefix + x].values for x in ("elements", "discrete", "unknown")
-    )
+def _rebuild_draws(root: h5py.File, record: dict[str, Any], prefix: str, folder: Path) -> Draws:
+    posterior, described = root[f"{prefix}posterior"], record[f"{prefix}quantities"]
+    elements, discrete, unknown = (_values(root["lacewing"][prefix + x]) for x in ("elements", "discrete", "unknown"))
     stored = tree_names(name for name, *_ in described)
-    chains, length = posterior.sizes["chain"], posterior.sizes["draw"]
-    values = np.empty((chains, length, len(elements)))
+    chains, length = (len(posterior[dim]) for dim in SAMPLE_DIMS)
+    values = spilling.allocate((chains, length, len(elements)), folder)
     quantities, start = [], 0
     for name, shape, count, named in described:
         columns = slice(start, start + count)
         quantity = Quantity(name, tuple(shape), elements[columns], discrete[columns], unknown[columns], named)
-        grid = Grid.of(quantity)
-        cells = posterior[stored[name]].values.reshape(chains, length, prod(grid.shape))
-        values[:, :, columns] = cells if count == cells.shape[2] else cells[:, :, grid.cells]
+        grid, variable = Grid.of(quantity), posterior[stored[name]]
+        for some in spilling.in_slices(values[:, :, columns], unit=variable.chunks[1] if variable.chunks else 1):
+            cells = variable[:, some].reshape(chains, some.stop - some.start, prod(grid.shape))
+            values[:, some, columns] = cells if count == cells.shape[2] else cells[:, :, grid.cells]
         quantities.append(quantity)
         start += count
-    stats = {str(name): array.values for name, array in tree[f"{prefix}sample_stats"].data_vars.items()}
+    stats = {name: _values(array) for name, array in root[f"{prefix}sample_stats"].items() if name not in SAMPLE_DIMS}
     return Draws(quantities, values, stats, tuple(record.get(f"{prefix}seams", ())))

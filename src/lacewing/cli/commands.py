@@ -164,9 +164,10 @@ def check(
 @app.command()
 def summary(saved: FitFile, as_json: AsJson = False) -> None:
     """Print the summary and verdict of a saved fit."""
-    from lacewing.api.model import load
+    from lacewing.api.storage import read
+    from lacewing.results.results import Results
 
-    loaded = load(saved)
+    loaded = Results(*read(saved))  # a Fit would import the compiler
     tell(loaded.run.notices)
     show(loaded, as_json)
 

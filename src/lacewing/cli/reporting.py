@@ -14,7 +14,7 @@ import typer
 from lacewing.common.errors import LacewingError, NotSaved
 
 if TYPE_CHECKING:
-    from lacewing.api.model import Fit
+    from lacewing.results.results import Results
 
 FAULT, NOT_CONVERGED, INTERRUPTED = 1, 3, 130
 # How a lack of memory shows where a library is loaded or a thread is started.
@@ -89,11 +89,13 @@ def tell(notices: list[str]) -> None:
         print(f"Notice: {notice}", file=sys.stderr)
 
 
-def show(fit: "Fit", as_json: bool) -> None:
+def show(fit: "Results", as_json: bool) -> None:
     """Print the results, and end with the exit code that says whether they can be trusted."""
+    from lacewing.results.display import as_text, overview
+
     if fit.run.interrupted and not fit.run.loaded_from:
         print("Summarising the draws so far. Ctrl-C again to quit.", file=sys.stderr)
-    print(json.dumps(fit.to_json(), allow_nan=False) if as_json else fit.to_text(notices=False))
+    print(json.dumps(fit.to_json(), allow_nan=False) if as_json else as_text(overview(fit, notices=False)))
     if not fit.converged:
         if as_json:
             print("Not converged.", *fit.verdict.reasons, file=sys.stderr)

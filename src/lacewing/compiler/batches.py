@@ -27,7 +27,9 @@ def call_rows(
     rows = np.ascontiguousarray(inputs)
 
     def run() -> None:
-        native(_each_row)(compiled.addresses[name], workspace.address, workspace.words, rows, outputs, results)
+        native(_each_row, brief=True)(
+            compiled.addresses[name], workspace.address, workspace.words, rows, outputs, results
+        )
 
     if compiled.is_slow(name, len(rows)):
         with workspace.stopping_on_error():

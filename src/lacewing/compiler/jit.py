@@ -120,14 +120,19 @@ class Compiled:
         return Workspace(self.module, generator)
 
     def call(
-        self, name: str, workspace: Workspace, first: np.ndarray | None = None, second: np.ndarray | None = None
+        self,
+        name: str,
+        workspace: Workspace,
+        first: np.ndarray | None = None,
+        second: np.ndarray | None = None,
+        is_brief: bool = False,
     ) -> float:
         """Run a function. NaN may mean that it failed; the workspace then says why."""
         poll()
         workspace.raise_if_stopped()
         pointers = (None if array is None else array.ctypes.data for array in (first, second))
         run = functools.partial(self._functions[name], workspace.address, *pointers)
-        if name not in self._unbounded:
+        if is_brief or name not in self._unbounded:
             return float(run())
         with workspace.stopping_on_error():
             # A counted loop runs on after a stop, so its thread holds all the memory that it works in.

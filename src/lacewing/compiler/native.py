@@ -129,7 +129,9 @@ def _compile(functions: Functions, kinds: Any, quick: bool) -> tuple[Compiled, N
 _specialise = functools.cache(_Specialisation)
 
 
-def native_group(functions: Mapping[str, Callable[..., Any]], *args: Any, quick: bool = False) -> Callable[[str], Any]:
+def native_group(
+    functions: Mapping[str, Callable[..., Any]], *args: Any, quick: bool = False, brief: bool = False
+) -> Callable[[str], Any]:
     """Kernels that all take these arguments, to be called by name as often as needed. See `native`.
 
     One kernel reaches another by `call_sibling`, so that its code is not repeated.
@@ -139,20 +141,21 @@ def native_group(functions: Mapping[str, Callable[..., Any]], *args: Any, quick:
     workspace = made.workspace(args)
 
     def call(name: str) -> Any:
-        result = made.compiled.call(name, workspace)
+        result = made.compiled.call(name, workspace, is_brief=brief)
         workspace.raise_failure()
         return (kind := made.returns[name]) and kind(result)
 
     return call
 
 
-def native(function: Callable[..., Any], quick: bool = False) -> Callable[..., Any]:
+def native(function: Callable[..., Any], quick: bool = False, brief: bool = False) -> Callable[..., Any]:
     """The kernel as native code, compiled on first use for each kind of arguments, and run without the GIL.
 
     Arguments are numbers, contiguous arrays that do not overlap, NumPy records, tuples of these, and one generator.
     Anything else, such as another kernel, is compiled in. The result is a number or None.
+    `brief` promises that Ctrl-C can wait for a call, which then needs no thread of its own.
     """
-    return lambda *args: native_group({"main": function}, *args, quick=quick)("main")
+    return lambda *args: native_group({"main": function}, *args, quick=quick, brief=brief)("main")
 
 
 def value_and_gradient(function: Callable[[Any], Any], size: int) -> Callable[[Any], tuple[float, np.ndarray]]:

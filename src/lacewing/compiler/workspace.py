@@ -30,7 +30,8 @@ class Field(IntEnum):
 
 
 OUT_OF_MEMORY, STOPPED = -1, -2
-_STOP = int(Field.STOP)  # NumPy is slow to index by a member of an enumeration
+# NumPy is slow to index by a member of an enumeration.
+_ARENA, _FAILURE, _FATAL, _STOP = map(int, (Field.ARENA, Field.FAILURE, Field.FATAL, Field.STOP))
 
 
 class Workspace:
@@ -39,7 +40,7 @@ class Workspace:
         self.words = np.zeros(Field.MEMORIES + len(module.memories), np.int64)
         self.address = self.words.ctypes.data
         self.arrays: dict[Memory, np.ndarray] = {}
-        self._positions = {memory: Field.MEMORIES + k for k, memory in enumerate(module.memories)}
+        self._positions = {memory: k for k, memory in enumerate(module.memories, Field.MEMORIES.value)}
         for memory in module.memories:
             if memory.data is not None:
                 self.bind(memory, memory.data)
@@ -83,8 +84,8 @@ class Workspace:
 
     def take_failure(self, fatal_only: bool = False) -> BaseException | None:
         """The exception for the latest failure, which is then forgotten."""
-        code, is_fatal = int(self.words[Field.FAILURE]), self.words[Field.FATAL]
-        self.words[Field.FAILURE] = self.words[Field.FATAL] = 0
+        code, is_fatal = int(self.words[_FAILURE]), self.words[_FATAL]
+        self.words[_FAILURE] = self.words[_FATAL] = 0
         if not code or (fatal_only and not is_fatal):
             return None
         if code == STOPPED:
@@ -100,7 +101,7 @@ class Workspace:
 
 
 def _free_arena(words: np.ndarray) -> None:
-    chunk = int(words[Field.ARENA])
+    chunk = int(words[_ARENA])
     while chunk:
         earlier = ctypes.c_int64.from_address(chunk).value
         ctypes.pythonapi.PyMem_RawFree(ctypes.c_void_p(chunk))

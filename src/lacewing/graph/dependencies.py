@@ -139,7 +139,7 @@ def _reach(starts: Ints, ends: Ints, nodes: Mask, through: Mask | None) -> Mask:
     reached, queue = nodes.astype(np.int32), np.empty(len(nodes), np.int32)
     queue[: reached.sum()] = np.flatnonzero(nodes)
     latest, earlier = np.full(len(nodes), -1, np.int32), np.empty(len(starts), np.int32)
-    native(_search, quick=True)(starts, ends, latest, earlier, queue, int(reached.sum()), reached)
+    native(_search, quick=True, brief=True)(starts, ends, latest, earlier, queue, int(reached.sum()), reached)
     return reached > 0
 
 

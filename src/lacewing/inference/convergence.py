@@ -151,7 +151,7 @@ class _Columns:
     """All that is judged: the recorded columns, and after them the log density."""
 
     def __init__(self, draws: Draws) -> None:
-        self._values, self._spans = draws.values, draws.spans
+        self._draws, self._spans = draws, draws.spans
         self._log_density = np.asarray(draws.statistic("lp"), float)
         self._labels = [label for quantity in draws.quantities for label in quantity.labels()]
         self._labels.append("lp__" if "lp" in self._labels else "lp")
@@ -161,7 +161,7 @@ class _Columns:
         self.may_be_rare = (self.discrete | ~self.unknown) & ~np.append(flags(draws, "named"), True)
 
     def series(self, column: int) -> Floats:
-        return self._log_density if self.is_log_density[column] else self._values[:, :, column]
+        return self._log_density if self.is_log_density[column] else self._draws.values[:, :, column]
 
     def labels(self, chosen: NDArray[np.bool_], badness: Floats | None = None) -> list[str]:
         columns = np.flatnonzero(chosen)
@@ -170,7 +170,7 @@ class _Columns:
         return [self._labels[column] for column in columns]
 
     def measure(self) -> Mixing:
-        recorded = vars(measure(self._values, self.unknown[:-1]))
+        recorded = vars(self._draws.mixing)
         log_density = vars(self._measure_log_density())
         return Mixing(**{name: np.append(recorded[name], log_density[name]) for name in recorded})
 

@@ -1,11 +1,13 @@
 """What a run produces, as plain arrays."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lacewing.inference.mixing import Mixing, measure
 from lacewing.target.quantities import Quantity
 
 
@@ -30,6 +32,10 @@ class Draws:
     @property
     def length(self) -> int:
         return self.values.shape[1]
+
+    @cached_property
+    def mixing(self) -> Mixing:
+        return measure(self.values, np.concatenate([np.zeros(0, bool), *(q.unknown for q in self.quantities)]))
 
     @property
     def spans(self) -> list[slice]:

@@ -1,11 +1,11 @@
 """A run: start, warm up, and sample until converged or until it is plain that more draws will not help."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.common.waiting import threads, watching
 from lacewing.common.wording import listing
+from lacewing.inference import spilling
 from lacewing.inference.chain import DIVERGING, LP, STATS, Chain
 from lacewing.inference.convergence import MAX_DIVERGENCE_RATE, Verdict, judge
 from lacewing.inference.draws import Draws
@@ -62,6 +63,8 @@ class Run:
 
     `inherited` draws are those of another version of lacewing. The chains start where they end, and the result begins
     with them. They are in no snapshot, and no count of draws here includes them.
+
+    Draws that are too many for the memory are kept in a file in `folder`.
     """
 
     def __init__(
@@ -71,12 +74,16 @@ class Run:
         settings: Settings,
         inits: Sequence[Inits],
         inherited: Draws | None = None,
+        folder: Path | None = None,
     ) -> None:
         self.target = self.first_target = target
         self.recorded = recorded
         self.settings = settings
         self.inits = inits
         self.inherited = inherited
+        self.folder = None if inherited or settings.keep_warmup else folder  # those are joined in memory
+        self._room_on_disk = spilling.room_on_disk(self.folder)
+        self._draws: Draws | None = None
         self.columns = sum(len(quantity.elements) for quantity in recorded)
         self.row_bytes = 8 * settings.chains * (self.columns + len(STATS))
         self.notices: list[str] = []
@@ -95,10 +102,11 @@ class Run:
         self._drop_draws()
         self._observer: Callable[[Snapshot], None] = lambda snapshot: None
         self._save()
-        if self.expected_bytes > (most := _room_for_draws()):
+        if self.expected_bytes > (most := max(spilling.room_in_memory(), self._room_on_disk)):
+            advice = "" if folder else " With output= (--output) they are kept on disk."
             raise LacewingError(
                 f"the draws would take {self.expected_bytes / 2**30:.1f} GiB, and the limit is {most / 2**30:.3g} GiB",
-                mend="Monitor fewer quantities, or take fewer draws and thin them.",
+                mend=f"Monitor fewer quantities, or take fewer draws and thin them.{advice}",
             )
 
     @property
@@ -125,8 +133,11 @@ class Run:
 
     @property
     def draws(self) -> Draws:
-        own = self._as_draws(self.stats[:, : self.length], self.values[:, : self.length])
-        return self.inherited.followed_by(own) if self.inherited else own
+        """The same object until they change, so that the summary has the verdict's measures."""
+        if self._draws is None:
+            own = self._as_draws(self.stats[:, : self.length], self.values[:, : self.length])
+            self._draws = self.inherited.followed_by(own) if self.inherited else own
+        return self._draws
 
     @property
     def warmup_length(self) -> int:
@@ -259,7 +270,7 @@ class Run:
     @property
     def _most_draws(self) -> int:
         most = self.settings.max_draws or MOST_DRAWS_PER_ESS * max(self.settings.min_ess, 400)
-        return min(most, limits.DRAW_BYTES // self.row_bytes)
+        return min(most, max(limits.DRAW_BYTES, self._room_on_disk) // self.row_bytes)
 
     @property
     def _until_ess(self) -> int | None:
@@ -278,7 +289,7 @@ class Run:
 
     def _restore(self, pool: Pool) -> None:
         state, self.stats, self.values = self.latest
-        self.length = self.stats.shape[1]
+        self.length, self._draws = self.stats.shape[1], None
         for name in _COUNTERS:
             setattr(self, name, state[name])
         self._widen_to(state["widenings"])
@@ -299,6 +310,7 @@ class Run:
         self.length = self.checked = 0  # draws of a chain: now, and at the last check
         self.goal = self.settings.draws or self._first_batch
         self.epoch += 1
+        self._draws = None
         self._outlook.forget_verdict()
         self.stats = np.zeros((self.settings.chains, 0, len(STATS)))
         self.values = np.zeros((self.settings.chains, 0, self.columns))
@@ -399,12 +411,14 @@ class Run:
     def _extend(self, pool: Pool, length: int) -> None:
         """Draw in short rounds, so that the chains stay level however few cores there are."""
         if self.stats.shape[1] < self.goal:
-            self.stats, self.values = (_lengthened(part, self.length, self.goal) for part in (self.stats, self.values))
+            parts = self.stats[:, : self.length], self.values[:, : self.length]
+            self.stats, self.values = (_lengthened(part, self.goal, self.folder) for part in parts)
         pool.progress.begin(SAMPLING, self.goal, self.length)
         rows = Rows(self.stats, self.values, None)
         for reached in pool.rounds(self.chains, rows, self.length, length, self.settings.thin, ROUND_SECONDS):
-            self.length = reached
+            self.length, self._draws = reached, None
             self._save()
+            spilling.release(self.values)
 
     def _notice_unmonitored(self) -> None:
         if self.length < 100 or (self.warmup and self.warmup.agenda):
@@ -418,15 +432,6 @@ class Run:
             self.notices.append(f"The chains disagree about unknowns that are not monitored: {listing(apart)}.")
 
 
-def _room_for_draws() -> int:
-    """In bytes. Judging and saving the draws takes as much memory again."""
-    try:
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    except (AttributeError, ValueError, OSError):  # not every system tells
-        memory = 0
-    return min(limits.DRAW_BYTES, memory // 2) if memory > 0 else limits.DRAW_BYTES
-
-
 def _verify_height(chain: Chain, log_density: float) -> None:
     """Draws of two different posteriors must not be joined. The tolerance allows for another CPU's rounding."""
     with one_blas_thread:
@@ -435,7 +440,9 @@ def _verify_height(chain: Chain, log_density: float) -> None:
         raise mismatch()
 
 
-def _lengthened(array: Floats, used: int, length: int) -> Floats:
-    longer = np.zeros((array.shape[0], length, array.shape[2]))
-    longer[:, :used] = array[:, :used]
+def _lengthened(array: Floats, length: int, folder: Path | None) -> Floats:
+    longer = spilling.allocate((array.shape[0], length, array.shape[2]), folder)
+    for draws in spilling.in_slices(array):
+        longer[:, draws] = array[:, draws]
+        spilling.release(longer)
     return longer

@@ -1,7 +1,6 @@
 """Draws as xarray objects, laid out as ArviZ expects."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from math import prod
 from typing import Any
 
@@ -10,32 +9,12 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from lacewing.inference.convergence import divergent
+from lacewing.inference.draws import Draws
+from lacewing.results.layout import SAMPLE_DIMS, Grid, tree_names
 from lacewing.results.record import Levels, RunRecord
-from lacewing.results.table import Pick, Positions, Table, indices
-from lacewing.target.quantities import Quantity
+from lacewing.results.table import Pick, Positions, Table
 
-SAMPLE_DIMS = ("chain", "draw")
-MOST_GAPS = 10_000  # an array with more, and mostly gaps, is laid out as a list of its elements
 LARGEST_WHOLE = 2.0**53
-
-
-@dataclass(frozen=True)
-class Grid:
-    """Where a quantity's elements lie in the smallest box of rows, columns and so on that holds them."""
-
-    axes: list[Positions] | None  # zero-based indices along each axis; None for a list of scattered elements
-    shape: tuple[int, ...]
-    cells: Positions  # flat position of each element
-
-    @classmethod
-    def of(cls, quantity: Quantity) -> "Grid":
-        count = len(quantity.elements)
-        found = [np.unique(index, return_inverse=True) for index in indices(quantity)]
-        shape = tuple(len(axis) for axis, _ in found)
-        if prod(shape) - count > max(MOST_GAPS, 3 * count):
-            return cls(None, (count,), np.arange(count))
-        cells = np.ravel_multi_index([at for _, at in found], shape) if shape and count else np.arange(count)
-        return cls([axis for axis, _ in found], shape, np.asarray(cells))
 
 
 def to_array(table: Table, pick: Pick, name: str | None = None) -> xr.DataArray:
@@ -83,27 +62,9 @@ def is_whole(values: NDArray[np.float64]) -> bool:
     return bool(np.all((np.abs(values) < LARGEST_WHOLE) & (values == np.round(values))))
 
 
-def tree_names(names: Iterable[str]) -> dict[str, str]:
-    """What each variable is called in a DataTree, where a slash is a path and a dimension's name is taken."""
-    given = list(names)
-    originals = set(given)
-    renamed: dict[str, str] = {}
-    taken = set(SAMPLE_DIMS)
-    for name in given:
-        new = "".join(c if c.isprintable() and c != "/" else "_" for c in name)
-        stem, _, axis = new.rpartition("_dim_")
-        if not new.strip(".") or (stem and axis.isdigit()) or new.removesuffix("_element") in originals - {new}:
-            new += "_"
-        while new in taken or (new != name and new in originals):
-            new += "_"
-        taken.add(new)
-        renamed[name] = new
-    return renamed
-
-
-def to_tree(table: Table, run: RunRecord) -> xr.DataTree:
-    """The groups of ArviZ's schema that a run fills."""
-    groups = {"posterior": posterior(table), "sample_stats": sample_stats(table)}
+def to_tree(table: Table, run: RunRecord, with_draws: bool = True) -> xr.DataTree:
+    """The groups of ArviZ's schema that a run fills. Without the draws, the posterior has only their coordinates."""
+    groups = {"posterior": posterior(table) if with_draws else _coordinates(table), "sample_stats": sample_stats(table)}
     if run.warmup is not None:
         warmup = Table(run.warmup, table.levels)
         groups |= {"warmup_posterior": posterior(warmup), "warmup_sample_stats": sample_stats(warmup)}
@@ -124,6 +85,11 @@ def posterior(table: Table) -> xr.Dataset:
     for array in arrays.values():
         array.values.flags.writeable = False  # a view of the draws, whose summary is cached
     return xr.Dataset(arrays, sample_coords(table), {"inference_library": "lacewing"})
+
+
+def _coordinates(table: Table) -> xr.Dataset:
+    first = posterior(Table(Draws(table.draws.quantities, table.draws.values[:, :1]), table.levels))
+    return first.drop_vars([*first.data_vars, *SAMPLE_DIMS]).assign_coords(sample_coords(table))
 
 
 def sample_stats(table: Table) -> xr.Dataset:

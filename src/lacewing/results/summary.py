@@ -4,9 +4,8 @@ import numpy as np
 
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
-from lacewing.inference.convergence import flags
 from lacewing.inference.draws import Draws
-from lacewing.inference.mixing import blocks, effective_size, gelman_rubin, measure, sorted_quantile, split
+from lacewing.inference.mixing import blocks, effective_size, gelman_rubin, sorted_quantile, split
 
 INTERVALS = ("eti", "hdi")
 
@@ -15,7 +14,7 @@ def summarise(draws: Draws, level: float = 0.95, interval: str = "eti", classic:
     """Each statistic by column, NaN where it is undefined."""
     verify_interval(level, interval)
     chains, length, width = draws.values.shape
-    mixing = measure(draws.values, flags(draws, "unknown"))
+    mixing = draws.mixing
     mean, sd, low, median, high, mcse, classic_r_hat = np.full((7, width), np.nan)
     with np.errstate(all="ignore"):
         for columns, series in blocks(draws.values) if length else ():
@@ -30,7 +29,10 @@ def summarise(draws: Draws, level: float = 0.95, interval: str = "eti", classic:
             same = ordered[:, 0] == ordered[:, -1]
             mean[columns] = np.where(same, ordered[:, 0], scaled.mean(axis=(1, 2)) * scale)
             if chains * length > 1:
-                sd[columns] = np.where(same, 0, scaled.std(axis=(1, 2), ddof=1) * scale)
+                deviations = scaled.reshape(len(series), -1) - (mean[columns] / scale)[:, None]
+                sd[columns] = np.where(
+                    same, 0, np.sqrt(np.vecdot(deviations, deviations) / (chains * length - 1)) * scale
+                )
             if not np.isnan(mixing.ess_bulk[columns]).all():
                 mcse[columns] = sd[columns] / np.sqrt(effective_size(split(scaled)))
                 if classic and chains > 1:
