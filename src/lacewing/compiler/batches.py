@@ -23,7 +23,8 @@ def call_rows(
     compiled: Compiled, name: str, workspace: Workspace, inputs: np.ndarray, width: int, unwritten: float = 0.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The function's results, and a row of its output for each."""
-    results, outputs = np.zeros(len(inputs)), np.full((len(inputs), width), unwritten)
+    results, shape = np.zeros(len(inputs)), (len(inputs), width)
+    outputs = np.full(shape, unwritten) if unwritten else np.zeros(shape)  # fresh pages need no filling
     rows = np.ascontiguousarray(inputs)
 
     def run() -> None:
