@@ -151,3 +151,7 @@ def test_the_files_monitors_and_inits_are_used(tmp_path):
 def test_faults(text, message):
     with pytest.raises(lw.LacewingError, match=message):
         lw.Model(text)
+
+
+def test_an_array_with_the_name_of_a_stan_type_is_bugs():
+    assert lw.Model("model { for (i in 1:2) { int[i, 1] ~ dnorm(0, 1) } }").dimension == 2
