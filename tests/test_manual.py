@@ -10,6 +10,7 @@ WITH_EXAMPLES = [
     "README.md",
     "docs/long-runs.md",
     "docs/dialects.md",
+    "docs/latent-gaussian.md",
     "docs/approximations.md",
     *(f"docs/{name}.md" for name in ("bugs", "from-jags", "stan", "data", "results", "checking", "optimisation")),
 ]

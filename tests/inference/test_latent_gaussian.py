@@ -8,9 +8,11 @@ import pytest
 from calibration.strategies import EDGES, ITEM, LAPLACIAN, LATENT, RATER
 from long_runs.runs import assert_same
 from posteriors import assert_mean
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import lacewing as lw
+from lacewing.analysis import objective
+from lacewing.analysis.sparse_integral import SparseIntegral
 from lacewing.inference import latent_warmup
 from lacewing.inference.latent.proposal import DEGREES, Normal, Proposal
 from lacewing.planning.latent import finding
@@ -233,3 +235,41 @@ def test_the_proposal_has_the_density_of_its_draws():
     assert np.ptp(exact - [proposal.log_density(row) for row in draws[:50]]) < 1e-9
     weights = stats.multivariate_normal.pdf(draws, [1, 0]) / (proposal.weights @ [law.pdf(draws) for law in laws])
     assert_mean(weights.reshape(4, -1), 1.0)
+
+
+@pytest.mark.parametrize("name", ["centred", "double sum"])
+def test_the_marginal_likelihood_of_a_normal_block_is_exact(name):
+    text, data, covariance = WRITTEN[name]
+    best = lw.Model(text, data | {"y": Y}).optimize("marginal", effects="x" if name == "double sum" else "f")
+
+    def depth(values):
+        return -stats.multivariate_normal.logpdf(Y - values[0], cov=values[1] ** 2 * covariance + np.eye(T))
+
+    exact = optimize.minimize(depth, [0, 0.5], tol=1e-9)
+    assert isinstance(best._objective.integral, SparseIntegral) and best.converged
+    assert (best["a"], best["s"], best.log_likelihood) == pytest.approx(
+        (exact.x[0], abs(exact.x[1]), -exact.fun), abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("law", ["dpois(exp(x[t]))", "dt(x[t], 1, 3)"])  # the second is not log-concave
+def test_laplace_by_the_factor_is_laplace_by_differences(law, monkeypatch):
+    model = lw.Model(counts_model().source.replace("dpois(exp(x[t]))", law), {"y": Y if "dt" in law else COUNTS})
+    best = model.optimize("marginal", inits={"s": 0.3})
+    monkeypatch.setattr(objective, "LARGE_BLOCK", 1000)
+    slow = model.optimize("marginal", inits={"s": best["s"]})
+    assert isinstance(best._objective.integral, SparseIntegral)
+    assert best.log_likelihood == pytest.approx(slow.log_likelihood, abs=1e-4)
+    np.testing.assert_allclose(best.estimates, slow.estimates, rtol=1e-2)
+    np.testing.assert_allclose(best.effects, slow.effects, atol=1e-3)
+
+
+def test_a_crossed_variance_of_zero_is_at_the_edge():
+    text = """model { a ~ dflat()  for (k in 1:3) { s[k] ~ dunif(0, 9) }
+        for (j in 1:30) { u[j] ~ dnorm(0, 1 / s[1]^2)  v[j] ~ dnorm(0, 1 / s[2]^2)
+          for (k in 1:30) { y[j, k] ~ dnorm(a + u[j] + v[k], 1 / s[3]^2) } } }"""
+    noise = np.random.default_rng(2).normal(size=(30, 31))
+    y = noise[:, :1] + noise[:, 1:] - noise[:, 1:].mean(axis=0)
+    best = lw.Model(text, {"y": y}).optimize("marginal")
+    assert best.converged and any("edge" in notice and "s[2]" in notice for notice in best.notices)
+    assert best["s[3]"] == pytest.approx(np.sqrt(y.var(axis=1, ddof=1).mean()), rel=1e-4)

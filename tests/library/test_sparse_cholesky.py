@@ -29,15 +29,27 @@ def factored(matrix):
     rows, columns = np.nonzero(np.tril(ordered))
     values, scales, work = np.zeros(len(pattern.rows)), np.zeros(size), np.zeros(size + 1)
     values[pattern.places(rows, columns)] = ordered[rows, columns]
-    volume = native(factorise, quick=True)(pattern, values, scales, work, np.zeros(size))
+    volume = native(factorise, quick=True)(pattern, values, scales, work, np.zeros(size), pattern.room_for_corner())
     return ordered, (pattern, values, scales), volume, bool(work[-1])
 
 
-@pytest.mark.parametrize("matrix", [grid(12), arrow(150), dense(23), np.eye(3)], ids=["map", "arrow", "dense", "unit"])
-def test_the_factor_is_that_of_lapack(matrix):
+def crossed(size):
+    design = sparse.hstack(
+        [sparse.eye_array(size).tocsr()[own] for own in np.random.default_rng(1).integers(size, size=(2, 12 * size))]
+    )
+    return (design.T @ design).toarray() + np.eye(2 * size)
+
+
+MATRICES = {"map": grid(12), "arrow": arrow(150), "dense": dense(23), "unit": np.eye(3), "corner": crossed(300)}
+
+
+@pytest.mark.parametrize("name", MATRICES)
+def test_the_factor_is_that_of_lapack(name):
+    matrix = MATRICES[name]
     ordered, factor, volume, is_spoiled = factored(matrix)
     lower, x = np.linalg.cholesky(ordered), np.random.default_rng(2).normal(size=len(matrix))
     assert volume == pytest.approx(np.log(np.diag(lower)).sum()) and not is_spoiled
+    assert bool(factor[0].corner) == (name == "corner")
     for solve, triangle in ((whiten, lower), (colour, lower.T)):
         native(solve, quick=True)(*factor, solved := x.copy())
         np.testing.assert_allclose(triangle @ solved, x, atol=1e-12)
@@ -50,6 +62,7 @@ def test_the_order_keeps_the_factor_sparse():
     assert analyse(900, *np.nonzero(grid(30)), 5000) is None
 
 
-def test_a_matrix_that_is_not_positive_definite_still_has_a_factor():
-    *_, volume, is_spoiled = factored(np.array([[1.0, 2], [2, 1]]))
+@pytest.mark.parametrize("size", [2, 200])
+def test_a_matrix_that_is_not_positive_definite_still_has_a_factor(size):
+    *_, volume, is_spoiled = factored(2 - np.eye(size))
     assert np.isfinite(volume) and is_spoiled

@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from lacewing.analysis import points
-from lacewing.analysis.factored import Factored, in_batches
+from lacewing.analysis.factored import Blocks, Factored, in_batches
 from lacewing.analysis.maximising import Surface
 from lacewing.analysis.pilot import pilot_draws
 from lacewing.analysis.quadrature import Integral
+from lacewing.analysis.sparse_integral import SparseIntegral
 from lacewing.analysis.states import summed
 from lacewing.analysis.structure import Structure
-from lacewing.common.arrays import Floats, Ints
+from lacewing.common.arrays import Floats, Ints, Mask
 from lacewing.common.errors import LacewingError
 from lacewing.common.options import Chosen, names_among
 from lacewing.common.wording import listing
@@ -29,6 +30,7 @@ from lacewing.target.target import Inits, Target
 
 STARTS = 3
 EXACT = 1e-5  # a difference in the log likelihood
+LARGE_BLOCK = 50  # of random effects that are tied together
 MOST_EXAMINED = 2000  # unknowns, in looking for a hierarchy under map
 
 
@@ -95,7 +97,7 @@ class Objective:
         if names := unknowns.elements.take(unknowns.discrete).variables:
             self.notices.append(f"Summed out, being discrete: {listing(names, 8)}.")
         self.nodes, self.reach, self.is_exact = nodes, 1, False
-        self.integral: Integral | None = None
+        self.integral: Integral | SparseIntegral | None = None
         if method != "map" and not self.effects:
             self.compiled = self._compile(self.continuous)
         self.surface = self._marginal(1) if self.effects else self.compiled.surface()
@@ -146,6 +148,8 @@ class Objective:
         density = summed(density, unknowns.discrete, unknowns, self.reach * np.abs(structure.probes).max(axis=0))
         if density is None:
             raise LacewingError("the discrete unknowns have too many joint states to sum out beside random effects")
+        if not unknowns.discrete.any() and (surface := self._by_sparse_factor(density, latent)):
+            return surface
         self.integral = integral = Integral(density, latent, unknowns, nodes)
         modes, best = [points.inside(unknowns)[latent]], [-np.inf]
 
@@ -158,6 +162,29 @@ class Objective:
             return values
 
         return Surface(lambda rows: in_batches(log_likelihood, rows, 16 * (structure.density.size + len(latent))))
+
+    def _by_sparse_factor(self, density: Factored, latent: Mask) -> Surface | None:
+        """For a large block, where the compiled density is the one that is wanted, and its curvature can be traced."""
+        if self.integral is None and Blocks(density, latent).sizes.max() >= LARGE_BLOCK:
+            others = [name for name in self.continuous if name not in self.effects]
+            target = self.program.objective(self.recorded, others, self.effects)
+            heights = CompiledObjective(target, self.table.width).surface().values(self.starts)
+            if target.latent and np.allclose(heights, density.evaluate(self._structure.probes).sum(axis=1), rtol=1e-9):
+                sparse = SparseIntegral(target, self.starts[0])
+                self.integral = sparse if sparse.is_sound(self.starts[0, self.free]) else None
+        if not isinstance(integral := self.integral, SparseIntegral):
+            return None
+        self.is_exact = integral.block.is_normal
+        return Surface(lambda rows: np.array([integral(row) for row in rows]))
+
+    def modes(self, position: Floats) -> tuple[Ints, Floats]:
+        """The random effects, as places among the unknowns, and their modes."""
+        assert self.integral is not None
+        self.surface.values(position[None])
+        if isinstance(self.integral, Integral):
+            return self.integral.blocks.columns, self.integral.modes[0]
+        latent = np.flatnonzero(self._structure.of(self.effects))
+        return latent, self.compiled.record(self.integral.mode[None])[0, self.columns[latent]]
 
     def refine(self, position: Floats) -> bool:
         """Go from Laplace's approximation, which is cheap, to quadrature, and say whether that makes a difference."""

@@ -157,12 +157,10 @@ class Optimum:
     @cached_property
     def effects(self) -> pd.Series:
         """The mode of each random effect given the estimates, on the log or logit scale if it has bounds."""
-        objective, integral = self._objective, self._objective.integral
-        if integral is None:
+        if self._objective.integral is None:
             return pd.Series(name="mode", dtype=float)
-        objective.surface.values(self._peak.position[None])
-        labels = [objective.unknowns.elements.label(k) for k in integral.blocks.columns.tolist()]
-        return pd.Series(integral.modes[0], labels, name="mode")
+        places, modes = self._objective.modes(self._peak.position)
+        return pd.Series(modes, [self._objective.unknowns.elements.label(k) for k in places.tolist()], name="mode")
 
     def __getitem__(self, label: str) -> float:
         return float(self.estimates["estimate"].iloc[self._row(label)])

@@ -92,7 +92,7 @@ class StagedProgram(GraphProgram):
             "a model with a cut has no one density to evaluate or maximise", self.stages.location, mend
         )
 
-    def objective(self, recorded: list[Quantity], flattened: Collection[str]) -> Target:
+    def objective(self, recorded: list[Quantity], flattened: Collection[str], effects: Collection[str] = ()) -> Target:
         raise self._no_density()
 
     def as_written(self, recorded: list[Quantity]) -> Target:

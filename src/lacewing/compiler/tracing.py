@@ -83,7 +83,8 @@ class Tracer:
         """None where the result is not finite, or there are too many steps."""
         workspace, room = self._compiled.workspace(), min(self._length + 1, most_steps)
         trace, length = Trace(np.zeros((room, 4), np.int32), np.zeros((room, 3))), np.array([room])
-        for memory, array in zip(self._memories, (*trace, length), strict=True):
+        arrays: list[np.ndarray] = [trace.links, trace.numbers, length]
+        for memory, array in zip(self._memories, arrays, strict=True):
             workspace.bind(memory, array)
         if not np.isfinite(self._compiled.call("trace", workspace, point)) or length[0] >= most_steps:
             return None

@@ -1,7 +1,8 @@
 """The factors L D Lᵀ of sparse positive definite matrices that share a pattern: ordered once, and factored often.
 
 Values are stored by column, each with its diagonal first. Adjacent columns with the same rows below them form a
-supernode, whose part in a later column is summed in a dense vector and scattered once.
+supernode, whose part in a later column is summed in a dense vector and scattered once. Where the last few hundred
+columns or more are nearly full, LAPACK factors that corner.
 """
 
 from typing import NamedTuple
@@ -10,8 +11,8 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from lacewing.common.arrays import Ints
-from lacewing.compiler.intrinsics import Vector, log, sqrt
+from lacewing.common.arrays import Floats, Ints
+from lacewing.compiler.intrinsics import Matrix, Vector, fortran, log, sqrt, zeros
 from lacewing.compiler.kernels import kernel
 from lacewing.compiler.native import native
 
@@ -21,6 +22,9 @@ LEAST_PIVOT = 1e-14  # of the diagonal; below that, rounding has left nothing of
 LEAST_TO_OPTIMISE = 300_000  # entries
 NEGLIGIBLE_FILL = 1.25
 CROWDED = 10  # times the root of the size: so many entries make a row dense, which slows the search for an order
+SMALLEST_CORNER, LAPACK_SPEED = 200, 10  # columns; and how much faster it multiplies
+
+_potrf = fortran("lapack", "dpotrf")
 
 
 class Pattern(NamedTuple):
@@ -32,6 +36,7 @@ class Pattern(NamedTuple):
     upward: Indices
     update_starts: Indices
     updates: Indices  # for each column: the first column and the end of a supernode, and its rows from here down
+    corner: int  # the width of the dense one, or 0
 
     @property
     def size(self) -> int:
@@ -39,8 +44,11 @@ class Pattern(NamedTuple):
 
     @property
     def multiplications(self) -> float:
-        """In one factorisation."""
-        return float(np.sum(np.diff(self.starts).astype(float) ** 2) / 2)
+        """In one factorisation, with LAPACK's counted at their lower cost."""
+        return float(np.sum(np.diff(self.starts).astype(float) ** 2) / 2 - self.corner**3 / 6 * (1 - 1 / LAPACK_SPEED))
+
+    def room_for_corner(self) -> Floats | None:
+        return np.zeros((self.corner, self.corner)) if self.corner else None
 
     def places(self, rows: Ints, columns: Ints) -> Ints:
         """Where entries of the lower triangle are stored."""
@@ -77,10 +85,14 @@ def _in_order(graph: "scipy.sparse.csr_array", order: Ints, most_entries: int) -
     count = native(_list_fill, graph.nnz < LEAST_TO_OPTIMISE)(starts, neighbours, parents, marks, found)
     if count > most_entries:
         return None
-    rows, columns = np.append(found[:count].T, [np.arange(size)] * 2, axis=1)
+    is_sparse = 2 * np.bincount(found[:count, 1], minlength=size) < np.arange(size)[::-1]
+    corner = size - 1 - np.flatnonzero(is_sparse).max(initial=-1)
+    corner = int(corner) if corner >= SMALLEST_CORNER else 0
+    entries = found[:count].T, np.array([np.arange(size)] * 2), size - corner + np.array(np.tril_indices(corner))
+    rows, columns = np.hstack(entries, dtype=np.int32)
     factor = scipy.sparse.csc_array((np.ones(len(rows), bool), (rows, columns)), (size, size))
     factor.sort_indices()
-    return places, _pattern(factor.indptr, factor.indices, parents)
+    return places, _pattern(factor.indptr, factor.indices, parents, corner)
 
 
 @kernel(checked=False)
@@ -100,21 +112,23 @@ def _list_fill(starts: Vector, neighbours: Vector, parents: Vector, marks: Vecto
     return count
 
 
-def _pattern(starts: Ints, rows: Ints, parents: Ints) -> Pattern:
+def _pattern(starts: Ints, rows: Ints, parents: Ints, corner: int) -> Pattern:
     size, lengths = len(parents), np.diff(starts)
     continues = np.append((parents[:-1] == np.arange(1, size)) & (lengths[:-1] == lengths[1:] + 1), False)
+    continues[size - corner - 1] = False
     leaders = np.maximum.accumulate(np.where(np.append(False, continues[:-1]), 0, np.arange(size)))
     columns = np.repeat(np.arange(size), lengths)
     downward = np.column_stack([np.arange(len(rows)), rows, columns])[rows > columns]
     by_row = downward[np.argsort(downward[:, 1], kind="stable")]
-    place, row, column = by_row[~continues[by_row[:, 2]] | (by_row[:, 1] == by_row[:, 2] + 1)].T
+    ends_supernode = ~continues[by_row[:, 2]] | (by_row[:, 1] == by_row[:, 2] + 1)
+    place, row, column = by_row[ends_supernode & (by_row[:, 2] < size - corner)].T
     updates = np.column_stack([leaders[column], column + 1, starts[column + 1] - place])
     parts = starts, rows, downward, by_row[::-1], np.searchsorted(row, np.arange(size + 1)), updates
-    return Pattern(*(np.ascontiguousarray(part, np.int32) for part in parts))
+    return Pattern._make([*(np.ascontiguousarray(part, np.int32) for part in parts), corner])
 
 
 @kernel(checked=False)
-def factorise(pattern: Pattern, values: Vector, scales: Vector, work: Vector, dense: Vector) -> float:
+def factorise(pattern: Pattern, values: Vector, scales: Vector, work: Vector, dense: Vector, corner: Matrix) -> float:
     """Overwrite the lower triangle with L and D, and set `scales` to D^(-1/2). Gives half the log determinant.
 
     A pivot that is too small is replaced, so that there is always a factor. Then `work[-1]` is set to 1.
@@ -136,6 +150,9 @@ def factorise(pattern: Pattern, values: Vector, scales: Vector, work: Vector, de
                 _sum_supernode(starts, values, leader, stop, length, dense)
                 for i in range(length):
                     work[rows[top + i]] -= dense[i]
+        if corner is not None and j >= size - pattern.corner:
+            corner[j - size + pattern.corner, j - size + pattern.corner :] = work[j:size]
+            continue
         pivot = work[j]
         if not least <= pivot < 1e200:
             pivot, work[size] = least if least < 1e200 else 1.0, 1.0
@@ -143,11 +160,28 @@ def factorise(pattern: Pattern, values: Vector, scales: Vector, work: Vector, de
         inverse = 1.0 / pivot
         for p in range(first + 1, end):
             values[p] = work[rows[p]] * inverse
+    if corner is not None and not _factorise_corner(starts[size - pattern.corner :], corner, values, scales):
+        work[size] = 1.0
     total = 0.0
     for j in range(size):
         total += log(scales[j])
         scales[j] = 1.0 / sqrt(scales[j])
     return 0.5 * total
+
+
+@kernel(checked=False)
+def _factorise_corner(starts: Vector, corner: Matrix, values: Vector, scales: Vector) -> bool:
+    """Where it fails, the corner's factor is the identity."""
+    width, info, is_sound = len(corner), zeros(1, int), True
+    _potrf("L", width, corner, width, info)
+    for j in range(width):
+        is_sound = is_sound and info[0] == 0 and LEAST_PIVOT * abs(values[starts[j]]) < corner[j, j] ** 2 < 1e200
+    for j in range(width):
+        inverse = 1.0 / corner[j, j]
+        for i in range(j + 1, width):
+            values[starts[j] + i - j] = corner[j, i] * inverse if is_sound else 0.0
+        values[starts[j]] = scales[len(scales) - width + j] = corner[j, j] ** 2 if is_sound else 1.0
+    return is_sound
 
 
 @kernel(checked=False)

@@ -21,7 +21,7 @@ from lacewing.planning.codegen.starts import Starter
 from lacewing.planning.joint import BY_GRADIENT, Joint
 from lacewing.planning.planned_graph import COORDINATES, LINKED, STEPS, SUMMED, PlannedGraph
 from lacewing.planning.planner import AS_WRITTEN, STRATEGIES, Strategy
-from lacewing.planning.strategies import objective
+from lacewing.planning.strategies import latent_gaussian, objective
 from lacewing.planning.summing.tree_sums import HAS_FILLED
 from lacewing.target.plan import Plan, Refusal, SamplerChoice
 from lacewing.target.quantities import DEVIANCE, Quantity
@@ -55,13 +55,14 @@ class GraphProgram:
         graph, stand_ins = self.graph.for_new_data(data)
         return GraphProgram(graph), stand_ins
 
-    def objective(self, recorded: list[Quantity], flattened: Collection[str]) -> Target:
+    def objective(self, recorded: list[Quantity], flattened: Collection[str], effects: Collection[str] = ()) -> Target:
         """The density with no Jacobian, discrete unknowns summed out, and flat priors for the `flattened` names.
 
-        What a position stands for does not depend on `flattened`.
+        What a position stands for does not depend on `flattened`. Any `effects` are its latent block, if they can be.
         """
-        last = Strategy("objective", partial(objective.apply, flattened=flattened))
-        return GraphProgram(self.joint.graph, [*self.joint.strategies, last]).target(recorded, BY_GRADIENT)
+        last = [Strategy("objective", partial(objective.apply, flattened=flattened))]
+        last += [Strategy("block", partial(latent_gaussian.for_integral, effects=effects))] * bool(effects)
+        return GraphProgram(self.joint.graph, [*self.joint.strategies, *last]).target(recorded, BY_GRADIENT)
 
     def _planned(self, sampler: SamplerChoice, widening: int) -> PlannedGraph:
         if (sampler, widening) not in self._plans:

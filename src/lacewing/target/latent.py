@@ -107,6 +107,7 @@ class LatentBlock:
     constraints: Rows
     to_effects: Rows
     jacobian: Floats  # the power of each monomial in that map's determinant
+    log_volume: float  # of that determinant, where the monomials are 1
     is_dense: Mask  # by piece
     width: int  # of the dense rows, in variables
     pattern: Pattern

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lacewing.common.arrays import Floats
+from lacewing.common.arrays import Floats, Ints
 from lacewing.inference.latent.chain import LatentChain, Tuning
 from lacewing.inference.latent.peaks import Peak, climb
 from lacewing.inference.latent.proposal import Normal, Proposal
 from lacewing.inference.latent.scores import FRAME, IS_SPOILED
-from lacewing.target.latent import LatentBlock, Sites
+from lacewing.target.latent import Sites
 
 MOST_NEWTON_STEPS = 60
 MOST_ROUNDS = 12  # of fitting the sites, and then the hyperparameters
@@ -26,13 +26,17 @@ class Mode(NamedTuple):
 
 
 class Laplace:
-    """It works in a chain's memory, and leaves the chain where it is."""
+    """It works in a chain's memory, and leaves the chain where it is.
 
-    def __init__(self, chain: LatentChain, generator: np.random.Generator) -> None:
-        self.chain, self.block, self.generator = chain, chain.block, generator
+    Without a generator its sites are smooth functions of the position, as an optimiser needs.
+    """
+
+    def __init__(self, chain: LatentChain, generator: np.random.Generator | None) -> None:
+        self.chain, self.block, self.is_smooth = chain, chain.block, generator is None
+        self.generator = generator or np.random.default_rng(0)
         size = len(self.block.hyper)
         self._unit = Proposal.of(*[[Normal(1.0, np.zeros(size), np.eye(size))]] * 2)
-        noise = generator.standard_normal(self.block.pattern.size)
+        noise = self.generator.standard_normal(self.block.pattern.size)
         self._scores = [0 * noise] if self.block.is_normal or not len(self.block.roots) else [noise, -noise]
         self.is_concave = True  # in the effects, wherever it has been looked at
         self.use(self.block.empty_sites)
@@ -45,7 +49,12 @@ class Laplace:
         self._call = self._call or self.chain.functions(self.tuning)
         result = self._call(name)
         self.chain.workspace.take_failure()  # the search goes where the posterior does not
-        return float(result)
+        return float(result or 0)
+
+    @property
+    def is_spoiled(self) -> bool:
+        """Whether the latest factor had to be mended."""
+        return bool(self.chain.map.words[IS_SPOILED])
 
     def height(self, hyper: Floats) -> float:
         """The log marginal density, less a constant: exact for a normal block, and else a lower bound.
@@ -53,7 +62,7 @@ class Laplace:
         It is taken at typical scores. At the mean it would miss how the likelihood's curvature follows a dispersion.
         """
         height = float(np.mean(self.heights(hyper, *self._scores)))
-        return height if np.isfinite(height) and not self.chain.map.words[IS_SPOILED] else -np.inf
+        return height if np.isfinite(height) and not self.is_spoiled else -np.inf
 
     def heights(self, hyper: Floats, *scores: Floats | float) -> list[float]:
         """It leaves the last point in the chain's map."""
@@ -112,18 +121,19 @@ class Laplace:
                 return position, anchor
         return None
 
-    def tangent_sites(self, position: Floats, anchor: Floats) -> Sites | None:
+    def tangent_sites(self, position: Floats, anchor: Floats, may_be_convex: bool = False) -> Sites | None:
         """All the rows are nudged at once, since each slope depends on its own row alone."""
-        block, nudged = self.block, position.copy()
+        block, nudge = self.block, np.zeros(len(position))
         if not len(block.roots):
             return block.empty_sites._replace(anchor=anchor)
-        nudged[block.effects] += NUDGE * self.generator.standard_normal(len(block.effects))
-        here, there = block.measure(position), block.measure(nudged)
+        generator = np.random.default_rng(0) if self.is_smooth else self.generator
+        nudge[block.effects] = NUDGE * generator.standard_normal(len(block.effects))
+        here, there = block.measure(position - nudge), block.measure(position + nudge)
         if here is None or there is None:
             return None
         shift, change = there - here
         self.is_concave &= bool(np.all(np.bincount(block.roots, shift * (change - 1e-6 * shift)) <= 0))
-        return _sites(block, here, shift * shift, shift * change, anchor)
+        return _sites(None if may_be_convex else block.roots, (here + there) / 2, shift**2, shift * change, anchor)
 
     def refitted(self, positions: Floats, hyper: Floats) -> Sites:
         """By regressing each row's slope on its value, which fits the whole posterior and not just its mode."""
@@ -138,12 +148,12 @@ class Laplace:
             return sites
         means = sums / count
         spreads = means[2:] - means[0] * means[:2]
-        self.use(sites := _sites(block, origin + means[:2], spreads[0], spreads[1], sites.anchor))
+        self.use(sites := _sites(block.roots, origin + means[:2], spreads[0], spreads[1], sites.anchor))
         return sites._replace(anchor=self.mean(hyper)[1]) if block.is_crossed else sites
 
 
-def _sites(block: LatentBlock, centre: Floats, variance: Floats, covariance: Floats, anchor: Floats) -> Sites:
+def _sites(roots: Ints | None, centre: Floats, variance: Floats, covariance: Floats, anchor: Floats) -> Sites:
     """Where the density curves upwards in a root, its sites curve as much downwards, so that there is a factor."""
-    signs = np.where(np.bincount(block.roots, covariance) > 0, 1, -1)[block.roots]
+    signs = -1 if roots is None else np.where(np.bincount(roots, covariance) > 0, 1, -1)[roots]
     precisions = signs * covariance / np.where(variance > 0, variance, np.inf)
     return Sites(precisions, centre[1] + precisions * centre[0], anchor)

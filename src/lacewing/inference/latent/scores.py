@@ -55,6 +55,7 @@ class Map(NamedTuple):
     force: Floats
     listed: Floats
     work: Floats
+    corner: Floats | None
     matrices: tuple[Floats, ...]  # of the dense rows: plain, weighted, and their Gram matrix
 
     @staticmethod
@@ -77,6 +78,7 @@ class Map(NamedTuple):
             force=np.zeros(size + 1),
             listed=np.zeros(block.value_count),
             work=np.zeros(size),
+            corner=block.pattern.room_for_corner(),
             matrices=tuple(np.zeros((height, block.width)) for height in (rows, rows, block.width)),
         )
 
@@ -102,7 +104,7 @@ def factor(map: Map) -> float:
     if map.dense is not None:
         _add_dense(map.dense, map.matrices, monomials, values)
     map.variables[size] = 0.0
-    volume = -factorise(map.pattern, values, scales, map.variables, map.work)
+    volume = -factorise(map.pattern, values, scales, map.variables, map.work, map.corner)
     map.words[IS_SPOILED] = int(map.variables[size] > 0 or not is_sound)
     for k in range(len(rows)):
         is_mean = k == len(rows) - 1

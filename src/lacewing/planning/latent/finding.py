@@ -89,16 +89,17 @@ class _Terms(NamedTuple):
         return self.squares + len(self.sites), *(len(self.weights) - self.squares,) * 2
 
 
-def find_block(module: Module, source: Memory, is_hyper: Mask, is_large: Mask, arrays: Ints) -> LatentBlock:
+def find_block(module: Module, source: Memory, is_hyper: Mask, is_large: Mask, arrays: Ints | None) -> LatentBlock:
     """The module has the density, without its gradient, as a function of the source.
 
     The rest are by coordinate: those that cannot be effects, those in large arrays, and a number for each one's array.
+    Without arrays the block is for an integral: it is wanted whatever it costs, and crossed effects stay together.
     """
     try:
         tracer = Tracer(module, module.functions["density"], source)
     except KernelError as error:
         raise NoBlock("the density prints, or calls a solver or a recursive function") from error
-    is_cheap = tracer.cost + COST_OF_COORDINATE * tracer.size < LEAST_COST
+    is_cheap = arrays is not None and tracer.cost + COST_OF_COORDINATE * tracer.size < LEAST_COST
     if is_cheap and not tracer.may_join_elements:
         raise NoBlock(TOO_EASY)
     point, trace = _first_trace(tracer, is_hyper)
@@ -113,14 +114,14 @@ def find_block(module: Module, source: Memory, is_hyper: Mask, is_large: Mask, a
     if not (np.isfinite(expanded.amounts).all() and np.isfinite(terms.weights).all()):
         raise NoBlock("the density has no finite curvature where it was traced")
     array_of = np.full(len(forms.sums.spans), -1)
-    array_of[1 : len(effects) + 1] = arrays[effects]
+    array_of[1 : len(effects) + 1] = -1 if arrays is None else arrays[effects]
     if is_cheap and not len(forms.exchanged) and not _are_coupled(expanded, array_of, *terms.sizes[:2]):
         raise NoBlock(TOO_EASY)
-    return _assembled(measure, point, forms, terms, expanded, array_of)
+    return _assembled(measure, point, forms, terms, expanded, array_of, np.inf if arrays is None else tracer.cost)
 
 
 def _assembled(
-    measure: _Measure, point: Floats, forms: Forms, terms: _Terms, expanded: Expanded, array_of: Ints
+    measure: _Measure, point: Floats, forms: Forms, terms: _Terms, expanded: Expanded, array_of: Ints, cost: float
 ) -> LatentBlock:
     steps, tracer = forms.steps, measure.tracer
     numbers, kept, recipes = forms.table.compacted([expanded.monomials, terms.scales, forms.exchanged])
@@ -138,7 +139,7 @@ def _assembled(
     rows, left, right, to_effects, constraints = (matrix[start:stop] for start, stop in pairwise(edges))
     is_dense = _dense_rows(split.pieces)
     dense = np.unique(variables[split.pieces[is_dense].indices])
-    places, pattern = _analysed([(split.pieces[~is_dense],) * 2, (left, right)], dense, variables, size, tracer.cost)
+    places, pattern = _analysed([(split.pieces[~is_dense],) * 2, (left, right)], dense, variables, size, cost)
     values, value_count, found = _listed(tracer, point, forms.operands[kept], forms.values[kept])
     weights, scales = (np.split(own, [terms.squares]) for own in (terms.weights, numbers[terms.scales]))
     return LatentBlock(
@@ -154,6 +155,7 @@ def _assembled(
         constraints=constraints,
         to_effects=to_effects,
         jacobian=-np.bincount(numbers[forms.exchanged], minlength=1 + len(kept) + len(recipes)).astype(float),
+        log_volume=forms.log_volume,
         is_dense=is_dense,
         width=len(dense),
         pattern=pattern,

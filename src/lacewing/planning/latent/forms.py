@@ -65,6 +65,7 @@ class Forms:
         self.sums = Sums(spans, np.full(len(spans), DEFINED), np.zeros((room, 2), np.int32), np.zeros(room))
         self.sums.generations[: self.effects + 1] = np.append(NEVER, np.where(is_large, 0, NEVER))
         self._add_edges(linear[linear > inputs])
+        self.log_volume = 0.0  # of the map from the variables to the effects
         self.constraints: Ints = np.zeros(0, int)
         self.exchanged: Ints = np.zeros(0, int)  # the monomial of each shock that was solved for
 
@@ -116,6 +117,8 @@ class Forms:
         if not native(_expand, quick)(sums, self.table, wanted, ends, self.exchanged, stack, seen, self.budget):
             return None
         first, last = ends[len(recurrent)], ends[-1]
+        is_pivot = sums.links[ends[0] : first, 0] == np.repeat(recurrent, np.diff(ends[: len(recurrent) + 1]))
+        self.log_volume = float(np.log(np.abs(sums.amounts[ends[0] : first][is_pivot])).sum())
         nodes, monomials = sums.links[first:last].T
         return Expanded(ends[len(recurrent) :] - first, nodes, monomials, sums.amounts[first:last])
 

@@ -4,6 +4,7 @@ They are sampled as standard scores under a normal approximation that follows th
 approximation poor, the run widens the target, and the strategies that follow this one then take the unknowns.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
 
@@ -63,6 +64,21 @@ def _claimed(planned: PlannedGraph, draws: list[RandomVariable], is_large: Mask)
     planned = planned.claim(effects, LATENT, _reason(block.is_normal, block.is_crossed))
     reason = "the effects follow each of its moves" + (", so they are integrated out" if block.is_normal else "")
     return replace(planned.claim(planned.slots.written_by(draws), HYPERPARAMETER, reason), latent=block)
+
+
+def for_integral(planned: PlannedGraph, effects: Collection[str]) -> PlannedGraph:
+    """With the named unknowns as the block, if they form one. It claims nothing, and leaves the coordinates alone."""
+    from lacewing.planning.latent.finding import find_block
+
+    layout, slots = Layout(planned), planned.slots
+    is_effect = slots.marking(*(slots.variables[name].slots for name in effects))
+    if not all(is_plain(draw) for draw in planned.draws(NUTS, SUMMED) if is_effect[draw.slots].any()) or planned.summed:
+        return planned
+    try:
+        chosen = is_effect[layout.subjects]
+        return replace(planned, latent=find_block(*_density(planned, layout), ~chosen, chosen, None))
+    except NoBlock:
+        return planned
 
 
 def _reason(is_normal: bool, is_crossed: bool) -> str:
