@@ -5,7 +5,8 @@ import math
 from lacewing.target.target import Target
 
 FIRST_DRAWS = 1000
-FEWEST_DRAWS, DRAWS_PER_LOG_COLUMN = 200, 80
+FEWEST_DRAWS = 200
+DRAWS_PER_LOG_COLUMN, DRAWS_PER_LOG_EXACT_COLUMN = 70, 35
 LEAST_COSTLY_DIMENSION, LEAST_COSTLY_DENSITY = 500, 5e5
 
 
@@ -20,5 +21,6 @@ def first_check(target: Target, columns: int, min_ess: int) -> int:
     is_costly = has_many and target.compiled.costs["density"] >= LEAST_COSTLY_DENSITY
     if moves or target.widenings or not (target.latent or is_costly):
         return FIRST_DRAWS
-    draws = max(FEWEST_DRAWS + DRAWS_PER_LOG_COLUMN * math.log(columns + 1), min_ess / 2)
+    rate = DRAWS_PER_LOG_EXACT_COLUMN if target.latent and target.latent.is_normal else DRAWS_PER_LOG_COLUMN
+    draws = max(FEWEST_DRAWS + rate * math.log(columns + 1), min_ess / 1.6)
     return min(50 * round(draws / 50), FIRST_DRAWS)

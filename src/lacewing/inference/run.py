@@ -406,6 +406,7 @@ class Run:
             self.notices.append("The run stopped early, since more draws were not bringing the chains together.")
             return 0
         growth = min(max(1.25 * verdict.shortfall, 1.5), 4)
+        most = min(most, FIRST_DRAWS) if self.length < FIRST_DRAWS else most  # an early check must not lengthen a run
         return min(most, 100 * math.ceil(self.length * growth / 100))
 
     def _extend(self, pool: Pool, length: int) -> None:
