@@ -6,7 +6,7 @@ from lacewing.target.target import Target
 
 FIRST_DRAWS = 1000
 FEWEST_DRAWS = 200
-DRAWS_PER_LOG_COLUMN, DRAWS_PER_LOG_EXACT_COLUMN = 70, 35
+BY_NUTS, BY_SCORES, BY_EXACT_SCORES = 120, 70, 35  # further draws for each factor of e in the quantities
 LEAST_COSTLY_DIMENSION, LEAST_COSTLY_DENSITY = 500, 5e5
 
 
@@ -21,6 +21,6 @@ def first_check(target: Target, columns: int, min_ess: int) -> int:
     is_costly = has_many and target.compiled.costs["density"] >= LEAST_COSTLY_DENSITY
     if moves or target.widenings or not (target.latent or is_costly):
         return FIRST_DRAWS
-    rate = DRAWS_PER_LOG_EXACT_COLUMN if target.latent and target.latent.is_normal else DRAWS_PER_LOG_COLUMN
+    rate = BY_NUTS if not target.latent else BY_EXACT_SCORES if target.latent.is_normal else BY_SCORES
     draws = max(FEWEST_DRAWS + rate * math.log(columns + 1), min_ess / 1.6)
     return min(50 * round(draws / 50), FIRST_DRAWS)

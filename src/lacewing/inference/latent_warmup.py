@@ -25,6 +25,7 @@ from lacewing.inference.warmup import Warmup, Window
 WINDOWS = (12, 20, 32)  # draws of each chain; the sites are fitted again after all but the last
 FURTHER_WINDOWS = (64, 64)  # while the chains mix slowly
 CHEAP_COST, MOST_LENGTHENING = 1e9, 6  # windows that cost less than this in all are lengthened
+HEAD_START = 10, 100  # while the sites change, and then: a step that adapts gently ends near its best
 POINTS_FOR_SITES = 24
 START_SPREAD = 1.5  # of the peak's sds
 GOOD_EFFICIENCY, LEAST_EFFICIENCY = 0.15, 0.025  # effective draws for each draw
@@ -115,7 +116,7 @@ class LatentWarmup(Warmup):
     def _window(self, size: int, kind: str) -> None:
         for chain in () if self.drawn else self.members:
             chain.counts[:] = 0
-        stats, positions = self.draw(size, self.max_depth, head_start=10)
+        stats, positions = self.draw(size, self.max_depth, head_start=HEAD_START[kind != "sites"])
         if size < 8:
             return
         stats, positions = stats[:, size // 6 :], positions[:, size // 6 :]

@@ -29,6 +29,7 @@ from lacewing.target.target import Target
 
 QUARTER_TURN = math.pi / 2
 FINER_SHARE = 0.05  # of trajectories take three times the steps, so that a steep tail cannot hold a chain
+COST_OF_REJECTION = 1.4  # beside one in NUTS, which loses only part of a trajectory
 JUMPS, JUMPS_TAKEN, SPOILED = range(3)  # places in `LatentChain.counts`
 
 
@@ -134,7 +135,7 @@ def _move_scores(sampler: _Sampler, stats: Vector) -> None:
         energy = before
         call_sibling("go_back")
     if controls.adapted >= 0:
-        adapt_step(controls, acceptance)
+        adapt_step(controls, 1.0 - COST_OF_REJECTION * (1.0 - acceptance))
         controls.step = min(controls.step, 1.5 * QUARTER_TURN)
     stats[columns.ENERGY], stats[columns.ACCEPTANCE], stats[columns.STEP] = energy, acceptance, QUARTER_TURN / steps
     stats[columns.STEPS] += steps
