@@ -59,6 +59,10 @@ class Tracer:
                 raise KernelError("a function that keeps values between calls cannot be traced")
 
     @property
+    def calls_lapack(self) -> bool:
+        return any(node.op == "call" and node.attr.library == "lapack" for node in self.root.walk())
+
+    @property
     def may_join_elements(self) -> bool:
         """False where each loop reads one element of the input at a time, which is seen without compiling."""
         for outer in (node for node in self.root.walk() if node.op in ("for", "while")):

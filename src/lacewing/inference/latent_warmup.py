@@ -30,7 +30,7 @@ POINTS_FOR_SITES = 24
 START_SPREAD = 1.5  # of the peak's sds
 GOOD_EFFICIENCY, LEAST_EFFICIENCY = 0.15, 0.025  # effective draws for each draw
 MOST_SPOILED, MOST_DIVERGING = 0.03, 0.05
-STAYING_SHARE, MOST_JUMPS = 0.3, 8
+STAYING_SHARE, GOOD_JUMPS, MOST_JUMPS = 0.3, 2, 8
 MOST_COST_OVER_NUTS = 4.0  # the guess at what NUTS would cost is the least that it could
 
 
@@ -139,7 +139,7 @@ class LatentWarmup(Warmup):
         elif kind != "sites":
             is_unsound = counts[SPOILED] > MOST_SPOILED * counts[JUMPS] or stats[..., DIVERGING].mean() > MOST_DIVERGING
             is_poor = is_unsound or efficiency < LEAST_EFFICIENCY or self._is_dearer(stats, efficiency, laplace)
-            self.settled = bool(efficiency > GOOD_EFFICIENCY and not is_poor)
+            self.settled = bool(efficiency > GOOD_EFFICIENCY and tuning.schedule.jumps <= GOOD_JUMPS and not is_poor)
             self.is_cramped = bool(is_poor and len(self.agenda) == 1 and size >= WINDOWS[-1])
         self._share(tuning)
         step = math.exp(np.mean([math.log(chain.controls.step) for chain in self.chains]))

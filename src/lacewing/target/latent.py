@@ -172,18 +172,19 @@ class LatentBlock:
         monomials = self.column_monomials[first], self.column_monomials[second], scales
         return Entries.of(amounts[kept], self._places(high[kept], low[kept]), *(own[kept] for own in monomials))
 
+    @property
+    def _first_slope(self) -> int:
+        return len(self.pattern.rows) + self.constraint_count * (self.pattern.size + 1)
+
     def _places(self, high: Ints, low: Ints) -> Ints:
-        slopes = len(self.pattern.rows) + self.constraint_count * (self.pattern.size + 1)
-        return np.where(high < self.pattern.size, self.pattern.places(high, low), slopes + low)
+        return np.where(high < self.pattern.size, self.pattern.places(high, low), self._first_slope + low)
 
     def _linear(self, rows: Rows, slopes: Floats, owners: Ints | slice) -> Entries:
-        parts, scales = [], self.squares.scales[owners]
-        for scale in np.union1d(0, scales[slopes != 0]):
-            totals = np.where(scales == scale, slopes, 0) @ rows
-            kept = np.flatnonzero((totals != 0) & (self.variables < self.pattern.size))
-            places = self._places(np.full(len(kept), self.pattern.size), self.variables[kept])
-            parts.append(Entries.of(totals[kept], places, self.column_monomials[kept], scale, 0))
-        return Entries.joined(parts)
+        columns, scales, rows = _by_scale(rows[slopes != 0], self.squares.scales[owners][slopes != 0])
+        totals, variables = slopes[slopes != 0] @ rows, self.variables[columns]
+        kept = (totals != 0) & (variables < self.pattern.size)
+        places = self._first_slope + variables[kept]
+        return Entries.of(totals[kept], places, self.column_monomials[columns[kept]], scales[kept], 0)
 
     def _constraints(self, rows: Rows, first: int) -> Entries:
         rows = rows.tocoo()

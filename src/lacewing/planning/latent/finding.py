@@ -13,7 +13,7 @@ from lacewing.common.arrays import Floats, Ints, Mask
 from lacewing.compiler.builder import Module
 from lacewing.compiler.ir import KernelError, Memory
 from lacewing.compiler.jit import Compiled
-from lacewing.compiler.tracing import MULTIPLY, OPAQUE, Trace, Tracer
+from lacewing.compiler.tracing import MULTIPLY, Trace, Tracer
 from lacewing.library import sparse_cholesky
 from lacewing.planning.latent import MOST_HYPER, SMALLEST_ARRAY, NoBlock
 from lacewing.planning.latent.crossing import split_crossed
@@ -22,6 +22,7 @@ from lacewing.planning.latent.steps import HYPER, INNER, LARGE, LINEAR, PRODUCT,
 from lacewing.target.latent import LatentBlock, Monomials, Products, Squares
 
 LEAST_COST, COST_OF_COORDINATE = 40_000, 25  # of the density without its gradient; NUTS takes about a second for it
+LEAST_TALL_COST, MOST_COST_PER_EFFECT = 1e7, 1e4
 COUPLED_SHARE = 0.2
 TOO_EASY = "they are few and hardly tied to each other, so NUTS is quicker"
 MOST_STEPS = 60_000_000
@@ -102,6 +103,9 @@ def find_block(module: Module, source: Memory, is_hyper: Mask, is_large: Mask, a
     is_cheap = arrays is not None and tracer.cost + COST_OF_COORDINATE * tracer.size < LEAST_COST
     if is_cheap and not tracer.may_join_elements:
         raise NoBlock(TOO_EASY)
+    is_tall = tracer.cost > max(LEAST_TALL_COST, MOST_COST_PER_EFFECT * tracer.size) and not tracer.calls_lapack
+    if is_tall and arrays is not None:
+        raise NoBlock("there are so many data for each that NUTS needs few steps")
     point, trace = _first_trace(tracer, is_hyper)
     sources = np.where(is_large, LARGE, 2 << (np.cumsum(~is_large & ~is_hyper) % SOURCE_BITS))
     measure = _Measure(tracer, np.where(is_hyper, HYPER, LINEAR), sources)
@@ -176,7 +180,7 @@ def _first_trace(tracer: Tracer, is_hyper: Mask) -> tuple[Floats, Trace]:
     point, trace = next(((point, trace) for point, trace in traces if trace), (np.zeros(0), None))
     if trace is None:
         raise NoBlock("the density is zero near the origin, or takes too many operations to trace")
-    if not (trace.links[:, 0] == OPAQUE).any():
+    if not tracer.calls_lapack:
         return point, trace
     best = _variety(trace), point, trace
     for shift in SHIFTS:
