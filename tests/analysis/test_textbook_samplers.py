@@ -47,5 +47,7 @@ def test_a_stan_program_takes_them_too(sampler):
     assert_follows(fit["m"], stats.norm(1, 5**-0.5))
     assert_follows(fit["s"], stats.uniform(0.5, 1.5))
     assert_follows(fit["u[2]"] / fit["s"], stats.norm())
-    assert ("rate" in fit.run.acceptance) == (sampler != "gibbs")
+    assert set(fit.run.acceptance) == (
+        {"rate"} if isinstance(sampler, dict) else set() if sampler == "gibbs" else {"m"}
+    )
     assert ("NUTS" in fit.run.plan) == isinstance(sampler, dict)

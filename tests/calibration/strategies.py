@@ -198,7 +198,7 @@ BUGS = {
 STAN = {
     "Stan centring": Case(
         """data { vector[8] y; vector[8] x; } parameters { real m; real<lower=0> s; vector[8] r; }
-        model { m ~ normal(0, 1); s ~ normal(0, 1); r ~ normal(m, s); y ~ normal(r, exp(1.5 * x)); }""",
+        model { m ~ normal(0, 1); s ~ normal(0, 1); r ~ normal(m, s); y ~ logistic(r, exp(1.5 * x)); }""",
         {"y": SEEN, "x": X},
         {"r": "NUTS"},
     ),
@@ -221,11 +221,11 @@ STAN = {
         {"y": np.ones(12)},
         {"z": "summed out"},
     ),
-    "Stan integers by Gibbs": Case(
+    "Stan integers by enumeration": Case(
         """data { real y; } parameters { array[12] int<lower=0, upper=1> z; real<lower=0, upper=1> p; }
         model { p ~ beta(2, 2); z ~ bernoulli(p); y ~ normal(sum(z), 1.5); }""",
         {"y": 1},
-        {"z": "Gibbs"},
+        {"z": "enumeration"},
     ),
     "Stan missing measurements": Case(
         """data { vector[8] y; } parameters { real<lower=-1, upper=1> rho; }

@@ -298,7 +298,7 @@ STRATEGIES = {
     "Gibbs": Strategy(_on_request("gibbs"), "x@ Gibbs"),
     "Metropolis": Strategy(_on_request("metropolis"), "x@ Metropolis"),
     "centring": Strategy(effects, "u@ NUTS .*centred"),
-    "censoring": Strategy(censoring, "x@ simulated censored"),
+    "censoring": Strategy(censoring, "x@ simulated .*censored"),
     "truncation": Strategy(truncation, "x@ NUTS"),
     "observed sum": Strategy(observed_sum, "[xw]@ .* follows from"),
 }

@@ -9,7 +9,8 @@ import lacewing as lw
 
 
 def sample(parameters, density, **options):
-    return lw.fit(f"parameters {{ {parameters} }} model {{ {density} }}", **{"seed": 1} | options)
+    """A bare prior would be simulated, unless NUTS is asked for."""
+    return lw.fit(f"parameters {{ {parameters} }} model {{ {density} }}", **{"seed": 1, "sampler": "nuts"} | options)
 
 
 def gradients_per_effective_draw(fit):
@@ -20,7 +21,7 @@ def test_scales_and_correlations_are_learnt():
     sds = np.logspace(-4, 4, 6)
     covariance = np.outer(sds, sds) * (0.999 + 0.001 * np.eye(6))
     text = "data { matrix[6, 6] S; vector[6] m; } parameters { vector[6] x; } model { x ~ multi_normal(m, S); }"
-    fit = lw.fit(text, {"S": covariance, "m": 3 * sds}, seed=1)
+    fit = lw.fit(text, {"S": covariance, "m": 3 * sds}, seed=1, sampler="nuts")
     assert fit.converged
     assert gradients_per_effective_draw(fit) < 20
     for k in (0, 5):

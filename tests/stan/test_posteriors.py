@@ -13,7 +13,8 @@ from lacewing.languages.stan.signatures.functions import UNSUPPORTED
 MANUAL = (Path(__file__).parents[2] / "docs" / "stan.md").read_text()
 
 
-def test_constrained_types_have_the_right_measure():
+@pytest.mark.parametrize("sampler", ["nuts", "auto"])
+def test_constrained_types_have_the_right_measure(sampler):
     fit = model("""
         parameters {
           simplex[3] p; positive_ordered[2] t; sum_to_zero_vector[4] z; unit_vector[3] u;
@@ -22,7 +23,7 @@ def test_constrained_types_have_the_right_measure():
         model {
           p ~ dirichlet([1, 2, 3]); t ~ exponential(1); z ~ normal(0, 1); R ~ lkj_corr(2); L ~ lkj_corr_cholesky(3);
           S ~ wishart(5, identity_matrix(2)); C ~ wishart_cholesky(4, identity_matrix(2));
-        }""").sample(seed=1)
+        }""").sample(seed=1, sampler=dict.fromkeys("pRLSC", sampler))
     assert fit.converged, "elements that their type fixes are not stuck"
     assert_follows(fit["p[2]"], stats.beta(2, 4))
     assert_follows(fit["t[1]"], stats.expon(scale=0.5))
@@ -86,7 +87,7 @@ def test_mixture_indicators_are_summed_out_one_by_one():
 
 
 def test_a_uniform_prior_bounds_its_parameter():
-    fit = model("parameters { real x; } model { x ~ uniform(1000, 1001); }").sample(seed=1)
+    fit = model("parameters { real x; } model { x ~ uniform(1000, 1001); }").sample(seed=1, sampler="nuts")
     assert_follows(fit["x"], stats.uniform(1000, 1))
 
 
