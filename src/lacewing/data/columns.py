@@ -1,7 +1,6 @@
 """The columns of a table as numbers or text, and the table as a dataset or a data frame."""
 
 import re
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ import numpy as np
 
 from lacewing.common.errors import LacewingError, without_folders
 from lacewing.data.dataset import Collector, Dataset
-from lacewing.data.grid import Column, Grid, find_columns, reach
+from lacewing.data.grid import Column, Grid, find_columns
 from lacewing.data.measures import are_quantities, measure
 from lacewing.data.numerals import EXACT_BELOW, MISSING_MARKS, is_missing, is_numeral, local_number, plain_numbers
 from lacewing.data.text import quoted
@@ -30,11 +29,11 @@ class Table:
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
         self.columns = find_columns(grid)
-        self.plain = {column.position: plain_numbers(column.cells) for column in self.columns}
+        self.plain = {column.position: column.places.numbers() for column in self.columns}
         self.values: dict[str, np.ndarray | _NotNumbers] = {}
-        first_cells: dict[str, list[str]] = {}
+        firsts: dict[str, Column] = {}
         for column in self.columns:
-            if first_cells.setdefault(column.name, column.cells) == column.cells:
+            if (first := firsts.setdefault(column.name, column)) is column or first.cells == column.cells:
                 self.values.setdefault(column.name, self._read(column))
             else:
                 cause = f"two different columns are named {column.name}"
@@ -46,7 +45,7 @@ class Table:
         for notice in self.grid.notices:
             collector.notice(notice)
         for column in self.columns:
-            name, values, length = column.name, self.values[column.name], reach(column.cells)
+            name, values, length = column.name, self.values[column.name], column.reach
             if isinstance(values, _NotNumbers):
                 collector.refuse(name, values.error)
             elif length == 1 and len(values) > 2:
@@ -54,7 +53,7 @@ class Table:
                 collector.notice(f"{name} has a value in its first row only, and is read as a single number.")
             else:
                 collector.add(name, values)
-                collector.refuse_merged_ids(name, column.cells)
+                collector.refuse_merged_ids(name, (cell for own in [column] for cell in own.cells))  # only if read
                 if length < len(values):
                     collector.notice(f"{name} ends after {length} of {len(values)} rows. The rest are read as missing.")
         return collector.dataset
@@ -67,7 +66,7 @@ class Table:
         for column in self.columns:
             values = self.values[column.name]
             if not isinstance(values, _NotNumbers):
-                series[column.name] = _as_series(column.cells, values)
+                series[column.name] = _as_series(column, values)
             elif values.is_text or (used is not None and column.name not in used):
                 series[column.name] = pd.Series([None if cell in _MISSING_TEXT else cell for cell in column.cells])
             else:
@@ -99,7 +98,7 @@ class Table:
             return plain
         if (with_commas := _with_decimal_commas(column)) is not None:
             return with_commas
-        distinct = dict.fromkeys(column.cells)
+        distinct = column.counts
         for cell in distinct:
             if local_number(cell, ".") is None and local_number(cell, ",") is None:
                 return self._word(column, cell)
@@ -151,7 +150,7 @@ class Table:
         return _NotNumbers(self.grid.fault(cause, row, column.position, mend), is_text)
 
 
-def _as_series(cells: list[str], values: np.ndarray) -> Any:
+def _as_series(column: Column, values: np.ndarray) -> Any:
     """Whole numbers keep their digits, as they may be ids: as text where an integer would lose some, as of 007."""
     import pandas as pd
 
@@ -159,6 +158,7 @@ def _as_series(cells: list[str], values: np.ndarray) -> Any:
     is_long = (np.abs(values) >= EXACT_BELOW).any()
     if (values != np.floor(values))[is_known].any():
         return pd.Series(values)
+    cells = column.cells
     is_padded = _PADDED.search("\n".join(["", *cells, ""]))
     if is_long or is_padded:
         digits = [cell if known else None for cell, known in zip(cells, is_known, strict=True)]
@@ -172,21 +172,21 @@ def _as_series(cells: list[str], values: np.ndarray) -> Any:
 def _with_decimal_commas(column: Column) -> np.ndarray | None:
     """The quick way through the usual European column, where an early cell shows that its commas are decimal."""
     early = (cell for cell in column.cells[:100] if "," in cell)
-    if "." in "".join(column.cells) or all(local_number(cell, ".") is not None for cell in early):
+    if all(local_number(cell, ".") is not None for cell in early) or "." in "".join(column.cells):
         return None
     return plain_numbers([cell.replace(",", ".") for cell in column.cells])
 
 
 def _is_text(column: Column) -> bool:
     """Whether words outnumber numbers."""
-    counts = Counter(column.cells)
+    counts = column.counts
     return sum(-count if is_numeral(cell) else count for cell, count in counts.items() if not is_missing(cell)) > 0
 
 
 def _proven_marks(column: Column) -> dict[str, str]:
     """The decimal marks for which the column has a cell that can be read in no other way, with such a cell."""
     proven: dict[str, str] = {}
-    for cell in dict.fromkeys(column.cells):
+    for cell in column.counts:
         if "," in cell or ("." in cell and "." not in proven) or cell.count(".") > 1:
             marks = [mark for mark in ".," if local_number(cell, mark) is not None]
             if len(marks) == 1:

@@ -6,10 +6,12 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from lacewing.common.errors import LacewingError, Location, Source
 from lacewing.data.grid import SAMPLE_ROWS, Grid, find_header, reach
 from lacewing.data.numerals import is_numeral
-from lacewing.data.rows import Rows
+from lacewing.data.rows import SURROGATES, WIDEST_PADDED, Rows, cells_between
 
 _SEPARATORS = "\t;|,"  # in order of preference, as a comma may also be a decimal mark
 _NO_SEPARATOR = "\0"
@@ -23,7 +25,7 @@ def read_delimited(source: Source) -> Grid:
     _blank_leading_comments(lines)
     delimiter = hint[1] if hint else _find_delimiter(lines)
     try:
-        rows = Rows(_reader(lines, delimiter))
+        rows = _split_at_once(lines, delimiter) or Rows.of(_reader(lines, delimiter))
     except csv.Error as error:
         mend = 'Close each quoted cell, and write a quotation mark inside one as "".'
         cause = f"this row cannot be split into cells ({error})"
@@ -49,9 +51,40 @@ def _blank_leading_comments(lines: list[str]) -> None:
 def _reader(lines: list[str], delimiter: str) -> Any:
     if delimiter == " ":
         lines = [line.replace("\t", " ") for line in lines]
-    padding = " " if delimiter == "\t" else " \t"
+    padding = _padding(delimiter)
     ended = (line.strip(padding) + "\n" for line in lines)
     return csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def _padding(delimiter: str) -> str:
+    return " " if delimiter == "\t" else " \t"
+
+
+def _split_at_once(lines: list[str], delimiter: str) -> Rows | None:
+    """What `_reader` gives, by array operations. None unless quotation marks only enclose whole cells on one line."""
+    if delimiter == " " or not delimiter.isascii():
+        return None
+    text = "\n".join([*lines, *[""] * (WIDEST_PADDED + 2)]).encode("utf-8", SURROGATES)
+    codes, separators = np.frombuffer(text, np.uint8)[:-WIDEST_PADDED], [ord(delimiter), ord("\n")]
+    ends, quotes = (
+        np.flatnonzero((codes == separators[0]) | (codes == separators[1])),
+        np.flatnonzero(codes == ord('"')),
+    )
+    beside = np.append(codes[quotes[::2] - 1], codes[quotes[1::2] + 1])  # before the text is its last line's end
+    if len(quotes) % 2 or not np.isin(beside, separators).all():
+        return None
+    if (ends[np.searchsorted(ends, quotes[::2])] < quotes[1::2]).any():
+        ends = ends[np.searchsorted(quotes, ends) % 2 == 0]
+    lasts, cells = np.flatnonzero(codes[ends[:-1]] == ord("\n")), cells_between(text, ends)
+    if len(lasts) < len(lines) or cells.lengths.max() >= csv.field_size_limit():
+        return None
+    is_quoted = codes[cells.starts] == ord('"')
+    cells.starts[is_quoted] += 1
+    cells.lengths[is_quoted] -= 2
+    widths = np.diff(lasts, prepend=-1)
+    starts, lone = lasts + 1 - widths, np.flatnonzero(widths == 1)
+    widths[lone] = [bool(lines[row].strip(_padding(delimiter))) for row in lone.tolist()]
+    return Rows(cells, starts, widths)
 
 
 def _first_line(lines: list[str], delimiter: str, row: int) -> int:

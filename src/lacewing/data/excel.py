@@ -50,7 +50,7 @@ def read_workbook(path: Path) -> Grid:
                         mend = "Open the file in Excel, and save it."
                         raise fault("this formula has no saved result", row, column, mend)
 
-    grid = Grid(str(path), Rows(row[:width] if any(row) else [] for row in rows), fault)
+    grid = Grid(str(path), Rows.of(row[:width] if any(row) else [] for row in rows), fault)
     if len(numeric) > 1:
         grid.notices.append(f"only the sheet {title} was read, and not {', '.join(numeric[1:])}.")
     return grid

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from lacewing.common import limits
 from lacewing.common.arrays import Ints
 from lacewing.common.errors import LacewingError
 from lacewing.data.numerals import MISSING_MARKS, is_missing, is_numeral
-from lacewing.data.rows import Rows
+from lacewing.data.rows import Cells, Rows
 from lacewing.data.text import quoted
 
 SAMPLE_ROWS = 200
@@ -34,9 +35,22 @@ class Grid:
 @dataclass(frozen=True)
 class Column:
     name: str
-    cells: list[str]
+    places: Cells
     position: int
     rows: Ints  # of each cell in the grid
+
+    @cached_property
+    def cells(self) -> list[str]:
+        return self.places.tolist()
+
+    @property
+    def reach(self) -> int:
+        return int(np.flatnonzero(self.places.lengths).max(initial=-1)) + 1
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """Of the distinct cells, in the order of their first rows."""
+        return Counter(self.cells)
 
 
 def reach(row: Sequence[str]) -> int:
@@ -99,10 +113,10 @@ def find_columns(grid: Grid) -> list[Column]:
 
     columns = []
     for position, name in enumerate(names):
-        cells = grid.rows.column(position, body).tolist()
+        cells = grid.rows.column(position, body)
         if name:
             columns.append(Column(name, cells, position, body))
-        elif position and any(cells):  # a first column without a name holds row names
+        elif position and cells.lengths.any():  # a first column without a name holds row names
             grid.notices.append(f"column {position + 1} has no name, and was skipped.")
     return columns
 
@@ -171,7 +185,7 @@ def _verify_observations(grid: Grid, names: list[str], body: Ints) -> None:
     first, last = grid.rows[body[0]], grid.rows[body[-1]]
     if MISSING_MARKS.intersection(first) and all(is_missing(cell) for cell in first):
         raise grid.fault("this row of dashes under the header may be units or a rule", body[0], 0, mend)
-    for index in body[grid.rows.column(reach(names) - 1, body) == names[reach(names) - 1]]:
+    for index in body[grid.rows.column(reach(names) - 1, body).equal(names[reach(names) - 1])]:
         if grid.rows[index] == names:
             raise grid.fault("the header appears again among the rows", index, 0, "Delete the row.")
     if len(body) == 1:

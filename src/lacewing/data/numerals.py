@@ -47,6 +47,20 @@ def plain_numbers(cells: list[str]) -> np.ndarray | None:
         return None
 
 
+def plain_padded_numbers(codes: np.ndarray) -> np.ndarray | None:
+    """As `plain_numbers`, for a row of bytes for each cell, filled out with zeros."""
+    cells = codes.view(f"S{codes.shape[1]}")[:, 0]
+    is_given, values = (cells != b"") & (cells != b"NA"), np.full(len(cells), math.nan)
+    if (cells := cells[is_given]).tobytes().translate(None, _PLAIN_CHARACTERS + b"\0"):
+        return None
+    try:
+        with np.errstate(all="ignore"):
+            values[is_given] = cells.astype(np.float64)
+    except ValueError:
+        return None
+    return values
+
+
 def local_number(text: str, mark: str) -> float | None:
     """A number with this decimal mark and perhaps its thousands grouped, or None."""
     match = _PATTERNS[mark].fullmatch(text)
