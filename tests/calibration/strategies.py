@@ -146,6 +146,26 @@ BUGS = {
         {"y": 1500 * SEEN[:4]},
         {"ill": "moved jointly"},
     ),
+    "summed histories": Case(
+        """phi ~ dbeta(3, 3)  enter ~ dbeta(2, 5)  p ~ dbeta(4, 3)
+        for (i in 1:3) {
+          z[i, 1] ~ dbern(enter)
+          for (t in 2:7) { z[i, t] ~ dbern(phi * z[i, t - 1] + enter * prod(1 - z[i, 1:(t - 1)])) }
+          for (t in 1:7) { y[i, t] ~ dbern(p * z[i, t]) }
+        }""",
+        {"y": np.ones((3, 7))},
+        {"z": "summed out"},
+    ),
+    "block updates": Case(
+        """a ~ dnorm(-1.5, 2)  b ~ dnorm(0.5, 9)  p ~ dbeta(4, 3)
+        for (i in 1:7) {
+          z[i, 1] ~ dbern(0.3)
+          for (t in 2:3) { z[i, t] ~ dbern(ilogit(a + 2 * z[i, t - 1] + b * sum(z[, t - 1]))) }
+          for (t in 1:3) { y[i, t] ~ dbern(p * z[i, t]) }
+        }""",
+        {"y": np.ones((7, 3))},
+        {"z": "block updates"},
+    ),
     "open population": Case(
         """rate ~ dgamma(4, 2)  phi ~ dbeta(3, 3)  gamma ~ dgamma(1, 2)  p ~ dbeta(4, 4)
         for (i in 1:2) {

@@ -180,6 +180,42 @@ def linked_indicators(rng):
     )
 
 
+def open_population(rng):
+    y, arrivals = rng.integers(0, 6, 2).tolist(), number(rng, 0.2, 2)
+    n = np.arange(30)
+
+    def mass(t, totals):
+        """Survivors of a Poisson count are Poisson too, and so are those of the part of it that was not seen."""
+        seen = binom(n, y[0], t[..., None])
+        unseen = poisson(totals[:, None] - n, (2 * t + arrivals)[..., None])
+        return (seen * unseen).sum(axis=-1) * binom(y[1], totals, 0.5)
+
+    return Part(
+        f"n@ ~ dpois(4); s@ ~ dbin($t, n@); r@ ~ dpois({arrivals}); x@ <- s@ + r@\n"
+        "y@[1] ~ dbin(0.5, n@); y@[2] ~ dbin(0.5, x@)",
+        None,
+        {"y@": y},
+        enumerated(mass, range(30)),
+    )
+
+
+def linked_counts(rng):
+    mean, noise = int(rng.choice([1, 6, 40])), number(rng, 0.7, 3)
+    y = round(rng.poisson(mean) + noise * rng.normal(), 1)
+
+    def mass(t, last):
+        others = np.arange(4 * mean + 20)
+        return poisson(last, mean * t) * (poisson(others, 2 * mean * t) @ norm(y, others[:, None] + last, noise))
+
+    return Part(
+        f"for (i in 1:3) {{ x@[i] ~ dpois({mean} * $t) }}\ny@ ~ dnorm(sum(x@), {noise**-2})",
+        Stan("real y@;", "array[3] int<lower=0> x@;", f"x@ ~ poisson({mean} * $t); y@ ~ normal(sum(x@), {noise});"),
+        {"y@": y},
+        enumerated(mass, range(2 * mean + 14)),
+        "x@[3]",
+    )
+
+
 def _on_request(method):
     def part(rng):
         y = number(rng, -1, 3)
@@ -295,6 +331,8 @@ STRATEGIES = {
     "chain of states": Strategy(chain, "z@ summed out"),
     "unbounded count": Strategy(count, "x@ summed out up to"),
     "enumeration": Strategy(linked_indicators, "z@ enumeration"),
+    "open population": Strategy(open_population, "s@ (summed out|moved jointly|slice)"),
+    "linked counts": Strategy(linked_counts, "x@ moved jointly"),
     "Gibbs": Strategy(_on_request("gibbs"), "x@ Gibbs"),
     "Metropolis": Strategy(_on_request("metropolis"), "x@ Metropolis"),
     "centring": Strategy(effects, "u@ NUTS .*centred"),

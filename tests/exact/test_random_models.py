@@ -8,7 +8,7 @@ from exact.suite import RIGHT, WRONG, judge
 
 import lacewing as lw
 
-SEEDS = (18, 35, 55, 91, 135, 149, 152)
+SEEDS = (15, 16, 47, 74, 101, 124, 147, 166)
 
 
 def test_the_plans_cover_every_pair_of_strategies():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lacewing.compiler.algebra import apply, convert
-from lacewing.compiler.intrinsics import equal, is_nan, select
+from lacewing.compiler.intrinsics import equal, is_nan, minimum, select
 from lacewing.compiler.ir import Scalar
 from lacewing.graph.expressions import Function
 from lacewing.library import links, matrices, vectors
@@ -51,6 +51,7 @@ IF_ELSE = Function("ifelse", select, steps_in=slice(0, 1))
 CHOOSE = Function("a computed index", _choose, steps_in=slice(1, None))
 CUT = Function("cut", lambda x: x)  # no evidence passes back through it
 SUM = Function("sum", vectors.total, reduces_by=np.add)
+CAPPED_SUM = Function("sum", lambda total, term, cap: minimum(total + term, cap))
 DOT = Function("inprod", vectors.dot)
 CHOLESKY = Function("cholesky", matrices.cholesky)
 PRODUCT = Function("prod", vectors.product, reduces_by=np.multiply)

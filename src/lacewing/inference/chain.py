@@ -26,7 +26,7 @@ STEP_JITTER = 0.1  # so that no fixed trajectory length resonates with a nearly 
 
 _FLAGGED_OUTCOMES = (DIVERGING, leapfrog.DIVERGED), (HIT_WALL, leapfrog.HIT_WALL), (OVERFLOWED, leapfrog.OVERFLOWED)
 _CONTROLS = np.dtype([
-    ("step", float), ("target_accept", float), ("max_depth", int),
+    ("step", float), ("target_accept", float), ("max_depth", int), ("least_depth", int),
     ("adapted", int),  # draws since the step began to adapt, or -1 where it is fixed
     ("may_split", int),  # not while a chain falls from its start, when every step changes the energy
     ("done", int), ("stop", int),
@@ -101,8 +101,9 @@ def _nuts(
         log_density = leapfrog.measure_force(density, metric, position, force, tree.work)
     if model.dimension:
         step = controls.step * (1.0 + STEP_JITTER * (2.0 * rng.random() - 1.0))
+        depths = controls.least_depth, controls.max_depth
         move = nuts.transition(
-            density, metric, tree, rng, model.dimension, log_density, step, controls.max_depth, controls.may_split > 0
+            density, metric, tree, rng, model.dimension, log_density, step, depths, controls.may_split > 0
         )
         log_density = move.log_density
         if controls.adapted >= 0:

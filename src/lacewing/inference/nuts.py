@@ -87,14 +87,15 @@ def transition(
     dimension: int,
     log_density: float,
     step: float,
-    max_depth: int,
+    depths: tuple[int, int],
     may_split: bool,
 ) -> Trajectory:
     """Move the point in row CANDIDATES of the tree, whose log density is given.
 
-    A split step counts as not accepted, so that the step size adapts to need few of them.
+    `depths` are the least at which a turn ends a tree, and the greatest. A split step counts as not accepted, so
+    that the step size adapts to need few of them.
     """
-    momenta = tree.momenta
+    momenta, (least_depth, max_depth) = tree.momenta, depths
     last_rows = FIRST + (len(momenta) - FIRST) // 3
     sum_rows = last_rows + (len(momenta) - FIRST) // 3
     kinetic = 0.0
@@ -149,7 +150,9 @@ def transition(
                     (left_first, last_rows + level, sum_rows + level) if level else (left_first, left_first, left_first)
                 )
                 joined = sum_rows + completed if level + 1 == completed else SCRATCH + level % 2
-                turned = _merge_turns(momenta, left, (first, row, summed), joined) or turned
+                turned = (
+                    _merge_turns(momenta, left, (first, row, summed), joined) and level + 1 >= least_depth
+                ) or turned
                 first, summed = left_first, joined
             if turned:
                 break
@@ -162,7 +165,7 @@ def transition(
             chosen, log_density, energy = 1 - chosen, candidate_density, candidate_energy
         weight += subtree_weight
         old = (ENDS + 1 - end, ENDS + end, TOTAL + depth % 2)
-        turned = _merge_turns(momenta, old, (FIRST, row, summed), TOTAL + (depth + 1) % 2)
+        turned = _merge_turns(momenta, old, (FIRST, row, summed), TOTAL + (depth + 1) % 2) and depth + 1 >= least_depth
         momenta[ENDS + end] = momenta[row]
         depth += 1
         leaves *= 2

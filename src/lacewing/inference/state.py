@@ -31,7 +31,7 @@ def restore_chain(chain: Chain, state: State) -> None:
         array[...] = saved
     chain.metric = metric
     for name in chain.controls.dtype.names:
-        chain.controls[name] = state["controls"][name]
+        chain.controls[name] = state["controls"].get(name, 0)
     for generator, saved in zip(_generators(chain), state["generators"], strict=True):
         generator.bit_generator.state = saved
 

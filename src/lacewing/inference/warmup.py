@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lacewing.common.arrays import Floats
-from lacewing.inference.chain import LP, STEP, Chain
+from lacewing.inference.chain import DEPTH, LP, STEP, Chain
 from lacewing.inference.metric import LowRank, fit_scales
 from lacewing.inference.modes import centred, log_mass
 from lacewing.inference.nuts import DEEPEST
@@ -29,6 +29,7 @@ MOST_STORED = 20_000_000  # numbers of a window that go into the metric
 LEAST_FOR_THREADS = 1000  # coordinates
 NEGLIGIBLE_LOG_MASS = 10.0
 SLOWER_WITH_UPDATES = 3  # one-at-a-time updates need longer to forget their start
+BEARABLE_SLOWNESS, MOST_DOUBLINGS = 7.0, 2  # the first is in draws for each effective one
 ROUND_SECONDS = 15.0  # a longer window is drawn in parts, so that it can be saved on the way
 
 
@@ -116,7 +117,7 @@ class Warmup:
         else:
             for chain in chains:
                 chain.controls.adapted, chain.controls.max_depth = head_start, min(depth, self.max_depth)
-                chain.controls.may_split = head_start > 0
+                chain.controls.may_split, chain.controls.least_depth = head_start > 0, 0
                 chain.forget_watch()
         certain = sum(window.size for window in self.agenda[1:] if window.kind not in ("climbing", "further"))
         self.pool.progress.begin("warm-up", self.length + size + certain, self.length + done)
@@ -187,13 +188,26 @@ class Warmup:
 
     def step_window(self, size: int) -> None:
         """Settle on one step for all chains, and end the adaptation."""
-        steps = self.draw(size, self.max_depth, head_start=10)[0][:, size // 4 :, STEP]
+        stats, positions = self.draw(size, self.max_depth, head_start=10)
+        steps = stats[:, size // 4 :, STEP]
+        if self.chains[0].target.has_slow_directions and size >= LEAST_WINDOW:
+            for chain in self.chains:
+                chain.controls.least_depth = min(_depth_for_slowest(stats, positions), self.max_depth - 1)
         common = np.exp(np.median(np.log(steps).mean(axis=1))) if steps.size and steps.all() else np.inf
         for chain, own in zip(self.chains, steps, strict=True):
             if np.isfinite(common):
                 # A chain that needs a far smaller step is somewhere else, and would stall on the common one.
                 chain.controls.step = min(common, 2 * np.exp(np.log(own).mean()))
             chain.controls.adapted = -1
+
+
+@np.errstate(all="ignore")
+def _depth_for_slowest(stats: Floats, positions: Floats) -> int:
+    """Trees turn with the many quick coordinates, while a slow one walks at random. A longer one takes it further."""
+    squared_jumps = np.mean(np.diff(positions, axis=1) ** 2, axis=(0, 1))
+    slowness = np.nan_to_num(4 * positions.var(axis=(0, 1)) / squared_jumps, posinf=0.0).max()
+    doublings = np.ceil(np.log2(slowness / BEARABLE_SLOWNESS) / 2)
+    return int(np.median(stats[..., DEPTH]) + min(doublings, MOST_DOUBLINGS)) if doublings > 0 else 0
 
 
 def _adapt_alone(chain: Chain, window: Floats) -> None:

@@ -95,7 +95,7 @@ def is_accepted(rng: Rng, status: Vector, weight: float, adapts: bool) -> bool:
     """Warm-up takes every proposal that is possible, and so follows the stand-in, however poor the start."""
     change = weight - status[WEIGHT]
     if adapts:
-        status[NOISE] += 0.03 * ((min(abs(change), MOST_NOISE) if is_finite(change) else MOST_NOISE) - status[NOISE])
+        status[NOISE] += 0.02 * ((min(abs(change), MOST_NOISE) if is_finite(change) else MOST_NOISE) - status[NOISE])
         return is_finite(weight)
     result = is_finite(change) and change > -rng.standard_exponential()
     status[TRIED] += 1.0

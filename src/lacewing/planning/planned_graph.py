@@ -12,6 +12,7 @@ from lacewing.graph.expressions import Read
 from lacewing.graph.index_guards import Guard
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Definition, RandomVariable, Statement, only
+from lacewing.planning.state_chains import StateChains
 from lacewing.planning.summing.selection import Summed
 from lacewing.planning.summing.tree_sums import TreeSums
 from lacewing.planning.unconstraining import Unconstrained
@@ -21,7 +22,16 @@ if TYPE_CHECKING:
     from lacewing.target.latent import LatentBlock
 
 NUTS, SIMULATED, SUMMED, INTEGRATED = "NUTS", "simulated", "summed out", "integrated out"
-ENUMERATION, SLICE, METROPOLIS, GIBBS, LINKED = STEPS = "enumeration", "slice", "Metropolis", "Gibbs", "moved jointly"
+ENUMERATION, SLICE, METROPOLIS, GIBBS = "enumeration", "slice", "Metropolis", "Gibbs"
+BLOCKS, LINKED = "block updates", "moved jointly"
+STEPS = (
+    ENUMERATION,
+    SLICE,
+    METROPOLIS,
+    GIBBS,
+    BLOCKS,
+    LINKED,
+)  # the methods whose unknowns a chain holds beside its position
 LATENT, HYPERPARAMETER = "latent Gaussian", "hyperparameter"
 COORDINATES = NUTS, LATENT, HYPERPARAMETER  # the methods whose unknowns make up the position
 CONJUGATE = "conjugate to the data that depend on it; then drawn exactly"
@@ -50,6 +60,7 @@ class PlannedGraph:
     widening: int = 1  # scales the limit on unbounded counts
     summed: Summed | None = None
     latent: "LatentBlock | None" = None
+    state_chains: StateChains | None = None
     tree_sums: TreeSums | None = None
     centred: Ints = field(default_factory=lambda: np.zeros(0, int))
     conditioned: Ints = field(default_factory=lambda: np.zeros(0, int))  # rewritten to be given their observations

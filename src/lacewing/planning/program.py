@@ -1,5 +1,6 @@
 """A checked model with its data, in any language: what can be recorded, the plan, and the compiled target."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -22,6 +23,7 @@ from lacewing.planning.joint import BY_GRADIENT, Joint
 from lacewing.planning.planned_graph import COORDINATES, LINKED, STEPS, SUMMED, PlannedGraph
 from lacewing.planning.planner import AS_WRITTEN, STRATEGIES, Strategy
 from lacewing.planning.strategies import latent_gaussian, objective
+from lacewing.planning.strategies.linked_counts import GIVEN_UP
 from lacewing.planning.summing.tree_sums import HAS_FILLED
 from lacewing.target.plan import Plan, Refusal, SamplerChoice
 from lacewing.target.quantities import DEVIANCE, Quantity
@@ -106,15 +108,14 @@ class GraphProgram:
 
             target.outgrown, target.is_at_limit = outgrown, limits.is_at_limit
             target.widened = partial(self.target, recorded, sampler)
-        if (flags := compilation.tree_flags) is not None:
+        if compilation.tree_flags is not None or isinstance(compilation, LinkedCompilation):
             otherwise = target.outgrown
 
-            def filled(workspaces: list[Workspace], positions: Sequence[Floats]) -> Target | None:
-                if any(workspace.arrays[flags][HAS_FILLED] for workspace in workspaces):
-                    return self.target(recorded, sampler, widenings + 1)
-                return otherwise(workspaces, positions)
+            def unfit(workspaces: list[Workspace], positions: Sequence[Floats]) -> Target | None:
+                more = _widenings_for(compilation, workspaces)
+                return self.target(recorded, sampler, widenings + more) if more else otherwise(workspaces, positions)
 
-            target.outgrown, target.widened = filled, partial(self.target, recorded, sampler)
+            target.outgrown, target.widened = unfit, partial(self.target, recorded, sampler)
         return target
 
     def _compilation(self, recorded: list[Quantity], sampler: SamplerChoice, widenings: int) -> Compilation:
@@ -142,6 +143,7 @@ class GraphProgram:
             sites=compilation.sites,
             latent=compilation.planned.latent,
             transitions=compilation.transitions,
+            has_slow_directions=isinstance(compilation, LinkedCompilation),
             extent=starter.extent,
             scatter=starter.scatter,
         )
@@ -173,6 +175,13 @@ class GraphProgram:
             compilation.storage.positions(np.flatnonzero(is_set))
         ]
         return self.graph.explain(values) or explain_point(planned.core, planned.slots, values, is_set)
+
+
+def _widenings_for(compilation: Compilation, workspaces: list[Workspace]) -> int:
+    if isinstance(compilation, LinkedCompilation) and compilation.is_rejected(workspaces):
+        return round(math.log(GIVEN_UP, WIDENING))
+    flags = compilation.tree_flags
+    return int(flags is not None and any(workspace.arrays[flags][HAS_FILLED] for workspace in workspaces))
 
 
 def _refuse_steps(planned: PlannedGraph) -> PlannedGraph:

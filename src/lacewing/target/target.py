@@ -78,6 +78,7 @@ class Target:
     sites: Memory | None = None  # state, with two rows: precision and slope; see `library/centring.py`
     transitions: Sequence[Transition] = ()  # each iteration makes these in order, and then one of NUTS
     metric: Metric | None = None  # what warm-up refits once the chains pool their draws, if not the default
+    has_slow_directions: bool = False  # which a metric misses, so that warm-up may make trees run on past their turns
     stepped: Stepped | None = None
     later: Later | None = None
     latent: "LatentBlock | None" = None  # with one, the chains do without NUTS, and `widened` gives a target for NUTS

@@ -19,7 +19,7 @@ from lacewing.graph.frames import Frame
 from lacewing.graph.statements import Definition, RandomVariable, only
 from lacewing.library import coupling
 from lacewing.library.centring import score_of_effect, standardised_effect
-from lacewing.library.coupling import CELL_ROWS, NOISE, STATUS, STEP, WEIGHT, Coupling
+from lacewing.library.coupling import ACCEPTED, CELL_ROWS, NOISE, STATUS, STEP, TRIED, WEIGHT, Coupling
 from lacewing.library.smooth_counts import SmoothCount, cell_of, count_at
 from lacewing.planning.codegen.compilation import Compilation
 from lacewing.planning.codegen.coordinates import Layout
@@ -31,11 +31,12 @@ from lacewing.planning.summing.evaluation import Evaluation
 from lacewing.target.target import UPDATE, Transition
 
 # Single updates get this share of the time that NUTS takes: the least where proposals do well, and else the most.
-LEAST_SHARE, MOST_SHARE = 0.1, 1.0
-QUIET_NOISE, LOUD_NOISE = 1.2, 3.2
+LEAST_SHARE, MOST_SHARE = 0.1, 1.2
+QUIET_NOISE, LOUD_NOISE = 0.8, 1.8
 COST_OF_LEAPFROGS, COST_OF_BLANKETS = 0.15, 0.12  # against NUTS; the second for each time that a sweep visits all terms
 MOST_ROUNDS_IN_WARMUP = 0.5  # enough to tune them, since warm-up follows the stand-in
 REPAIR_SWEEPS = 3
+LEAST_ACCEPTANCE, FEWEST_TRIED = 0.03, 300
 SELDOM_CALLED = "exact", "effects", "cells", "weigh", "accept", "propose", "refresh", "blanket"
 
 
@@ -79,6 +80,11 @@ class LinkedCompilation(Compilation):
         if keeps_counts:
             position[:] = kept
         return bool(status[WEIGHT] > -inf)
+
+    def is_rejected(self, workspaces: list[Workspace]) -> bool:
+        """Whether so few proposals are accepted that single updates would do better alone."""
+        status = np.sum([workspace.arrays[self.status] for workspace in workspaces], axis=0)
+        return bool(status[TRIED] >= FEWEST_TRIED and status[ACCEPTED] < LEAST_ACCEPTANCE * status[TRIED])
 
     def _recorded_point(self) -> Array:
         return Array(current().pointer(self.kept), (self.layout.dimension,))

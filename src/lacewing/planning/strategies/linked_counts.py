@@ -19,7 +19,8 @@ from lacewing.planning.strategies.summation import MOST_ENUMERATED, step_discret
 from lacewing.planning.summing.selection import choose_summed
 
 FEWEST_VALUES = 5
-MOST_NOISE = 12.0
+MOST_NOISE, NOISE_OF_SMALL_COUNT = 12.0, 0.2
+GIVEN_UP = 3**6  # the widening by which a run says that too few proposals were accepted
 REASON = "too widely linked to sum: NUTS moves a smooth stand-in, and a Metropolis test makes that exact"
 
 _REAL_PARAMETERS = (
@@ -29,7 +30,7 @@ _REAL_PARAMETERS = (
 
 def apply(planned: PlannedGraph) -> PlannedGraph:
     counts = planned.unknowns(lambda draw: planned.is_auto(draw) and _is_count(draw)) & planned.unclaimed
-    if not counts.any():
+    if not counts.any() or planned.widening >= GIVEN_UP:
         return planned
     smooth = counts & ~_needed_whole(planned, planned.core)
     refused = choose_summed(planned.core, planned.slots, counts, planned.widening)[1]
@@ -52,19 +53,21 @@ def _fine_enough(planned: PlannedGraph, groups: Ints, counts: Mask) -> Mask:
     """The counts of as many groups as the stand-in can follow together, or none if those are the fewer.
 
     What it misses goes as the square of the information on each count, to which an observed count y adds about 1 / y.
+    It also misses more of counts that are themselves small, as the observations then are.
     """
     dependencies = planned.dependencies
 
-    def information(statement: Statement) -> Floats:
-        if not (isinstance(statement, Factor) and statement.distribution in smooth_counts.SOFTENED):
-            return np.zeros(statement.count)
-        seen = known_values(statement.value, statement.count, planned.slots)
-        return np.where(seen > 0, 1 / np.maximum(seen, 1), 0.0)
+    def observed(statement: Statement) -> Floats:
+        if isinstance(statement, Factor) and statement.distribution in smooth_counts.SOFTENED:
+            return known_values(statement.value, statement.count, planned.slots)
+        return np.full(statement.count, np.nan)
 
-    own = groups[dependencies.writer[counts]]
-    totals = np.bincount(groups, np.concatenate([information(s) for s in dependencies.statements]))
-    sizes = np.bincount(own, minlength=len(totals))
-    noise = np.where(sizes, totals**2 / np.maximum(sizes, 1), 0.0)
+    own, seen = groups[dependencies.writer[counts]], np.concatenate([observed(s) for s in dependencies.statements])
+    size, owners, seen = groups.max() + 1, groups[seen >= 0], seen[seen >= 0]
+    sizes, observations = np.bincount(own, minlength=size), np.bincount(owners, minlength=size)
+    information = np.bincount(owners, (seen > 0) / np.maximum(seen, 1), size) / np.maximum(sizes, 1)
+    smallness = observations / np.maximum(np.bincount(owners, seen + 1, size), 1)
+    noise = sizes * (information**2 + NOISE_OF_SMALL_COUNT * smallness**2)
     order = np.argsort(noise, kind="stable")
     kept = np.flatnonzero(counts)[np.isin(own, order[np.cumsum(noise[order]) <= MOST_NOISE])]
     return planned.slots.marking(kept) & (2 * len(kept) > len(own))

@@ -5,16 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from lacewing.common.arrays import Mask
-from lacewing.graph.statements import RandomVariable, only
+from lacewing.graph.dependencies import needed_for
+from lacewing.graph.statements import RandomVariable, Statement, only
 from lacewing.graph.supports import fixed_bounds
 from lacewing.planning.planned_graph import (
     ENUMERATION,
     SLICE,
+    STEPS,
     SUMMED,
     Obstacle,
     PlannedGraph,
 )
+from lacewing.planning.strategies.pruning import with_only
 from lacewing.planning.summing.selection import Summed, choose_summed
+from lacewing.target.plan import SamplerChoice
 
 MOST_ENUMERATED = 32
 
@@ -28,6 +32,22 @@ def apply(planned: PlannedGraph) -> PlannedGraph:
     for each in refused:
         planned = step_discrete(planned, planned.slots.marking(each.slots), each.reason, MOST_ENUMERATED)
     return claim_summed(planned, summed)
+
+
+def with_all_summed(planned: PlannedGraph, statements: list[Statement], known: int) -> PlannedGraph:
+    """With other statements for the core, if it cannot be summed as it is but can be so.
+
+    Their unknowns in the slots from `known` on are bound so tightly that one-at-a-time updates could never move them.
+    """
+    slots, discrete = planned.slots, planned.discrete & planned.unclaimed
+    if planned.choice != SamplerChoice() or planned.by(*STEPS).any() or not discrete.any():
+        return planned
+    if not choose_summed(planned.core, slots, discrete, planned.widening)[1]:
+        return planned
+    unknowns = slots.written_by(only(RandomVariable, statements))
+    core, discrete[known:] = needed_for(statements, unknowns), unknowns[known:]
+    summed, refused = choose_summed(core, slots, discrete, planned.widening)
+    return planned if refused else claim_summed(with_only(planned, core, statements), summed)
 
 
 def claim_summed(planned: PlannedGraph, summed: Summed | None) -> PlannedGraph:

@@ -9,45 +9,33 @@ from dataclasses import replace
 import numpy as np
 
 from lacewing.common.arrays import Ints
-from lacewing.compiler.intrinsics import minimum
-from lacewing.graph.dependencies import Dependencies, needed_for
-from lacewing.graph.expressions import Block, Call, Const, Function, Read, is_constant, spread
+from lacewing.graph.dependencies import Dependencies
+from lacewing.graph.expressions import Block, Call, Const, Read, is_constant, spread
 from lacewing.graph.folding import constant_values
-from lacewing.graph.functions import SUM
+from lacewing.graph.functions import CAPPED_SUM, SUBTRACT, SUM
 from lacewing.graph.products import definition_of
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Definition, Factor, RandomVariable, Statement, only
 from lacewing.library.discrete import bernoulli
 from lacewing.library.restriction import any_count, interval
 from lacewing.planning.planned_graph import (
-    STEPS,
     PlannedGraph,
 )
-from lacewing.planning.strategies.pruning import with_only
-from lacewing.planning.strategies.summation import claim_summed
-from lacewing.planning.summing.selection import choose_summed
-from lacewing.target.plan import SamplerChoice
+from lacewing.planning.strategies.summation import with_all_summed
 
 HIGHEST_LIMIT = 4
-
-_SLIP = Function("sum", lambda total, before, term, cap: total - minimum(before + term, cap))
 
 
 def apply(planned: PlannedGraph) -> PlannedGraph:
     """Only where such limits are all that stands in the way of summing."""
     slots, known = planned.slots, planned.slots.count
     factors = [f for f in only(Factor, planned.core) if f.distribution is interval and all(map(is_constant, f.args))]
-    if not factors or planned.choice != SamplerChoice() or planned.by(*STEPS).any():
+    if not factors:
         return planned
     limits = {factor: limit for factor in factors if (limit := _as_limit(factor, planned.dependencies, slots))}
-    discrete = planned.discrete & planned.unclaimed
-    if not (limits and discrete.any() and choose_summed(planned.core, slots, discrete, planned.widening)[1]):
-        return planned
     chains: dict[Statement, list[Statement]] = {f: _chain(f, *limit, slots) for f, limit in limits.items()}
     chained = [part for statement in planned.core for part in chains.get(statement, [statement])]
-    core = needed_for(chained, slots.written_by(only(RandomVariable, chained)))
-    summed, refused = choose_summed(core, slots, np.append(discrete, ~slots.known[known:]), planned.widening)
-    return planned if refused else claim_summed(with_only(planned, core, chained), summed)
+    return with_all_summed(planned, chained, known) if limits else planned
 
 
 def _is_indicator(statement: Statement) -> bool:
@@ -76,7 +64,7 @@ def _chain(factor: Factor, terms: Read, sizes: Ints, cap: Const, slots: Slots) -
     (owners, places), count = spread(sizes), len(terms.slots)
     totals, zero = slots.allocate(count), slots.allocate(1)
     slots.set(zero, 0.0)
-    slip = Call(_SLIP, (Read(totals), Read(np.where(places > 0, totals - 1, zero)), terms, cap))
+    slip = Call(SUBTRACT, (Read(totals), Call(CAPPED_SUM, (Read(np.where(places > 0, totals - 1, zero)), terms, cap))))
     return [
         RandomVariable(count=count, location=factor.location, target=Read(totals), distribution=any_count, args=(cap,)),
         replace(factor.take(owners), value=slip, args=(Const(-0.5), Const(0.5))),

@@ -61,6 +61,13 @@ def _sums(keys: Ints, edges: Ints) -> Ints:
     return np.diff(np.append(np.uint64(0), np.cumsum(keys, dtype=np.uint64))[edges])
 
 
+def entry_keys(constants: Floats, matrix: scipy.sparse.csr_array) -> Ints:
+    """Equal for entries that are the same."""
+    terms = mix(mix(matrix.indices) ^ matrix.data.view(np.uint64))
+    rounded = np.where(np.abs(constants) < 1e15, constants.clip(-1e15, 1e15).round(11), constants)  # no overflow
+    return _sums(terms, matrix.indptr) + mix((rounded + 0.0).view(np.uint64))
+
+
 class _Elimination:
     def __init__(self, summed: Summed, weights: LogWeights) -> None:
         self.domains, self.tables = summed.domains, Tables(summed.scopes, summed.domains)
@@ -97,11 +104,8 @@ class _Elimination:
         edges, owners = _edges(arities), spread(arities)[0]
         shifts = np.where(arities > 0, np.append(constants, 0.0)[edges[:-1]], -np.inf)
         constants = constants - shifts[owners]
-        terms = mix(mix(matrix.indices) ^ matrix.data.view(np.uint64))
-        rounded = np.where(np.abs(constants) < 1e15, constants.clip(-1e15, 1e15).round(11), constants)  # no overflow
-        entry_keys = _sums(terms, matrix.indptr) + mix((rounded + 0.0).view(np.uint64))
         several = np.flatnonzero(arities > 1)
-        keys = _sums(mix(entry_keys + mix(spread(arities)[1])), edges)[several]
+        keys = _sums(mix(entry_keys(constants, matrix) + mix(spread(arities)[1])), edges)[several]
         recent = self.keys if len(self.keys) <= MOST_REMEMBERED else self.keys[:0]
         first, numbers = distinct_rows(np.append(recent, keys))
         first, numbers = first[len(recent) :] - len(recent), numbers[len(recent) :] + len(self.keys) - len(recent)

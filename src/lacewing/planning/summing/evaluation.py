@@ -25,7 +25,7 @@ class _Rows(NamedTuple):
 
 
 @kernel(checked=False)
-def _row_sum(rows: _Rows, row: int, start: float, values: Vector) -> float:
+def row_sum(rows: _Rows, row: int, start: float, values: Vector) -> float:
     total = start
     for k in range(rows.edges[row], rows.edges[row + 1]):
         total = total + rows.weights[k] * values[rows.columns[k]]
@@ -41,7 +41,7 @@ def _forward(
         for node in range(stages[stage], stages[stage + 1]):
             top = -1e300
             for entry in range(nodes[node], nodes[node + 1]):
-                shares[entry] = _row_sum(rows, entry, constants[entry], values)
+                shares[entry] = row_sum(rows, entry, constants[entry], values)
                 top = max(top, shares[entry])
             for entry in range(nodes[node], nodes[node + 1]):
                 shares[entry] = shares[entry] - top
@@ -62,7 +62,7 @@ def _backward(nodes: Vector, seeds: Vector, uses: _Rows, shares: Vector, totals:
     """An entry's flow is the number of times that it is expected to be taken."""
     first = len(seeds) - len(totals)
     for node in range(len(totals) - 1, -1, -1):
-        flow = _row_sum(uses, first + node, seeds[first + node], flows)
+        flow = row_sum(uses, first + node, seeds[first + node], flows)
         scale = flow / totals[node] if flow > 0 else 0.0
         for entry in range(nodes[node], nodes[node + 1]):
             flows[entry] = scale * shares[entry]
@@ -86,7 +86,7 @@ def _draw(rng: Rng, given: Any, nodes: Vector, shares: Vector, totals: Vector, s
         states[given.order[place]] = given.choices[given.first_choices[cell] + chosen]
 
 
-def _rows(matrix: Any) -> _Rows:
+def constant_rows(matrix: Any) -> _Rows:
     return _Rows(*(Array.constant(part) for part in (matrix.indptr, matrix.indices, matrix.data)))
 
 
@@ -113,8 +113,8 @@ class Evaluation:
             values.write([cursor.row], select(leaf > -inf, leaf, -inf))
         if self._sizes[1]:
             stages, constants = Array.constant(circuit.stage_edges), Array.constant(circuit.constants)
-            _forward(stages, nodes, constants, _rows(circuit.matrix), values, shares, totals)
-            uses = _rows(circuit.matrix.T.tocsr())
+            _forward(stages, nodes, constants, constant_rows(circuit.matrix), values, shares, totals)
+            uses = constant_rows(circuit.matrix.T.tocsr())
             _backward(nodes, seeds, uses, shares, totals, flows)
         roots = np.flatnonzero(circuit.total_weights)
         add_to_target(Array.constant(np.array([circuit.total_constant])).element([0]))
@@ -122,7 +122,7 @@ class Evaluation:
             add_to_target(seeds.element([cursor.pick(roots)]) * values.element([cursor.pick(roots)]))
         with each_row(len(leaves)) as cursor:
             seed = seeds.element([cursor.row])
-            slope = _row_sum(uses, cursor.row, seed, flows) if self._sizes[1] else seed
+            slope = row_sum(uses, cursor.row, seed, flows) if self._sizes[1] else seed
             if len(leaves):
                 add_to_target(with_partials(0.0, (frame.load(leaves, cursor), slope)))
 

@@ -34,13 +34,15 @@ from lacewing.library.tuning import (
     tuned_slice,
 )
 from lacewing.planning.codegen.stepping.blankets import Blankets
+from lacewing.planning.codegen.stepping.blocks import emit_blocks
 from lacewing.planning.codegen.stepping.joint import JointMoves
-from lacewing.planning.planned_graph import ENUMERATION, GIBBS, LINKED, METROPOLIS, SLICE, STEPS, PlannedGraph
+from lacewing.planning.planned_graph import BLOCKS, ENUMERATION, GIBBS, LINKED, METROPOLIS, SLICE, STEPS, PlannedGraph
 
 PENALTY = 1e10
 MOST_VALUES_TO_LEAD = 32
 PROBED_SHARE = 0.05  # of the updates, in which a value with no density is tested for overflow
 NEGLIGIBLE_FALL = 3.0
+SWAPS_BESIDE_BLOCKS = 0.03  # of the updates, since swaps cost many times what blocks do
 
 _MOVES: dict[str, Callable[..., Any]] = {
     ENUMERATION: lambda rng, density, x, support, *_: moves.enumerate_values(rng, density, x, support),
@@ -58,7 +60,7 @@ class Sweeps:
     """
 
     def __init__(self, planned: PlannedGraph, storage: Storage) -> None:
-        self.storage, slots = storage, planned.slots
+        self.storage, self.state_chains, slots = storage, planned.state_chains, planned.slots
         groups = {method: planned.draws(method) for method in STEPS}
         draws = [draw for group in groups.values() for draw in group]
         edges = np.cumsum([0, *(sum(draw.count for draw in group) for group in groups.values())]).tolist()
@@ -131,10 +133,14 @@ class Sweeps:
     def emit_update(self, adapts: Scalar) -> None:
         """Linked counts need single updates less often than the rest, so those and the swaps are kept apart."""
         for method, among in self.ranges.items():
-            if among and method != LINKED:
+            if among and method not in (BLOCKS, LINKED):
                 self._emit_method(method, adapts)
         if not self.ranges[LINKED]:
-            self.joint.emit(self._as_unknowns())
+            with when(RandomSource().random() < SWAPS_BESIDE_BLOCKS if self.state_chains else True):
+                self.joint.emit(self._as_unknowns())
+        if chains := self.state_chains:  # last, since it leaves the definitions behind
+            numbers = np.argsort(self.stepped)[np.searchsorted(np.sort(self.stepped), chains.slots)]
+            emit_blocks(chains, self.storage, numbers, self.note_freedom)
 
     def emit_linked(self, adapts: Scalar) -> None:
         self._emit_method(LINKED, adapts)
