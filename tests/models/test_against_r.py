@@ -87,6 +87,20 @@ def gaps(case):
         )
 
 
+def test_cox_keeps_a_strong_effect_and_allows_for_ties():
+    """The figures are coxph's estimate and its error, by Efron's method. Breslow's gives 0.714 for the ties."""
+    rng, found = np.random.default_rng(2), []
+    for rows, shape, effect, is_tied in [(2000, 0.3, 1.5, 0), (2000, 6, 2, 0), (60, 2, 1.5, 0), (1000, 1.5, 0.8, 1)]:
+        x = rng.normal(size=rows)
+        lifetime = (rng.exponential(size=rows) * np.exp(-effect * x)) ** (1 / shape)
+        time = np.minimum(lifetime, np.quantile(lifetime, 0.95) * rng.uniform(0.3, 1.5, rows))
+        table = {"x": x, "time": np.ceil(4 * time) if is_tied else time, "died": time == lifetime}
+        fit = models.survival("Surv(time, died) ~ x", table, family="cox").sample(seed=1, cores=1, chains=1, draws=400)
+        found.append(fit["beta"].values.mean())
+    errors = (np.array(found) - [1.494, 1.959, 1.708, 0.845]) / [0.036, 0.046, 0.23, 0.042]
+    assert np.abs(errors).max() < 0.4, errors
+
+
 @pytest.mark.parametrize("case", IN_R.case.unique())
 def test_estimates_agree(case):
     for part, errors, ratios in gaps(case):

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lacewing.common.arrays import Floats, Ints
+from lacewing.common.arrays import Floats, Ints, Mask
 from lacewing.models.coefficients import BREADTH
 from lacewing.models.hazards import interval_of
 from lacewing.models.lifetimes import Lifetimes
@@ -60,19 +60,22 @@ def leave_out(data: dict[str, Floats], rows: Ints) -> None:
 def write_baseline(script: Script, lifetimes: Lifetimes, offset: Floats | None) -> tuple[Floats, str, str]:
     """Gives the edges of the intervals, and BUGS for the log baseline hazard of row i and for its integral.
 
-    The intervals share the events equally, and grow in number with them, so that the coefficients tend to Cox's.
+    The intervals grow in number with the events, so that the coefficients tend to Cox's. Those at either end hold half
+    as many as others, since the hazard and the rows at risk change most there.
     """
     known, events = ~lifetimes.is_unknown, lifetimes.lower[lifetimes.is_seen]
     first, last = lifetimes.entry[known].min(), lifetimes.lower.max()
     count = min(MOST_INTERVALS, int(np.ceil(np.sqrt(2 * len(events)))))
-    inner = np.quantile(events, np.arange(1, count) / count, method="inverted_cdf")
+    even = np.arange(1, count) / count
+    inner = np.quantile(events, (even + np.sin(np.pi / 2 * even) ** 2) / 2, method="inverted_cdf")
     edges = np.unique([first, *inner[inner < events.max()], last])
     start, stop = np.where(known, lifetimes.entry, first), np.maximum(lifetimes.lower, first)
 
     exposure = np.ones(len(stop)) if offset is None else np.exp(offset)
     at_risk = np.diff([exposure @ (np.minimum(stop, edge) - np.minimum(start, edge)) for edge in edges])
     crude = np.log(np.bincount(interval_of(edges, events), minlength=len(at_risk)) / at_risk)
-    default = normal(crude.mean(), BREADTH * max(1.0, crude.std()))
+    # Very wide, since the pulls of so many priors add up, and would weaken a strong effect.
+    default = normal(crude.mean(), 4 * BREADTH * max(1.0, crude.std()))
     script.give("width", np.diff(edges), "of the intervals in which the baseline hazard is constant")
     script.give("K", len(at_risk))
     script.write(
@@ -87,11 +90,22 @@ def write_baseline(script: Script, lifetimes: Lifetimes, offset: Floats | None) 
     )
     script.record("log.hazard", [f"{low:.6g}-{high:.6g}" for low, high in pairwise(edges)])
 
-    def integral(name: str, times: Floats) -> str:
+    def integral(name: str, times: Floats, earlier: Floats | float = 0.0) -> str:
         k = interval_of(edges, times)
         script.give(f"{name}.k", k + 1, f"the interval in which a row's time at risk {name}s")
-        script.give(f"{name}.in", times - edges[k], "how far into it")
+        script.give(f"{name}.in", times - earlier - edges[k], "how far into it")
         return f"before[{name}.k[i]] + hazard[{name}.k[i]] * {name}.in[i]"
 
-    total = integral("end", stop)
+    total = integral("end", stop, _for_ties(start, stop, lifetimes.is_seen))
     return edges, "log.hazard[end.k[i]]", f"{total} - ({integral('start', start)})" if (start > first).any() else total
+
+
+def _for_ties(start: Floats, stop: Floats, is_event: Mask) -> Floats:
+    """How much earlier each row's time at risk ends.
+
+    As in Efron's method, events that are tied came one by one since the last time that was recorded.
+    """
+    times = np.unique([start, stop])
+    positions = np.searchsorted(times, stop)
+    tied = np.maximum(np.bincount(positions, is_event)[positions], 1)
+    return is_event * np.diff(times, prepend=times[0])[positions] * (tied - 1) / (2 * tied)
