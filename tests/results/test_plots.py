@@ -2,10 +2,12 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from arviz_stats.base import array_stats
 from matplotlib import pyplot
 from results.synthetic import draws_of, fit_of, normal
 
 from lacewing.common.errors import LacewingError
+from lacewing.results import curves
 
 SIZE = {"chains": 2, "length": 200}
 TIME = np.array([3.0, 1, 2, 5, 4])
@@ -118,3 +120,10 @@ def test_report_is_ordered_self_contained_and_inert(tmp_path):
     assert not pyplot.get_fignums()
     with pytest.raises(LacewingError, match="already exists"):
         fit.report(tmp_path / "report.html")
+
+
+def test_densities_and_autocorrelations_are_arviz_s():
+    values = np.convolve(np.random.default_rng(1).gamma(2, size=1000), [1, 0.7, 0.3])
+    grid, heights, _ = array_stats.kde(values, bw="scott")
+    np.testing.assert_allclose(curves.density(values), [grid, heights], atol=0.01 * heights.max())
+    np.testing.assert_allclose(curves.autocorrelations(values, 50), array_stats.autocorr(values)[:51], atol=1e-12)

@@ -143,7 +143,7 @@ def _listings(fit: Results) -> list[Listing]:
 
 
 def _pictures(fit: Results, with_forests: bool) -> list[Picture]:
-    from lacewing.results.arrays import is_whole
+    from lacewing.results.layout import is_whole
     from lacewing.results.plots import PAIRS, PANELS, Plots
 
     if not fit.draws.values.size:
@@ -178,6 +178,10 @@ def _pictures(fit: Results, with_forests: bool) -> list[Picture]:
 
 def _picture(title: str, caption: str, figure: "Figure") -> Picture:
     buffer = BytesIO()
+    figure.set_dpi(DOTS_PER_INCH)
+    if engine := figure.get_layout_engine():  # left to savefig, the layout would cost a second drawing
+        engine.execute(figure)
+        figure.set_layout_engine(None)
     figure.savefig(buffer, format="png", dpi=DOTS_PER_INCH)
     width = round(figure.get_figwidth() * CSS_PIXELS_PER_INCH)
     return Picture(title, caption, b64encode(buffer.getvalue()).decode(), width)

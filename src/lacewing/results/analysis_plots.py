@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from lacewing.common.arrays import Floats
-from lacewing.results.arrays import is_whole
+from lacewing.results.layout import is_whole
 from lacewing.results.panels import ALARM, GUIDE, MAIN, MOST_BARS, literal
 from lacewing.results.plots import pyplot_figure
 

@@ -10,11 +10,9 @@ from numpy.typing import NDArray
 
 from lacewing.inference.convergence import divergent
 from lacewing.inference.draws import Draws
-from lacewing.results.layout import SAMPLE_DIMS, Grid, tree_names
+from lacewing.results.layout import SAMPLE_DIMS, Grid, is_whole, tree_names
 from lacewing.results.record import Levels, RunRecord
 from lacewing.results.table import Pick, Positions, Table
-
-LARGEST_WHOLE = 2.0**53
 
 
 def to_array(table: Table, pick: Pick, name: str | None = None) -> xr.DataArray:
@@ -56,10 +54,6 @@ def to_dataset(arrays: Mapping[str, NDArray[np.float64]], chains: int, levels: L
         coords |= _data_array(stored, values[0, 0], named if fits else None).indexes
         result[stored] = xr.DataArray(values, coords, list(coords))
     return xr.Dataset(result)
-
-
-def is_whole(values: NDArray[np.float64]) -> bool:
-    return bool(np.all((np.abs(values) < LARGEST_WHOLE) & (values == np.round(values))))
 
 
 def to_tree(table: Table, run: RunRecord, with_draws: bool = True) -> xr.DataTree:

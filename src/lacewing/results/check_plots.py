@@ -12,8 +12,8 @@ from scipy.special import ndtri
 
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
-from lacewing.results.arrays import is_whole
 from lacewing.results.display import counted
+from lacewing.results.layout import is_whole
 from lacewing.results.panels import GUIDE, MAIN, literal, mark_levels
 from lacewing.results.plots import SKEWED, pyplot_figure
 from lacewing.results.replications import Axis, Replications

@@ -10,8 +10,8 @@ import pandas as pd
 
 from lacewing.inference.convergence import flags
 from lacewing.results import stan_csv
-from lacewing.results.arrays import is_whole
 from lacewing.results.files import atomically, verify_destination
+from lacewing.results.layout import is_whole
 from lacewing.results.record import RunRecord
 from lacewing.results.table import Table, indices
 

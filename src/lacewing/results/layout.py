@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from math import prod
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lacewing.results.table import Positions, indices
 from lacewing.target.quantities import Quantity
 
 SAMPLE_DIMS = ("chain", "draw")
 MOST_GAPS = 10_000  # an array with more, and mostly gaps, is laid out as a list of its elements
+LARGEST_WHOLE = 2.0**53
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Grid:
             return cls(None, (count,), np.arange(count))
         cells = np.ravel_multi_index([at for _, at in found], shape) if shape and count else np.arange(count)
         return cls([axis for axis, _ in found], shape, np.asarray(cells))
+
+
+def is_whole(values: NDArray[np.float64]) -> bool:
+    return bool(np.all((np.abs(values) < LARGEST_WHOLE) & (values == np.round(values))))
 
 
 def tree_names(names: Iterable[str]) -> dict[str, str]:

@@ -1,17 +1,16 @@
-"""Single panels, drawn on Matplotlib axes from ArviZ's estimates. A series has shape (chain, draw)."""
+"""Single panels, drawn on Matplotlib axes. A series has shape (chain, draw)."""
 
 from math import ceil
 from typing import Any
 
 import numpy as np
-from arviz_stats.base import array_stats
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from lacewing.common.arrays import Floats
-from lacewing.results.arrays import is_whole
+from lacewing.results.curves import autocorrelations, density
+from lacewing.results.layout import is_whole
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Red is kept for divergences.
 CHAIN_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#8c6d31", "#777777", "#000000")
@@ -81,10 +80,7 @@ def distribution(axes: Axes, series: Floats) -> None:
         for chain, values in enumerate(series):
             values = values[~np.isnan(values)]
             if len(values) > 3 and np.ptp(values) > 1e-12 * np.abs(values).max():
-                low, width = values.min(), np.ptp(values)
-                with np.errstate(all="ignore"):
-                    grid, density, _ = array_stats.kde((values - low) / width, bw="scott")
-                axes.plot(low + width * grid, density / width, color=chain_colour(chain), linewidth=1.2)
+                axes.plot(*density(values), color=chain_colour(chain), linewidth=1.2)
             elif len(values):
                 axes.axvline(values[0], color=chain_colour(chain))
         axes.set_ylim(bottom=0)
@@ -113,7 +109,7 @@ def rank(axes: Axes, series: Floats) -> None:
     # Ties are broken at random, as otherwise a discrete quantity never looks flat.
     shuffled = np.random.default_rng(0).permutation(series.size)
     ranks = np.empty(series.size)
-    ranks[shuffled] = rankdata(series.ravel()[shuffled], method="ordinal")
+    ranks[shuffled[np.argsort(series.ravel()[shuffled], kind="stable")]] = np.arange(1, series.size + 1)
     edges = np.linspace(0.5, series.size + 0.5, RANK_BINS + 1)
     counts = np.array([np.histogram(row, edges)[0] for row in ranks.reshape(series.shape)])
     unit = 0.9 / counts.max()
@@ -129,7 +125,7 @@ def autocorrelation(axes: Axes, series: Floats, lags: int) -> None:
         return
     for chain, values in enumerate(series):
         if np.ptp(values) > 0:
-            axes.plot(array_stats.autocorr(values)[: lags + 1], color=chain_colour(chain), linewidth=1.2)
+            axes.plot(autocorrelations(values, lags), color=chain_colour(chain), linewidth=1.2)
     chance = 1.96 / np.sqrt(series.shape[1])
     axes.axhspan(-chance, chance, color=GUIDE, alpha=0.15, linewidth=0)
     axes.set(xlabel="lag", ylim=(min(-0.2, axes.get_ylim()[0]), 1.05))

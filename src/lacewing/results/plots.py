@@ -23,7 +23,7 @@ from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError, suggestion
 from lacewing.inference.convergence import divergent, flags
 from lacewing.results import panels
-from lacewing.results.arrays import is_whole
+from lacewing.results.layout import is_whole
 from lacewing.results.panels import MAIN, literal, plottable
 from lacewing.results.results import Names, Results
 from lacewing.results.summary import interval_names, summarise

@@ -6,7 +6,7 @@ import pandas as pd
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.inference.mixing import FEWEST_DRAWS, effective_size, split
-from lacewing.results.arrays import is_whole
+from lacewing.results.layout import is_whole
 from lacewing.results.table import Table
 
 MOST_CELLS = 10_000_000
