@@ -6,7 +6,6 @@ import re
 
 import pytest
 from pages import ROOT
-from typer.main import get_command
 
 import lacewing as lw
 from lacewing import data
@@ -72,7 +71,7 @@ def test_options_of_a_run():
     assert not missing([f"`{field.name}`" for field in dataclasses.fields(Settings)], "Options of a run")
 
 
-@pytest.mark.parametrize(("name", "command"), get_command(app).commands.items())
+@pytest.mark.parametrize(("name", "command"), app.commands.items())
 def test_commands(name, command):
     (row,) = re.findall(rf"`lacewing {name}\b.*", SECTIONS["Command line"])
     options = {option for parameter in command.params for option in parameter.opts if option.startswith("--")}

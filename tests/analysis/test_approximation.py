@@ -2,8 +2,8 @@ import json
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from scipy import optimize, stats
-from typer.testing import CliRunner
 
 import lacewing as lw
 from lacewing.analysis.approximation.climbing import LogDensity, Rules, Status, newton, quasi_newton

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from analysis.cases import BINOMIAL, EXAMPLES, FEW_SEEDS, binomial, plants
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from lacewing.cli import app
 

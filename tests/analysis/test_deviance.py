@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 from analysis.cases import pooled
+from click.testing import CliRunner
 from scipy import stats
-from typer.testing import CliRunner
 
 import lacewing as lw
 from lacewing.cli import app

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from lacewing.cli import app
 from lacewing.cli.commands import NOT_CONVERGED

@@ -1,7 +1,7 @@
 """A fault names its line and its element."""
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import lacewing as lw
 from lacewing.cli import app

@@ -153,3 +153,12 @@ def test_those_who_ask_at_once_make_it_once(folder):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(ask, range(4))) == [b"made"] * 4
     assert (len(made), len(list(folder.iterdir()))) == (1, 1)
+
+
+def test_the_command_fits_a_textbook_model_without_the_slow_imports(tmp_path):
+    (tmp_path / "m.bug").write_text("model { for (i in 1:3) { y[i] ~ dpois(m) }; m ~ dgamma(0.001, 0.001) }")
+    (tmp_path / "y.csv").write_text("y\n9\n14\n11\n")
+    command = [sys.executable, "-X", "importtime", "-m", "lacewing", "fit", "m.bug", "--data", "y.csv", "--seed", "1"]
+    lines = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr.splitlines()
+    imported = {line.split()[-1] for line in lines}
+    assert "numpy" in imported and not {"scipy.special", "scipy.sparse", "scipy.linalg", "pandas", "xarray"} & imported

@@ -10,9 +10,9 @@ import numpy as np
 import psutil
 import pytest
 from calibration.ready_made import READY_MADE
+from click.testing import CliRunner
 from distributed import Client, LocalCluster
 from long_runs.runs import MEAN, assert_same, breaking, sample, unbroken
-from typer.testing import CliRunner
 
 import lacewing as lw
 from lacewing.api.executors import chains

@@ -9,9 +9,9 @@ import sys
 import time
 
 import pytest
+from click.testing import CliRunner
 from long_runs.runs import assert_same
 from pages import ROOT
-from typer.testing import CliRunner
 
 import lacewing as lw
 from lacewing.cli import app

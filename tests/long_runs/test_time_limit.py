@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from long_runs.runs import MEAN, assert_same, breaking, model_of, sample, unbroken
-from typer.testing import CliRunner
 
 import lacewing as lw
 from lacewing.api import sampling

@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 from models.simulated import COAL, grouped
-from typer.testing import CliRunner
 
 import lacewing as lw
 from lacewing.cli import app

@@ -8,7 +8,7 @@ from typing import Any
 
 
 def __getattr__(name: str) -> Any:
-    """`app` is made on first use, since the stand-in for CmdStan has no need of Typer."""
+    """`app` is made on first use, since the stand-in for CmdStan has no need of Click."""
     if name != "app":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from lacewing.cli.commands import app

@@ -5,8 +5,10 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+import click
+from click.exceptions import Exit
 
+from lacewing.cli.declaring import Argument, Option
 from lacewing.cli.reporting import NOT_CONVERGED, tell
 
 if TYPE_CHECKING:
@@ -14,24 +16,24 @@ if TYPE_CHECKING:
 
     from lacewing.api.model import Fit
 
-FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A fit saved with --output.")]
-Categories = Annotated[bool, typer.Option("--categories", help="The probability of each ordered category.")]
-Times = Annotated[list[float] | None, typer.Option(help="The probability of outliving this time. Repeat for more.")]
-Level = Annotated[float, typer.Option(help="The probability of the intervals.")]
-Output = Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save the table too.")]
-Force = Annotated[bool, typer.Option("--force", help="Replace the output file if it exists.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON.")]
+FitFile = Annotated[Path, Argument(metavar="FIT", help="A fit saved with --output.")]
+Categories = Annotated[bool, Option("--categories", help="The probability of each ordered category.")]
+Times = Annotated[list[float] | None, Option(help="The probability of outliving this time. Repeat for more.")]
+Level = Annotated[float, Option(help="The probability of the intervals.")]
+Output = Annotated[Path | None, Option(metavar="FILE.csv", help="Save the table too.")]
+Force = Annotated[bool, Option("--force", help="Replace the output file if it exists.")]
+AsJson = Annotated[bool, Option("--json", help="Print strict JSON.")]
 
 
 def predict(
     saved: FitFile,
-    data: Annotated[Path | None, typer.Option(metavar="FILE", help="New rows or data. Default: those fitted.")] = None,
-    expected: Annotated[bool, typer.Option("--expected", help="The mean response, and not new values.")] = False,
+    data: Annotated[Path | None, Option(metavar="FILE", help="New rows or data. Default: those fitted.")] = None,
+    expected: Annotated[bool, Option("--expected", help="The mean response, and not new values.")] = False,
     categories: Categories = False,
     time: Times = None,
-    names: Annotated[str | None, typer.Option(metavar="A,B", help="What to predict. Default: the outcomes.")] = None,
-    redraw: Annotated[str | None, typer.Option(metavar="A,B", help="Effects to draw afresh.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="Default: that of the fit.")] = None,
+    names: Annotated[str | None, Option(metavar="A,B", help="What to predict. Default: the outcomes.")] = None,
+    redraw: Annotated[str | None, Option(metavar="A,B", help="Effects to draw afresh.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="Default: that of the fit.")] = None,
     level: Level = 0.95,
     output: Output = None,
     force: Force = False,
@@ -45,7 +47,7 @@ def predict(
     fit = load(saved)
     if expected or categories or time:
         if names or redraw:
-            raise typer.BadParameter("--names and --redraw are for new values, not for means or probabilities")
+            raise click.BadParameter("--names and --redraw are for new values, not for means or probabilities")
         arrays = {"expected": fit.expected(data, categories=categories, time=time or None)}
     else:
         arrays = {str(name): draws for name, draws in fit.predict(data, names=names, redraw=redraw, seed=seed).items()}
@@ -70,13 +72,13 @@ def _by_element(name: str, draws: Any, level: float) -> "pd.DataFrame":
 
 def effects(
     saved: FitFile,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A column of the fitted table.")],
-    by: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Average within its groups.")] = None,
+    name: Annotated[str, Argument(metavar="NAME", help="A column of the fitted table.")],
+    by: Annotated[list[str] | None, Option(metavar="COLUMN", help="Average within its groups.")] = None,
     at: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN=A,B|FILE", help="Fix a column, and repeat for more; or a table to average over."),
+        Option(metavar="COLUMN=A,B|FILE", help="Fix a column, and repeat for more; or a table to average over."),
     ] = None,
-    between: Annotated[str | None, typer.Option(metavar="A,B", help="Compare these two values.")] = None,
+    between: Annotated[str | None, Option(metavar="A,B", help="Compare these two values.")] = None,
     categories: Categories = False,
     time: Times = None,
     level: Level = 0.95,
@@ -90,7 +92,7 @@ def effects(
     table = Path(at[0]) if at and len(at) == 1 and ("=" not in at[0] or Path(at[0]).is_file()) else None
     settings = [option.partition("=") for option in at or () if table is None]
     if not all(sign for _, sign, _ in settings):
-        raise typer.BadParameter("give COLUMN=A,B for each column, or one file", param_hint="--at")
+        raise click.BadParameter("give COLUMN=A,B for each column, or one file", param_hint="--at")
     fit, fixed = load(saved), {column.strip(): _values(values) for column, _, values in settings}
     found = fit.effects(
         name, ",".join(by) if by else None, table or fixed, between=None if between is None else _values(between),
@@ -129,4 +131,4 @@ def _finish(
         print(*([f"Change in {measure}"] if measure else []), table.to_string(float_format="{:.4g}".format), sep="\n")
     if not fit.converged:
         print("Not converged.", *fit.verdict.reasons, file=sys.stderr)
-        raise typer.Exit(NOT_CONVERGED)
+        raise Exit(NOT_CONVERGED)

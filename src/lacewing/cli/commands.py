@@ -6,14 +6,16 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-from typer.core import TyperGroup
+import click
+from click.exceptions import Exit
 
 from lacewing.cli import answer_commands, model_commands
+from lacewing.cli.declaring import Argument, Commands, Option
 from lacewing.cli.reporting import NOT_CONVERGED, MaxTime, ShowProgress, keeping_draws, reporting_faults, show, tell
+from lacewing.common.versions import VERSION
 
 
-class Commands(TyperGroup):
+class Lacewing(Commands):
     """Every command, and its help, runs within `reporting_faults`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -25,80 +27,54 @@ class Commands(TyperGroup):
             return super().invoke(ctx)
 
 
-app = typer.Typer(
-    cls=Commands,
-    help="Bayesian inference for BUGS, JAGS and Stan models.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.add_typer(model_commands.app, name="model")
-app.command()(answer_commands.predict)
-app.command()(answer_commands.effects)
+app = Lacewing("lacewing", help="Bayesian inference for BUGS, JAGS and Stan models.")
+click.version_option(VERSION, message="lacewing %(version)s", help="Print the version.")(app)
 
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A BUGS or Stan file.")]
-FitFile = Annotated[Path, typer.Argument(metavar="FIT", help="A fit saved with --output.")]
-DataFiles = Annotated[list[Path] | None, typer.Option("--data", metavar="FILE", help="A data file. Repeat to merge.")]
-Language = Annotated[str | None, typer.Option(help="stan, jags, openbugs or nimble, where the file leaves it open.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A BUGS or Stan file.")]
+FitFile = Annotated[Path, Argument(metavar="FIT", help="A fit saved with --output.")]
+DataFiles = Annotated[list[Path] | None, Option("--data", metavar="FILE", help="A data file. Repeat to merge.")]
+Language = Annotated[str | None, Option(help="stan, jags, openbugs or nimble, where the file leaves it open.")]
 IncludePaths = Annotated[
-    list[Path] | None, typer.Option("--include-path", metavar="FOLDER", help="For Stan's #include. Repeat for more.")
+    list[Path] | None, Option("--include-path", metavar="FOLDER", help="For Stan's #include. Repeat for more.")
 ]
 Samplers = Annotated[
     list[str] | None,
-    typer.Option("--sampler", metavar="[NAME=]METHOD", help="auto, nuts, gibbs, slice or metropolis[:STEP]."),
+    Option("--sampler", metavar="[NAME=]METHOD", help="auto, nuts, gibbs, slice or metropolis[:STEP]."),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print strict JSON.")]
-Force = Annotated[bool, typer.Option("--force", help="Replace the output file if it exists.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the chains on this Dask cluster.")]
-Cores = Annotated[int | None, typer.Option(min=1, help="Default: all. The draws do not depend on it.")]
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from lacewing.common.versions import version_of
-
-        print(f"lacewing {version_of('lacewing')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
-    pass
+AsJson = Annotated[bool, Option("--json", help="Print strict JSON.")]
+Force = Annotated[bool, Option("--force", help="Replace the output file if it exists.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run the chains on this Dask cluster.")]
+Cores = Annotated[int | None, Option(min=1, help="Default: all. The draws do not depend on it.")]
 
 
 def read_samplers(options: list[str] | None) -> dict[str, str]:
     return {name or "*": method for name, _, method in (option.rpartition("=") for option in options or ())}
 
 
-@app.command()
+@app.add
 def fit(
     model: ModelFile,
     data: DataFiles = None,
-    inits: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Starting values: one, or one a chain.")
-    ] = None,
-    monitor: Annotated[list[str] | None, typer.Option(metavar="A,B[1:5]", help="What to record.")] = None,
-    chains: Annotated[int, typer.Option(min=1)] = 4,
+    inits: Annotated[list[Path] | None, Option(metavar="FILE", help="Starting values: one, or one a chain.")] = None,
+    monitor: Annotated[list[str] | None, Option(metavar="A,B[1:5]", help="What to record.")] = None,
+    chains: Annotated[int, Option(min=1)] = 4,
     cores: Cores = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="Default: random, and recorded.")] = None,
-    warmup: Annotated[int | None, typer.Option(min=0, help="Default: until settled.")] = None,
-    draws: Annotated[int | None, typer.Option(min=1, help="For each chain. Default: until converged.")] = None,
-    min_draws: Annotated[int | None, typer.Option(min=1, help="Take so many, even if converged before.")] = None,
-    max_draws: Annotated[int | None, typer.Option(min=1, help="Stop at so many, even if not converged.")] = None,
-    min_ess: Annotated[int, typer.Option(min=1, help="Effective draws needed of every quantity.")] = 400,
-    thin: Annotated[int, typer.Option(min=1)] = 1,
-    target_accept: Annotated[float | None, typer.Option(min=0, max=1, help="As Stan's adapt_delta.")] = None,
-    max_depth: Annotated[int | None, typer.Option(min=1, help="As Stan's max_treedepth.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="Default: random, and recorded.")] = None,
+    warmup: Annotated[int | None, Option(min=0, help="Default: until settled.")] = None,
+    draws: Annotated[int | None, Option(min=1, help="For each chain. Default: until converged.")] = None,
+    min_draws: Annotated[int | None, Option(min=1, help="Take so many, even if converged before.")] = None,
+    max_draws: Annotated[int | None, Option(min=1, help="Stop at so many, even if not converged.")] = None,
+    min_ess: Annotated[int, Option(min=1, help="Effective draws needed of every quantity.")] = 400,
+    thin: Annotated[int, Option(min=1)] = 1,
+    target_accept: Annotated[float | None, Option(min=0, max=1, help="As Stan's adapt_delta.")] = None,
+    max_depth: Annotated[int | None, Option(min=1, help="As Stan's max_treedepth.")] = None,
     max_time: MaxTime = None,
     progress: ShowProgress = None,
     sampler: Samplers = None,
-    keep_warmup: Annotated[bool, typer.Option("--keep-warmup", help="Save the warm-up's draws too.")] = False,
+    keep_warmup: Annotated[bool, Option("--keep-warmup", help="Save the warm-up's draws too.")] = False,
     language: Language = None,
     include_paths: IncludePaths = None,
-    output: Annotated[Path | None, typer.Option(metavar="FILE.nc", help="Save checkpoints, then the fit.")] = None,
+    output: Annotated[Path | None, Option(metavar="FILE.nc", help="Save checkpoints, then the fit.")] = None,
     force: Force = False,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
@@ -119,12 +95,12 @@ def fit(
         show(result, as_json)
 
 
-@app.command()
+@app.add
 def resume(
-    saved: Annotated[Path, typer.Argument(metavar="FIT", help="The --output of a run, finished or not.")],
-    more: Annotated[int | None, typer.Option(min=1, help="Add so many draws to each chain.")] = None,
-    draws: Annotated[int | None, typer.Option(min=1, help="Go on to so many in each chain.")] = None,
-    min_ess: Annotated[int | None, typer.Option(min=1, help="Go on until converged, with so many effective.")] = None,
+    saved: Annotated[Path, Argument(metavar="FIT", help="The --output of a run, finished or not.")],
+    more: Annotated[int | None, Option(min=1, help="Add so many draws to each chain.")] = None,
+    draws: Annotated[int | None, Option(min=1, help="Go on to so many in each chain.")] = None,
+    min_ess: Annotated[int | None, Option(min=1, help="Go on until converged, with so many effective.")] = None,
     cores: Cores = None,
     max_time: MaxTime = None,
     progress: ShowProgress = None,
@@ -143,14 +119,14 @@ def resume(
         show(result, as_json)
 
 
-@app.command()
+@app.add
 def check(
     model: ModelFile,
     data: DataFiles = None,
     sampler: Samplers = None,
     language: Language = None,
     include_paths: IncludePaths = None,
-    explain: Annotated[bool, typer.Option("--explain", help="Add what was refused, and the line at fault.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Add what was refused, and the line at fault.")] = False,
 ) -> None:
     """Validate a model and its data, and print how each unknown would be sampled."""
     from lacewing.api.model import Model
@@ -161,7 +137,7 @@ def check(
     checked.check(read_samplers(sampler))
 
 
-@app.command()
+@app.add
 def summary(saved: FitFile, as_json: AsJson = False) -> None:
     """Print the summary and verdict of a saved fit."""
     from lacewing.api.storage import read
@@ -184,23 +160,23 @@ class Criterion(StrEnum):
     kfold = "kfold"
 
 
-@app.command()
+@app.add
 def optimize(
     model: ModelFile,
     data: DataFiles = None,
-    method: Annotated[Method, typer.Option(help="Without priors, with them, or over random effects.")] = Method.mle,
-    points: Annotated[int, typer.Option(min=1, max=100, help="Of the quadrature. 1 is Laplace's method.")] = 25,
-    effects: Annotated[str | None, typer.Option(metavar="A,B", help="To integrate out. Default: found.")] = None,
-    inits: Annotated[Path | None, typer.Option(metavar="FILE", help="Starting values.")] = None,
-    profile: Annotated[str | None, typer.Option(metavar="NAME", help="Add the log likelihood along this.")] = None,
-    values: Annotated[str | None, typer.Option(metavar="X,Y", help="Of the profile. Default: over 3 se.")] = None,
+    method: Annotated[Method, Option(help="Without priors, with them, or over random effects.")] = Method.mle,
+    points: Annotated[int, Option(min=1, max=100, help="Of the quadrature. 1 is Laplace's method.")] = 25,
+    effects: Annotated[str | None, Option(metavar="A,B", help="To integrate out. Default: found.")] = None,
+    inits: Annotated[Path | None, Option(metavar="FILE", help="Starting values.")] = None,
+    profile: Annotated[str | None, Option(metavar="NAME", help="Add the log likelihood along this.")] = None,
+    values: Annotated[str | None, Option(metavar="X,Y", help="Of the profile. Default: over 3 se.")] = None,
     language: Language = None,
     include_paths: IncludePaths = None,
     as_json: AsJson = False,
 ) -> None:
     """Estimate a model's parameters, with standard errors, by maximising."""
     if values is not None and profile is None:
-        raise typer.BadParameter("--values needs --profile")
+        raise click.BadParameter("--values needs --profile")
     from lacewing.analysis.optimum import strict
     from lacewing.api.model import Model
 
@@ -216,7 +192,7 @@ def optimize(
     if not optimum.converged:
         if as_json:
             print("Not converged.", *optimum.reasons, file=sys.stderr)
-        raise typer.Exit(NOT_CONVERGED)
+        raise Exit(NOT_CONVERGED)
 
 
 class Approximation(StrEnum):
@@ -224,18 +200,18 @@ class Approximation(StrEnum):
     pathfinder = "pathfinder"
 
 
-@app.command()
+@app.add
 def approximate(
     model: ModelFile,
     data: DataFiles = None,
-    method: Annotated[Approximation, typer.Option(help="At the mode, or on the way to it.")] = Approximation.laplace,
-    draws: Annotated[int, typer.Option(min=1)] = 1000,
-    seed: Annotated[int | None, typer.Option(min=0, help="Default: random, and recorded.")] = None,
-    monitor: Annotated[list[str] | None, typer.Option(metavar="A,B[1:5]", help="What to record.")] = None,
-    inits: Annotated[Path | None, typer.Option(metavar="FILE", help="Starting values.")] = None,
+    method: Annotated[Approximation, Option(help="At the mode, or on the way to it.")] = Approximation.laplace,
+    draws: Annotated[int, Option(min=1)] = 1000,
+    seed: Annotated[int | None, Option(min=0, help="Default: random, and recorded.")] = None,
+    monitor: Annotated[list[str] | None, Option(metavar="A,B[1:5]", help="What to record.")] = None,
+    inits: Annotated[Path | None, Option(metavar="FILE", help="Starting values.")] = None,
     language: Language = None,
     include_paths: IncludePaths = None,
-    output: Annotated[Path | None, typer.Option(metavar="FILE.nc", help="Save the fit.")] = None,
+    output: Annotated[Path | None, Option(metavar="FILE.nc", help="Save the fit.")] = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -254,8 +230,8 @@ def approximate(
             result.save(output, force=force)
 
 
-@app.command()
-def cmdstan(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="New, empty, or written before.")]) -> None:
+@app.add
+def cmdstan(folder: Annotated[Path, Argument(metavar="FOLDER", help="New, empty, or written before.")]) -> None:
     """Write a folder that CmdStanPy, cmdstanr and brms take for an installation of CmdStan."""
     from lacewing.cli.cmdstan.folder import write_folder
 
@@ -265,18 +241,18 @@ def cmdstan(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="New, 
     print(f"In Python: cmdstanpy.set_cmdstan_path({quoted})\nIn R:      cmdstanr::set_cmdstan_path({quoted})")
 
 
-@app.command()
+@app.add
 def compare(
-    saved: Annotated[list[Path], typer.Argument(metavar="FIT...", help="Two or more fits of the same data.")],
-    criterion: Annotated[Criterion, typer.Option()] = Criterion.loo,
-    names: Annotated[str | None, typer.Option(metavar="A,B", help="The outcomes to score. Default: all.")] = None,
-    k: Annotated[int, typer.Option("--k", min=2, help="The folds of kfold.")] = 10,
-    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="For kfold: leave out whole groups.")] = None,
+    saved: Annotated[list[Path], Argument(metavar="FIT...", help="Two or more fits of the same data.")],
+    criterion: Annotated[Criterion, Option()] = Criterion.loo,
+    names: Annotated[str | None, Option(metavar="A,B", help="The outcomes to score. Default: all.")] = None,
+    k: Annotated[int, Option("--k", min=2, help="The folds of kfold.")] = 10,
+    by: Annotated[str | None, Option(metavar="COLUMN", help="For kfold: leave out whole groups.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank saved fits by how well they would predict new data."""
     if len(set(saved)) < 2:
-        raise typer.BadParameter("give two or more different fits")
+        raise click.BadParameter("give two or more different fits")
     from lacewing.api import comparing
     from lacewing.api.model import load
 
@@ -288,12 +264,17 @@ def compare(
     else:
         print(table.to_string(float_format="{:.1f}".format, formatters={"weight": "{:.2f}".format}))
     if not all(each.converged for each in fits.values()):
-        raise typer.Exit(NOT_CONVERGED)
+        raise Exit(NOT_CONVERGED)
 
 
-@app.command()
-def report(saved: FitFile, output: Annotated[Path, typer.Option(metavar="FILE.html")], force: Force = False) -> None:
+@app.add
+def report(saved: FitFile, output: Annotated[Path, Option(metavar="FILE.html")], force: Force = False) -> None:
     """Write a saved fit as one self-contained HTML page."""
     from lacewing.api.model import load
 
     load(saved).report(output, force=force)
+
+
+app.add(answer_commands.predict)
+app.add(answer_commands.effects)
+app.add_command(model_commands.app)

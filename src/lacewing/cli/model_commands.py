@@ -9,36 +9,37 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+import click
 
 from lacewing.cli import reporting
+from lacewing.cli.declaring import Argument, Commands, Option
 from lacewing.common.errors import LacewingError
 
 if TYPE_CHECKING:
     from lacewing.models.ready import ReadyModel
 
-app = typer.Typer(help="Fit a ready-made model to a table.", no_args_is_help=True, rich_markup_mode=None)
+app = Commands("model", help="Fit a ready-made model to a table.")
 
-Formula = Annotated[str, typer.Argument(metavar="FORMULA")]
-Response = Annotated[str, typer.Argument(metavar="COLUMN", help="The response.")]
-Time = Annotated[str | None, typer.Option(metavar="COLUMN", help="Numbers or dates. Default: the order of the rows.")]
-Exposure = Annotated[str | None, typer.Option(metavar="COLUMN", help="The time or population behind each count.")]
+Formula = Annotated[str, Argument(metavar="FORMULA")]
+Response = Annotated[str, Argument(metavar="COLUMN", help="The response.")]
+Time = Annotated[str | None, Option(metavar="COLUMN", help="Numbers or dates. Default: the order of the rows.")]
+Exposure = Annotated[str | None, Option(metavar="COLUMN", help="The time or population behind each count.")]
 
 
 def _run(
     build: Callable[..., "ReadyModel"],
     *,
-    data: Annotated[Path, typer.Option(metavar="FILE", help="A table: CSV, TSV, xlsx or an R data frame.")],
+    data: Annotated[Path, Option(metavar="FILE", help="A table: CSV, TSV, xlsx or an R data frame.")],
     prior: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=PRIOR", help='As in "sigma=exponential(1)". Repeat for more.')
+        list[str] | None, Option(metavar="NAME=PRIOR", help='As in "sigma=exponential(1)". Repeat for more.')
     ] = None,
-    show: Annotated[bool, typer.Option("--show", help="Print the program, and do not sample.")] = False,
-    save_data: Annotated[Path | None, typer.Option(metavar="FILE.json", help="Save the program's data.")] = None,
-    plot: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the answer over the data.")] = None,
-    output: Annotated[Path | None, typer.Option(metavar="FILE.nc", help="Save the fit.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print strict JSON.")] = False,
-    monitor: Annotated[str | None, typer.Option(metavar="A,B[1:5]", help="What to record.")] = None,
+    show: Annotated[bool, Option("--show", help="Print the program, and do not sample.")] = False,
+    save_data: Annotated[Path | None, Option(metavar="FILE.json", help="Save the program's data.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Draw the answer over the data.")] = None,
+    output: Annotated[Path | None, Option(metavar="FILE.nc", help="Save the fit.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace files that exist.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print strict JSON.")] = False,
+    monitor: Annotated[str | None, Option(metavar="A,B[1:5]", help="What to record.")] = None,
     chains: int | None = None,
     cores: int | None = None,
     seed: int | None = None,
@@ -50,7 +51,7 @@ def _run(
     max_depth: int | None = None,
     max_time: reporting.MaxTime = None,
     progress: reporting.ShowProgress = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Of a Dask cluster, for the chains.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Of a Dask cluster, for the chains.")] = None,
 ) -> None:
     from lacewing.results.files import verify_destination, verify_output
 
@@ -86,7 +87,7 @@ def _run(
 def _read_priors(options: list[str]) -> dict[str, str]:
     matches = [re.fullmatch(r"\s*(.+?)\s*[=~]\s*([^=~]+?)\s*", option) for option in options]
     if None in matches:
-        raise typer.BadParameter('write NAME=PRIOR, as in "sigma=exponential(1)"', param_hint="--prior")
+        raise click.BadParameter('write NAME=PRIOR, as in "sigma=exponential(1)"', param_hint="--prior")
     return {match[1]: match[2] for match in matches if match}
 
 
@@ -126,8 +127,8 @@ def _command(arguments: Callable[..., dict[str, Any] | None]) -> None:
         _run(build, **options)
 
     command.__signature__ = inspect.Signature([*own.values(), *shared])  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own.values(), *shared]}
-    app.command(arguments.__name__, help=arguments.__doc__)(command)
+    command.__name__, command.__doc__ = arguments.__name__, arguments.__doc__
+    app.add(command)
 
 
 def _number_or_text(text: str | None) -> float | str | None:
@@ -142,22 +143,22 @@ def regression(
     formula: Formula,
     family: Annotated[
         str,
-        typer.Option(
+        Option(
             help="gaussian, student_t, gamma, lognormal, beta, bernoulli, binomial, ordinal, categorical, poisson, "
             "negative_binomial, zero_inflated_poisson, zero_inflated_negative_binomial, hurdle_poisson, "
             "hurdle_negative_binomial, hurdle_lognormal"
         ),
     ] = "gaussian",
-    link: Annotated[str | None, typer.Option(help="identity, log, logit, probit, cloglog. Default: by family.")] = None,
-    trials: Annotated[str | None, typer.Option(metavar="COLUMN|N", help="For the binomial family.")] = None,
-    weights: Annotated[str | None, typer.Option(metavar="COLUMN", help="How often each row was seen.")] = None,
-    se: Annotated[str | None, typer.Option(metavar="COLUMN", help="Known standard errors, in place of sigma.")] = None,
-    sigma: Annotated[str | None, typer.Option(metavar="TERMS", help="A formula for the log of sigma.")] = None,
-    omega: Annotated[str | None, typer.Option(metavar="TERMS", help="A formula for the logit of omega.")] = None,
-    ridge: Annotated[str | None, typer.Option(metavar="PENALTY|learn", help="Shrink the coefficients.")] = None,
-    horseshoe: Annotated[bool, typer.Option("--horseshoe", help="Expect most coefficients to be near 0.")] = False,
+    link: Annotated[str | None, Option(help="identity, log, logit, probit, cloglog. Default: by family.")] = None,
+    trials: Annotated[str | None, Option(metavar="COLUMN|N", help="For the binomial family.")] = None,
+    weights: Annotated[str | None, Option(metavar="COLUMN", help="How often each row was seen.")] = None,
+    se: Annotated[str | None, Option(metavar="COLUMN", help="Known standard errors, in place of sigma.")] = None,
+    sigma: Annotated[str | None, Option(metavar="TERMS", help="A formula for the log of sigma.")] = None,
+    omega: Annotated[str | None, Option(metavar="TERMS", help="A formula for the logit of omega.")] = None,
+    ridge: Annotated[str | None, Option(metavar="PENALTY|learn", help="Shrink the coefficients.")] = None,
+    horseshoe: Annotated[bool, Option("--horseshoe", help="Expect most coefficients to be near 0.")] = False,
     selection: Annotated[
-        str | None, typer.Option(metavar="TERMS", help="Model which responses are missing; 1 for no covariates.")
+        str | None, Option(metavar="TERMS", help="Model which responses are missing; 1 for no covariates.")
     ] = None,
 ) -> dict[str, Any]:
     """A generalised linear, additive or mixed model, as in "y ~ s(x) + (1|plot)"."""
@@ -166,7 +167,7 @@ def regression(
 
 @_command
 def survival(
-    formula: Formula, family: Annotated[str, typer.Option(help="exponential, weibull, lognormal, cox")] = "weibull"
+    formula: Formula, family: Annotated[str, Option(help="exponential, weibull, lognormal, cox")] = "weibull"
 ) -> None:
     """Censored lifetimes, as in "Surv(days, died) ~ treatment"."""
 
@@ -175,10 +176,10 @@ def survival(
 def changepoint(
     response: Response,
     time: Time = None,
-    changes: Annotated[int, typer.Option(help="How many abrupt changes.")] = 1,
-    smooth: Annotated[bool, typer.Option("--smooth", help="One change, along a logistic curve.")] = False,
+    changes: Annotated[int, Option(help="How many abrupt changes.")] = 1,
+    smooth: Annotated[bool, Option("--smooth", help="One change, along a logistic curve.")] = False,
     family: Annotated[
-        str | None, typer.Option(help="poisson, negative_binomial, gaussian, student_t. Default: by the values.")
+        str | None, Option(help="poisson, negative_binomial, gaussian, student_t. Default: by the values.")
     ] = None,
     exposure: Exposure = None,
 ) -> None:
@@ -189,23 +190,23 @@ def changepoint(
 def intensity(
     response: Response,
     time: Time = None,
-    trend: Annotated[str, typer.Option(help="gp, linear")] = "gp",
-    family: Annotated[str, typer.Option(help="poisson, negative_binomial")] = "poisson",
+    trend: Annotated[str, Option(help="gp, linear")] = "gp",
+    family: Annotated[str, Option(help="poisson, negative_binomial")] = "poisson",
     exposure: Exposure = None,
-    basis: Annotated[int, typer.Option(help="Waves in the Gaussian process.")] = 50,
+    basis: Annotated[int, Option(help="Waves in the Gaussian process.")] = 50,
 ) -> None:
     """The rate of counts through time."""
 
 
 @_command
 def multivariate(
-    response: Annotated[list[str], typer.Argument(metavar="COLUMN...", help="Several, or one with --time, --subject.")],
-    time: Annotated[str | None, typer.Option(metavar="COLUMN", help="Of a long table.")] = None,
-    subject: Annotated[str | None, typer.Option(metavar="COLUMN", help="Of a long table.")] = None,
-    times: Annotated[str | None, typer.Option(metavar="1,2,3", help="Of a wide table's columns.")] = None,
-    mean: Annotated[str | None, typer.Option(help='linear, free, or a curve such as "a * exp(b * time)".')] = None,
-    family: Annotated[str, typer.Option(help="gaussian, student_t")] = "gaussian",
-    covariance: Annotated[str, typer.Option(help="lkj, inverse_wishart")] = "lkj",
+    response: Annotated[list[str], Argument(metavar="COLUMN...", help="Several, or one with --time, --subject.")],
+    time: Annotated[str | None, Option(metavar="COLUMN", help="Of a long table.")] = None,
+    subject: Annotated[str | None, Option(metavar="COLUMN", help="Of a long table.")] = None,
+    times: Annotated[str | None, Option(metavar="1,2,3", help="Of a wide table's columns.")] = None,
+    mean: Annotated[str | None, Option(help='linear, free, or a curve such as "a * exp(b * time)".')] = None,
+    family: Annotated[str, Option(help="gaussian, student_t")] = "gaussian",
+    covariance: Annotated[str, Option(help="lkj, inverse_wishart")] = "lkj",
 ) -> dict[str, Any]:
     """Repeated or multiple responses with a free covariance."""
     return {"response": response if len(response) > 1 else response[0], "times": times.split(",") if times else None}
@@ -215,8 +216,8 @@ def multivariate(
 def autoregression(
     response: Response,
     time: Time = None,
-    order: Annotated[int, typer.Option(help="How many lags.")] = 1,
-    forecast: Annotated[int, typer.Option(metavar="STEPS")] = 0,
-    family: Annotated[str, typer.Option(help="gaussian, student_t")] = "gaussian",
+    order: Annotated[int, Option(help="How many lags.")] = 1,
+    forecast: Annotated[int, Option(metavar="STEPS")] = 0,
+    family: Annotated[str, Option(help="gaussian, student_t")] = "gaussian",
 ) -> None:
     """An autoregressive series, with its gaps and future."""

@@ -9,8 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from click.exceptions import Exit
 
+from lacewing.cli.declaring import Option
 from lacewing.common.errors import LacewingError, NotSaved
 
 if TYPE_CHECKING:
@@ -20,8 +21,8 @@ FAULT, NOT_CONVERGED, INTERRUPTED = 1, 3, 130
 # How a lack of memory shows where a library is loaded or a thread is started.
 NO_MEMORY = re.compile("failed to map segment|annot allocate memory|can't start new thread|bad_alloc")
 
-MaxTime = Annotated[float | None, typer.Option(metavar="SECONDS", help="Then stop, and keep the draws so far.")]
-ShowProgress = Annotated[bool | None, typer.Option(help="Default: bars on a terminal, and else a line now and then.")]
+MaxTime = Annotated[float | None, Option(metavar="SECONDS", help="Then stop, and keep the draws so far.")]
+ShowProgress = Annotated[bool | None, Option(help="Default: bars on a terminal, and else a line now and then.")]
 
 
 @contextmanager
@@ -32,8 +33,10 @@ def reporting_faults() -> Iterator[None]:
     faults, ending = [], None
     try:
         yield
-    except typer.Exit as end:
+    except Exit as end:
         ending = end
+    except KeyboardInterrupt:
+        ending = Exit(INTERRUPTED)
     except LacewingError as error:
         faults.append(str(error))
     except Exception as error:
@@ -56,7 +59,7 @@ def reporting_faults() -> Iterator[None]:
         except OSError:
             with suppress(OSError):
                 sys.stderr.close()
-        raise typer.Exit(FAULT)
+        raise Exit(FAULT)
     if ending:
         raise ending
 
@@ -75,13 +78,13 @@ def keeping_draws(output: Path | None, as_json: bool) -> Iterator[None]:
     try:
         yield
     except NotSaved as error:
-        with suppress(typer.Exit, OSError):
+        with suppress(Exit, OSError):
             show(error.fit, as_json)
         raise
     except KeyboardInterrupt:
         advice = f" Go on by lacewing resume {output}." if output and has_checkpoint(output) else ""
         print(f"Interrupted.{advice}", file=sys.stderr)
-        raise typer.Exit(INTERRUPTED) from None
+        raise Exit(INTERRUPTED) from None
 
 
 def tell(notices: list[str]) -> None:
@@ -99,4 +102,4 @@ def show(fit: "Results", as_json: bool) -> None:
     if not fit.converged:
         if as_json:
             print("Not converged.", *fit.verdict.reasons, file=sys.stderr)
-        raise typer.Exit(NOT_CONVERGED)
+        raise Exit(NOT_CONVERGED)

@@ -1,5 +1,7 @@
 """Coupled chains of discrete states, with each term of the density as a small table. See `library/block_moves.py`."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

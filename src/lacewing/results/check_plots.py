@@ -4,7 +4,6 @@ from math import ceil
 from typing import Any
 
 import numpy as np
-from arviz_stats.base import array_stats
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis as PlotAxis
 from matplotlib.figure import Figure
@@ -12,6 +11,7 @@ from scipy.special import ndtri
 
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
+from lacewing.results.curves import density as density_curve
 from lacewing.results.display import counted
 from lacewing.results.layout import is_whole
 from lacewing.results.panels import GUIDE, MAIN, literal, mark_levels
@@ -43,7 +43,7 @@ def density(found: Replications) -> Figure:
             near = values[
                 np.abs(values - low) <= 20 * ((high - low) or np.inf)
             ]  # a far outlier would flatten the curve
-            grid, heights, _ = array_stats.kde(near, bw="scott")
+            grid, heights = density_curve(near)
             style: dict[str, Any] = (
                 {"color": "black", "lw": 2} if is_seen else {"color": MAIN, "lw": 0.6, "alpha": 0.35}
             )
