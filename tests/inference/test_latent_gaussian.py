@@ -178,10 +178,17 @@ def test_a_poor_approximation_gives_way_to_nuts(monkeypatch):
     assert_same(fit.extend(50), model.sample(**OPTIONS | {"draws": 1050}))
 
 
-def test_effects_with_several_modes_are_left_to_nuts():
-    text = WRITTEN["centred"][0].replace("dnorm(f[i], 1)", "dnorm(f[i]^2, 1)")
-    model = lw.Model(text, {"y": np.full(T, 9.0)})
-    assert "latent Gaussian" in model.plan().methods("f")
+WALK = "x[1] ~ std_normal(); x[2:64] ~ normal(x[1:63], s);"
+UNSUITED = {
+    "two signs": WRITTEN["centred"][0].replace("dnorm(f[i], 1)", "dnorm(f[i]^2, 1)"),
+    "improper": stan("x + c", WALK.replace("x[1] ~ std_normal();", ""), "vector[64] x; real c;"),
+}
+
+
+@pytest.mark.parametrize("name", UNSUITED)
+def test_effects_with_several_modes_or_none_are_left_to_nuts(name):
+    model = lw.Model(UNSUITED[name], {"y": np.full(T, 9.0) + Y / 10})
+    assert any(entry.method == "latent Gaussian" for entry in model.plan().assignments)
     assert "latent Gaussian" not in model.sample(seed=1, draws=20, warmup=50).run.plan
 
 
@@ -216,6 +223,11 @@ def test_a_run_gives_the_same_draws_however_it_is_cut(tmp_path):
 def test_a_refusal_is_explained(old, new, reason):
     plan = lw.Model(WRITTEN["centred"][0].replace(old, new), {"y": Y}).plan(explain=True)
     assert any(reason in refusal.reason for refusal in plan.refusals if refusal.strategy == "latent Gaussian"), plan
+
+
+def test_a_branch_on_an_effect_is_refused():
+    text = stan("x", WALK + "if (x[9] > -3) x[1] ~ normal(0, 1); else x[1] ~ normal(-9, 0.1);")
+    assert "branches on an effect" in str(lw.Model(text, {"y": Y}).plan(explain=True))
 
 
 def test_nuts_can_be_asked_for():

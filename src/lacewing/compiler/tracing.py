@@ -28,7 +28,7 @@ from lacewing.compiler.passes import estimate_cost, remove_dead_code, tabulate
 ADD, SUBTRACT, MULTIPLY, DIVIDE = range(4)
 CHOICE = 4  # the first operand, which a test of the second has chosen
 OTHER = 5
-OPAQUE = 6  # a routine of LAPACK; its derivatives are not known
+OPAQUE = 6  # a routine of LAPACK, or a test that decides which terms there are; it has no derivatives
 RESULT = 7  # adds its operand to the function's result
 
 _ARITHMETIC = {"add": ADD, "sub": SUBTRACT, "mul": MULTIPLY, "div": DIVIDE}
@@ -146,6 +146,9 @@ class _Writer(Copier):
         builder, args = current(), node.args
         if node.op in WRITES and args[0].memory in self.active:
             self._write(node)
+        if node.op == "if" and any(inner.op == "target" for block in node.blocks for inner in block.walk()):
+            for tested in self._traced_behind(args[0], set()):
+                self.note(RESULT, (self.note(OPAQUE, (0, self.steps[tested]), ()), 0), (1.0, 0.0))
         super().node(node)
         if node.op == "alloc" and node.memory in self.active:
             self.twins[node.memory] = builder.allocate("int", self.copy_of(args[0]))
@@ -153,7 +156,7 @@ class _Writer(Copier):
             self.note(RESULT, (self.steps[args[0]], 0), (1.0, 0.0))
         elif node.op == "call":
             self._mix([arg.args[0] for arg in args if arg.args[0].memory in self.active])
-        elif node in self.active:
+        elif node in self.active or (node.op == "load" and args[0].memory in self.active):  # a test may read it
             self.steps[node] = self._step(node)
 
     def _write(self, node: Node) -> None:

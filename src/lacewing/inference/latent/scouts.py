@@ -13,6 +13,7 @@ MOST_SLOPES = MOST_PEAKS = 3
 LEAST_LOG_SHARE = -8.0  # of a mode that matters
 HOPEFUL_LOG_SHARE = -60.0  # under sites that were fitted to another mode
 DEEPEST_DIP = 3.0
+MOST_ASYMMETRY = 0.05  # of a quadratic about its mode, which is known only roughly for crossed effects
 
 
 def find_modes(laplace: Laplace, starts: list[Floats], cost: float) -> tuple[Mode, list[Peak]] | None:
@@ -36,7 +37,7 @@ def find_modes(laplace: Laplace, starts: list[Floats], cost: float) -> tuple[Mod
                 peaks.append(mode.peak)
                 best = max(best, mode, key=lambda own: own.peak.log_mass)
             laplace.use(best.sites)
-    if not block.is_normal and _has_other_modes(laplace, best, starts):
+    if _has_other_modes(laplace, best, starts):
         return None
     laplace.use(best.sites)
     peaks = sorted(peaks, key=lambda peak: -peak.log_mass)[:MOST_PEAKS]
@@ -51,13 +52,23 @@ def _tamed(laplace: Laplace, start: Floats) -> Floats:
 
 
 def _has_other_modes(laplace: Laplace, best: Mode, starts: list[Floats]) -> bool:
-    """A density that is log-concave in the effects has none. Any other is climbed again from dispersed points."""
+    """A density that is log-concave in the effects has none. Any other is climbed again from dispersed points.
+
+    A trace follows one branch, so a density that proves to have another form elsewhere may have modes there too.
+    """
     effects, level = laplace.block.effects, laplace.log_density(best.position)
     own, noise = best.position[effects], laplace.generator.standard_normal((2, len(effects)))
     points = np.tile(best.position, (4, 1))
     points[:, effects] = -own, own + noise[0], starts[-1][effects], own + 4 * (1 + np.abs(own)) * noise[1]
+    if not len(laplace.block.roots):
+        falls = level - np.array(
+            [list(map(laplace.log_density, side)) for side in (points, 2 * best.position - points)]
+        )
+        falls = falls[:, np.isfinite(falls).all(axis=0)]
+        return not np.allclose(*falls, rtol=MOST_ASYMMETRY, atol=DEEPEST_DIP)
     for point in points[:2]:
-        laplace.tangent_sites(point, best.sites.anchor)
+        if not laplace.tangent_sites(point, best.sites.anchor) and np.isfinite(laplace.log_density(point)):
+            return True
     for point in () if laplace.is_concave else points:
         if settled := laplace.settle(point):
             heights = [laplace.log_density(each) for each in np.linspace(best.position, settled[0], 9)]

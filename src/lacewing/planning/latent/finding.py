@@ -17,7 +17,7 @@ from lacewing.compiler.tracing import MULTIPLY, Trace, Tracer
 from lacewing.library import sparse_cholesky
 from lacewing.planning.latent import MOST_HYPER, SMALLEST_ARRAY, NoBlock
 from lacewing.planning.latent.crossing import split_crossed
-from lacewing.planning.latent.forms import DEFINED, Expanded, Forms
+from lacewing.planning.latent.forms import DEFINED, MOST_SCALES, Expanded, Forms
 from lacewing.planning.latent.steps import HYPER, INNER, LARGE, LINEAR, PRODUCT, SOURCE_BITS, Steps
 from lacewing.target.latent import LatentBlock, Monomials, Products, Squares
 
@@ -57,7 +57,9 @@ class _Measure:
             self.stops = np.full(np.count_nonzero(steps.kinds == LINEAR), -1)
             steps.sweep_back(len(self.kinds), self.stops)
             if (bits := steps.nonlinear_sources()) is None:
-                raise NoBlock("a term of the density is a function of several effects, and not just of their sum")
+                raise NoBlock(
+                    "the density branches on an effect, or has a function of several effects beyond their sum"
+                )
             if not bits:
                 return steps
             self.kinds[self.sources & bits > 0] = HYPER
@@ -77,9 +79,13 @@ class _Terms(NamedTuple):
     def of(steps: Steps, forms: Forms, sites: Ints) -> _Terms:
         products = np.flatnonzero(steps.roles == PRODUCT)
         weights, scales, above = steps.adjoints[products], np.zeros(len(products), np.int32), steps.scaled_by[products]
-        while above.any():
+        for _ in range(MOST_SCALES):
             scales = forms.table.times(scales, forms.factors[above])
             above = np.where(above, steps.scaled_by[above], 0)
+            if not above.any():
+                break
+        else:
+            raise NoBlock("a sum of squares is scaled again and again")
         left, right = (forms.peeled(steps.trace.links[products, side], weights, scales) for side in (1, 2))
         is_square, order = left == right, np.argsort(left != right, kind="stable")
         rows = np.concatenate([left[is_square], forms.nodes[sites], left[~is_square], right[~is_square]])

@@ -19,6 +19,7 @@ from lacewing.planning.latent.steps import HYPER, LINEAR, Steps, derivatives
 SHORTEST_RECURSION = 8
 LONGEST_SUM = 64  # of effects in arrays
 MOST_CONSTRAINTS = 64
+MOST_SCALES = 16  # in a row; a longer run is a recursion, which would take quadratic time to follow
 LEAST_TO_OPTIMISE = 500_000  # nodes
 DEFINED, NEVER = -1, 2**30  # generations: of a node that is no variable, and of one that is never solved for
 _USES, _HEIGHT, _DEPTH, _LENGTH, _VERDICT = range(5)
@@ -86,7 +87,7 @@ class Forms:
         """The nodes of which these steps are multiples. The factors go into the weights and scales."""
         nodes: Ints = self.nodes[steps]
         pending = np.arange(len(steps))
-        while len(pending):
+        for _ in range(MOST_SCALES):
             edges: Ints = 2 * nodes[pending, None] + [0, 1]
             is_used = self.sums.amounts[edges] != 0
             is_multiple = (is_used.sum(axis=1) == 1) & (self.sums.links[edges, 0] * is_used).any(axis=1)
