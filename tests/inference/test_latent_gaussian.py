@@ -166,6 +166,7 @@ def assert_follows_the_filter(fit):
 def test_sparse_counts_follow_the_exact_posterior_and_end_early():
     fit = counts_model().sample(seed=1, cores=1, monitor="s")
     assert fit.converged and fit.draws.length < 1000 and "nearly normal" in fit.run.plan
+    assert_same(counts_model().sample(seed=1, monitor="s", draws=50).extend(), fit)
     assert_follows_the_filter(counts_model().sample(**OPTIONS | {"draws": 4000}))
 
 

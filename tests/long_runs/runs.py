@@ -35,6 +35,12 @@ CASES = {
         options={"draws": 1200},
     ),
     "widened count": Case("model { N ~ dpois(200); y ~ dbin(0.01, N) }", {"y": 3}),
+    "latent Gaussian": Case(
+        """model { s ~ dexp(1); x[1] ~ dnorm(0, 1); for (t in 2:60) { x[t] ~ dnorm(x[t - 1], 1 / s^2) }
+             for (t in 1:60) { y[t] ~ dpois(exp(x[t])) } }""",
+        {"y": np.arange(60) % 20 // 3},
+        {"monitor": "s", "draws": 700},
+    ),
     "slow mixing": Case(MEAN, {"y": [1, 2]}, {"sampler": "metropolis:0.1"}),
 }
 

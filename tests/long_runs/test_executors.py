@@ -66,6 +66,10 @@ def test_draws_on_dask_equal_local_draws(client):
     assert_same(fit, sample("widened count", **options))
 
 
+def test_latent_chains_are_the_same_on_workers(client):
+    assert_same(sample("latent Gaussian", executor=client), unbroken("latent Gaussian"))
+
+
 def test_a_large_model_is_sent_on_request(client, monkeypatch):
     monkeypatch.setattr(chains, "SMALL_BYTES", 0)
     assert_same(sample(MIXED, draws=100).extend(50, executor=client), sample(MIXED, draws=150))

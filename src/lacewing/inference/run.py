@@ -163,7 +163,7 @@ class Run:
             warmup = state["warmup"]
             last = Rows(*warmup["drawn"]).stats if warmup["agenda"] else snapshot.stats
             _verify_height(chain_from(self.target, state["chains"][0], self.settings.max_depth), last[0, -1, LP])
-        goal = self.settings.draws or max(length, FIRST_DRAWS)
+        goal = self.settings.draws or max(length, self._first_check(state["target_accept"]))
         if self.settings.draws is None and state["until_ess"] == self.settings.min_ess:
             goal = state["goal"]
         self.latest = snapshot._replace(state=state | {"goal": goal, "until_ess": self._until_ess})
@@ -257,14 +257,16 @@ class Run:
                 raise mismatch()
             self.target = self.first_target.widened(widenings)
 
+    def _first_check(self, target_accept: float) -> int:
+        has_diverged = target_accept > (self.settings.target_accept or ACCEPTANCE_TARGETS[0])
+        return FIRST_DRAWS if has_diverged else first_check(self.target, self.columns, self.settings.min_ess)
+
     @property
     def _first_batch(self) -> int:
         """Dropped draws may have shown a rare region, which a batch as short could miss and so seem to converge."""
-        usual = FIRST_DRAWS
+        usual = self._first_check(self.target_accept)
         if self.lengthened:
             usual = min(DRAWS_AFTER_SLOW_START, limits.DRAW_BYTES // self.row_bytes)
-        elif self.target_accept == (self.settings.target_accept or ACCEPTANCE_TARGETS[0]):
-            usual = first_check(self.target, self.columns, self.settings.min_ess)
         return max(min(usual, self.settings.max_draws or usual), self.settings.min_draws or 0)
 
     @property
