@@ -132,6 +132,8 @@ TWO_MODES = {
     "mixture prior": "model { b ~ dnormmix(c(0, 900), c(1, 1), c(1, 1))  y ~ dnorm(b, 1e-8) }",
     "mixture prior in Stan": """parameters { real b; }
         model { target += log_mix(0.9, normal_lpdf(b | 0, 1), normal_lpdf(b | 70, 1)); }""",
+    "beside many effects": """parameters { real b; vector[200] u; }
+        model { target += log_mix(0.5, normal_lpdf(b | 0, 1), normal_lpdf(b | 12, 1)); u + 1 ~ logistic(0, 1); }""",
     "scales": """model { wide ~ dbern(0.7)  for (j in 1:25) { b[j] ~ dnorm(0, ifelse(wide, 1, 1e4)) }
         y ~ dpois(exp(sum(b) / 99)) }""",
 }

@@ -11,7 +11,7 @@ from lacewing.inference.sites import position_for, window_for
 
 POINTS_BETWEEN = 15
 DEEPEST_DIP = 3.0  # in log density, that a chain crosses with ease
-MOST_SDS_APART = 6.0
+MOST_SDS_APART, FAR_IN_SDS = 6.0, 4.5
 VARIANCE_OF_A_POINT = 1 / (2 * math.pi * math.e)  # of the normal that has the entropy of a single whole number
 
 
@@ -48,10 +48,14 @@ def are_apart(chain: Chain, other: Chain, spread: float) -> bool:
     if _differ_in_steps(chain, other):
         return True
     dimension = chain.target.dimension
-    path = np.linspace(chain.position, position_for(chain, other), POINTS_BETWEEN + 2)
-    heights = np.nan_to_num(chain.evaluate("density", path, dimension)[0], nan=-np.inf, neginf=-np.inf)
-    if heights.min() < min(heights[0], heights[-1]) - DEEPEST_DIP:
-        return True
+    start, end = chain.position, position_for(chain, other)
+    # The straight line rises by a quarter for each coordinate that differs by chance, which can fill a valley.
+    is_far = np.abs(end - start) > FAR_IN_SDS * chain.metric.scales[:dimension]
+    for goal in [np.where(is_far, end, start)] * int(is_far.any()) + [end]:
+        path = np.linspace(start, goal, POINTS_BETWEEN + 2)
+        heights = np.nan_to_num(chain.evaluate("density", path, dimension)[0], nan=-np.inf, neginf=-np.inf)
+        if (np.minimum(*(np.maximum.accumulate(heights[::k])[::k] for k in (1, -1))) > heights + DEEPEST_DIP).any():
+            return True
     return not abs(heights[0] - heights[-1]) <= DEEPEST_DIP + MOST_SDS_APART * spread
 
 
