@@ -182,6 +182,7 @@ def test_a_poor_approximation_gives_way_to_nuts(monkeypatch):
 WALK = "x[1] ~ std_normal(); x[2:64] ~ normal(x[1:63], s);"
 UNSUITED = {
     "two signs": WRITTEN["centred"][0].replace("dnorm(f[i], 1)", "dnorm(f[i]^2, 1)"),
+    "a far mode": stan("x", f"{WALK} target += log_sum_exp(-square(c), -square(c - 9));", "vector[64] x; real c;"),
     "improper": stan("x + c", WALK.replace("x[1] ~ std_normal();", ""), "vector[64] x; real c;"),
 }
 

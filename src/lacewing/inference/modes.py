@@ -1,18 +1,41 @@
-"""Weighing the mode that a chain is in, and telling whether two chains are in the same one."""
+"""Weighing the mode that a chain is in, finding slopes up to others, and telling whether two chains share one."""
 
 import math
 
 import numpy as np
 
-from lacewing.common.arrays import Floats
+from lacewing.common.arrays import Floats, Ints
+from lacewing.common.errors import LacewingError
 from lacewing.inference.chain import Chain
 from lacewing.inference.metric import fit_metric
 from lacewing.inference.sites import position_for, window_for
+from lacewing.inference.starts import extent_of
 
 POINTS_BETWEEN = 15
 DEEPEST_DIP = 3.0  # in log density, that a chain crosses with ease
 MOST_SDS_APART, FAR_IN_SDS = 6.0, 4.5
+MOST_SLOPES = 3
+SCAN_DISTANCES = 3 * 1.4 ** np.arange(48)  # in sds; a slope up to another mode spans a larger ratio than this
 VARIANCE_OF_A_POINT = 1 / (2 * math.pi * math.e)  # of the normal that has the entropy of a single whole number
+
+
+class Scout(Chain):
+    """A model may stop with an error far from its posterior. That loses the scout, and does not end the run."""
+
+    is_lost = False
+
+    def advance(self, stats: Floats, values: Floats | None, positions: Floats | None, thin: int) -> int:
+        try:
+            return 0 if self.is_lost else super().advance(stats, values, positions, thin)
+        except LacewingError:
+            self.is_lost = True
+            return 0
+
+    def evaluate(self, function: str, points: Floats, width: int) -> tuple[Floats, Floats]:
+        try:
+            return super().evaluate(function, points, width)
+        except LacewingError:
+            return np.full(len(points), np.nan), np.full((len(points), width), np.nan)
 
 
 def log_mass(chain: Chain, log_densities: Floats, window: Floats) -> float:
@@ -38,6 +61,23 @@ def centred(chain: Chain, window: Floats) -> tuple[Floats, Floats]:
     if not usable.any():
         return np.zeros((2, *window.shape))  # type: ignore[return-value]
     return window[usable] - window[usable].mean(axis=0), gradients[usable] - gradients[usable].mean(axis=0)
+
+
+def on_slopes(chain: Chain, position: Floats, scales: Floats, scanned: Ints) -> list[Floats]:
+    """The highest points where the density, along one coordinate from a position, rises again after it has fallen."""
+    (centre, extent), tops = extent_of(chain.target), []
+    for k, sign in ((k, sign) for k in scanned for sign in (-1, 1)):
+        values = position[k] + sign * SCAN_DISTANCES * scales[k]
+        values = values[np.abs(values - centre[k]) < extent[k] + abs(position[k] - centre[k])]
+        points = np.tile(position, (len(values), 1))
+        points[:, k] = values
+        heights, gradients = chain.evaluate("density", points, len(position))
+        slopes = np.where(np.isfinite(heights), sign * gradients[:, k], np.nan)
+        is_rising = (slopes > 0) & np.logical_or.accumulate(slopes < 0)
+        if is_rising.any():
+            top = np.argmax(np.where(is_rising, heights, -np.inf))
+            tops.append((heights[top], points[top]))
+    return [point for _, point in sorted(tops, key=lambda top: -top[0])[:MOST_SLOPES]]
 
 
 def are_apart(chain: Chain, other: Chain, spread: float) -> bool:

@@ -12,39 +12,18 @@ import numpy as np
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.inference.chain import LP, Chain
-from lacewing.inference.modes import are_apart, log_mass, stay_apart, stepped_volume
+from lacewing.inference.modes import Scout, are_apart, log_mass, on_slopes, stay_apart, stepped_volume
 from lacewing.inference.pool import Pool
 from lacewing.inference.progress import Progress
-from lacewing.inference.starts import extent_of, find_start, scatter, start_at
+from lacewing.inference.starts import find_start, scatter, start_at
 from lacewing.inference.warmup import SOLO_WINDOWS, Warmup, is_climbing
 
 REACHES = (None, 4, 64, None, 16, 0.05, 1024, None, 256, 4, 16, 64)  # None is an ordinary start
 SCOUTING_COST = 1e6  # of one gradient for each scout, in the units of `Compiled.costs`
 MOST_ROUNDS = 3
-MOST_SLOPES = 3
-SCAN_DISTANCES = 3 * 1.4 ** np.arange(48)  # in sds; a slope up to another mode spans a larger ratio than this
 MOST_WEIGHED = 3
 WEIGHING_WINDOWS = (40, 40, 100)
 LEAST_LOG_SHARE = -6.0  # of a mode that matters
-
-
-class Scout(Chain):
-    """A model may stop with an error far from its posterior. That loses the scout, and does not end the run."""
-
-    is_lost = False
-
-    def advance(self, stats: Floats, values: Floats | None, positions: Floats | None, thin: int) -> int:
-        try:
-            return 0 if self.is_lost else super().advance(stats, values, positions, thin)
-        except LacewingError:
-            self.is_lost = True
-            return 0
-
-    def evaluate(self, function: str, points: Floats, width: int) -> tuple[Floats, Floats]:
-        try:
-            return super().evaluate(function, points, width)
-        except LacewingError:
-            return np.full(len(points), np.nan), np.full((len(points), width), np.nan)
 
 
 @dataclass
@@ -128,22 +107,9 @@ class Scouting:
             return None
 
     def _on_slopes(self, home: Scout, most: int) -> list[Scout]:
-        """Scouts where the density, along one coordinate from a chain, rises again after it has fallen."""
-        target, (centre, extent) = home.target, extent_of(home.target)
+        target = home.target
         scanned = np.argsort(np.isin(np.arange(target.dimension), target.effects), kind="stable")[:most]
-        tops = []
-        for k, sign in ((k, sign) for k in scanned for sign in (-1, 1)):
-            values = home.position[k] + sign * SCAN_DISTANCES * home.metric.scales[k]
-            values = values[np.abs(values - centre[k]) < extent[k] + abs(home.position[k] - centre[k])]
-            points = np.tile(home.position, (len(values), 1))
-            points[:, k] = values
-            heights, gradients = home.evaluate("density", points, target.dimension)
-            slopes = np.where(np.isfinite(heights), sign * gradients[:, k], np.nan)
-            is_rising = (slopes > 0) & np.logical_or.accumulate(slopes < 0)
-            if is_rising.any():
-                top = np.argmax(np.where(is_rising, heights, -np.inf))
-                tops.append((heights[top], points[top]))
-        scouts = [(self._twin(home), point) for _, point in sorted(tops, key=lambda top: -top[0])[:MOST_SLOPES]]
+        scouts = [(self._twin(home), point) for point in on_slopes(home, home.position, home.metric.scales, scanned)]
         return [scout for scout, point in scouts if start_at(scout, point)]
 
     def _weigh(self, scouts: list[Scout]) -> tuple[list[float], Floats, list[Floats]]:

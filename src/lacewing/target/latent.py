@@ -12,7 +12,7 @@ summarised by a *site*, a quadratic in its row. So the precision is a fixed list
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -115,6 +115,7 @@ class LatentBlock:
     measure: Callable[[Floats], Floats | None]
     roots: Ints  # sites with the same root are functions of one number
     is_normal: bool  # so that the approximation is exact
+    singles: Ints = field(default_factory=lambda: np.zeros(0, int))  # the effects that are in no large array
 
     @property
     def constraint_count(self) -> int:

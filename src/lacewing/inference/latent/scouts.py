@@ -5,6 +5,7 @@ import numpy as np
 from lacewing.common.arrays import Floats
 from lacewing.inference.latent.laplace import Laplace, Mode
 from lacewing.inference.latent.peaks import Peak, climb, evaluations_to_climb, rising_slopes
+from lacewing.inference.modes import Scout, on_slopes
 from lacewing.inference.starts import extent_of
 
 REACHES = (4, 2, 16, 0.05, 64, 8, 1024, 4, 256)
@@ -12,6 +13,7 @@ SCOUTING_COST, LEAST_EVALUATIONS = 3e8, 250  # the first in the units of `Compil
 MOST_SLOPES = MOST_PEAKS = 3
 LEAST_LOG_SHARE = -8.0  # of a mode that matters
 HOPEFUL_LOG_SHARE = -60.0  # under sites that were fitted to another mode
+MOST_SCANNED, SCANNING_COST, FINEST_SCALE = 24, 2e6, 0.03
 DEEPEST_DIP = 3.0
 MOST_ASYMMETRY = 0.05  # of a quadratic about its mode, which is known only roughly for crossed effects
 
@@ -69,10 +71,19 @@ def _has_other_modes(laplace: Laplace, best: Mode, starts: list[Floats]) -> bool
     for point in points[:2]:
         if not laplace.tangent_sites(point, best.sites.anchor) and np.isfinite(laplace.log_density(point)):
             return True
-    for point in () if laplace.is_concave else points:
+    for point in [*_on_slopes(laplace, best.position), *([] if laplace.is_concave else points)]:
         if settled := laplace.settle(point):
             heights = [laplace.log_density(each) for each in np.linspace(best.position, settled[0], 9)]
             is_apart = min(heights) < min(level, heights[-1]) - DEEPEST_DIP
             if is_apart and heights[-1] > level + 2 * LEAST_LOG_SHARE:
                 return True
     return False
+
+
+def _on_slopes(laplace: Laplace, position: Floats) -> list[Floats]:
+    """A density may be concave about its mode, and yet have another far off in one effect."""
+    target, block = laplace.chain.target, laplace.block
+    most = min(MOST_SCANNED, int(SCANNING_COST / (1 + target.compiled.costs["density"])))
+    scout = Scout(target, np.random.SeedSequence(0), 1)
+    scanned = np.append(block.singles, block.effects[-1:])[:most]
+    return on_slopes(scout, position, np.full(len(position), FINEST_SCALE), scanned)

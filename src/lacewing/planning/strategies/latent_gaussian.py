@@ -60,6 +60,7 @@ def _claimed(planned: PlannedGraph, draws: list[RandomVariable], is_large: Mask)
     subjects = layout.subjects
     is_hyper = planned.slots.written_by(bounded)[subjects]
     block = find_block(*_density(trial, layout), is_hyper, is_large[subjects], arrays[subjects])
+    block = replace(block, singles=block.effects[~is_large[subjects[block.effects]]])
     effects = planned.slots.marking(subjects[block.effects])
     planned = planned.claim(effects, LATENT, _reason(block.is_normal, block.is_crossed))
     reason = "the effects follow each of its moves" + (", so they are integrated out" if block.is_normal else "")
