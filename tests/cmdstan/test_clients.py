@@ -37,6 +37,10 @@ def test_cmdstanpy_builds_samples_and_summarises(folder, tmp_path, caplog):
     (tmp_path / "shared" / "parts" / "unknowns.stan").write_text("real mu;")
     (path := tmp_path / "mean.stan").write_text(PROGRAM)
     model = cmdstanpy.CmdStanModel(path, stanc_options={"include-paths": [tmp_path / "shared"]})
+    with pytest.raises(RuntimeError, match="does not offer --canonicalize=includes"):
+        cmdstanpy.format_stan_file(
+            path, canonicalize="includes", stanc_options={"include-paths": [tmp_path / "shared"]}
+        )
     shutil.rmtree(tmp_path / "shared")
     fit = model.sample(DATA, chains=2, seed=1, inits=[{"mu": 1}, {}], save_warmup=True, thin=2, show_progress=False)
     assert fit.draws(inc_warmup=True).shape == (1000, 2, 11)

@@ -53,6 +53,8 @@ def stanc(arguments: list[str]) -> None:
     if options.info:
         print(json.dumps(_info(source, program), indent=2))
     elif options.auto_format or options.print_canonical:
+        if source.included and (options.print_canonical or "includes" in (options.canonicalize or "")):
+            raise LacewingError("lacewing does not offer --canonicalize=includes. It prints a program as it is.")
         print(source.text, end="")
     elif options.o:
         if os.path.realpath(options.o) in (os.path.realpath(options.file), *source.files):
