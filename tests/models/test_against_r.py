@@ -72,7 +72,7 @@ def gaps(case):
     """For each part, the errors of the posterior means in R's standard errors, and the ratios of the sds to those."""
     formula, table, options = CASES[case]
     make = models.survival if formula.startswith("Surv") else models.regression
-    fit = make(formula, table, **options).sample(seed=1, cores=1, chains=2, draws=800)
+    fit = make(formula, table, **options).sample(seed=1, cores=1, chains=2)
     assert fit.converged
     for part, theirs in IN_R[IN_R.case == case].groupby("part"):
         if part == "expected":
