@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from lacewing.analysis import psis
 from lacewing.analysis.factored import indicator
@@ -154,7 +153,7 @@ def _on_common_blocks(parts: dict[str, Pointwise], fits: Mapping[str, Posterior]
     members, seen = _aligned(parts, fits)
     jacobians = _to_one_scale(seen, fits)
     stacked = sparse.vstack(list(members.values()), "csr")
-    count, groups = csgraph.connected_components(stacked.T @ stacked, directed=False)
+    count, groups = sparse.csgraph.connected_components(stacked.T @ stacked, directed=False)
     grouping = indicator(groups, count)
     merged = {}
     for name, part in parts.items():

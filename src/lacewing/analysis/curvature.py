@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from lacewing.analysis.factored import Blocks, indicator
 from lacewing.common.arrays import Floats, Mask
@@ -101,7 +100,9 @@ class SparseBlocks:
             for damping in (0.0, *10.0 ** np.arange(-6, 30)):
                 whole = triangle + triangle.T + sparse.diags_array(own_diagonal + damping)
                 try:
-                    factor = splu(whole.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+                    factor = sparse.linalg.splu(
+                        whole.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+                    )
                 except RuntimeError:  # singular
                     continue
                 if (factor.U.diagonal() > 0).all():

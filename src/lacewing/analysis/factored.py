@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from lacewing.common.arrays import Floats, Ints, Mask
 
@@ -54,7 +53,9 @@ class Blocks:
         terms, count = self.links.shape
         rows, columns = self.links.nonzero()
         graph = sparse.csr_array((np.ones(len(rows)), (rows, terms + columns)), (terms + count, terms + count))
-        found, labels = csgraph.connected_components(graph, directed=False)
+        found, labels = (
+            sparse.csgraph.connected_components(graph, directed=False) if count else (terms, np.arange(terms))
+        )
         self.count = int(found)
         self.of_term, self.of_latent = labels[:terms], labels[terms:]
         self.sizes = np.bincount(self.of_latent, minlength=self.count)  # in latent unknowns

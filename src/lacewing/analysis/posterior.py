@@ -1,8 +1,8 @@
 """What the analyses of a fit take."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from lacewing.analysis.pointwise import Likelihood, Pointwise
 from lacewing.common.errors import LacewingError
 from lacewing.common.options import Chosen, names_among
 from lacewing.data import Dataset
@@ -10,6 +10,9 @@ from lacewing.graph.cuts import stages_of
 from lacewing.planning.program import GraphProgram
 from lacewing.results.record import RunRecord
 from lacewing.results.table import Table
+
+if TYPE_CHECKING:
+    from lacewing.analysis.pointwise import Likelihood, Pointwise
 
 
 class Posterior:
@@ -20,7 +23,9 @@ class Posterior:
         self._pointwise_by_kind: dict[tuple[bool, frozenset[str]], Pointwise] = {}
 
     @cached_property
-    def likelihood(self) -> Likelihood:
+    def likelihood(self) -> "Likelihood":
+        from lacewing.analysis.pointwise import Likelihood  # with SciPy's sparse matrices, which are slow to import
+
         return Likelihood(self.program.joint, self.table)
 
     def to_reweight(self) -> "Posterior":
@@ -30,7 +35,7 @@ class Posterior:
             raise LacewingError(cause, stages.location, "Fit it again instead, as kfold does.")
         return self
 
-    def pointwise(self, names: Chosen, integrate: bool = True) -> Pointwise:
+    def pointwise(self, names: Chosen, integrate: bool = True) -> "Pointwise":
         chosen = names_among(names, self.likelihood.structure.observations.variables, "an observed outcome")
         if (kind := (integrate, frozenset(chosen or ()))) not in self._pointwise_by_kind:
             self._pointwise_by_kind[kind] = self.likelihood.pointwise(chosen, integrate)

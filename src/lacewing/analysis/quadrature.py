@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
+import scipy  # its subpackages load on first use
 
 from lacewing.analysis.curvature import LARGEST_DENSE, LEAST_CURVATURE, DenseBlocks, Differences, SparseBlocks
 from lacewing.analysis.factored import BATCH_VALUES, Blocks, Factored, in_batches, indicator
@@ -46,12 +46,12 @@ class Integral:
     def _bounded(self, free: Floats) -> Floats:
         if not (self.has_lower | self.has_upper).any():
             return free
-        between = self.lower + (self.upper - self.lower) * expit(free)
+        between = self.lower + (self.upper - self.lower) * scipy.special.expit(free)
         above = np.where(self.has_upper, between, self.lower + np.exp(free))
         return np.where(self.has_lower, above, np.where(self.has_upper, self.upper - np.exp(free), free))
 
     def _free(self, values: Floats) -> Floats:
-        between = logit((values - self.lower) / (self.upper - self.lower))
+        between = scipy.special.logit((values - self.lower) / (self.upper - self.lower))
         above = np.where(self.has_upper, between, np.log(values - self.lower))
         free = np.where(self.has_lower, above, np.where(self.has_upper, np.log(self.upper - values), values))
         return np.nan_to_num(free, posinf=0, neginf=0)
@@ -61,8 +61,8 @@ class Integral:
         one, both = self.has_lower ^ self.has_upper, self.has_lower & self.has_upper
         if not both.any():
             return one * free, one * np.ones(free.shape), np.zeros(free.shape)
-        share, width = expit(free), np.where(both, self.upper - self.lower, 1.0)
-        value = np.log(width) + both * (log_expit(free) + log_expit(-free)) + one * free
+        share, width = scipy.special.expit(free), np.where(both, self.upper - self.lower, 1.0)
+        value = np.log(width) + both * (scipy.special.log_expit(free) + scipy.special.log_expit(-free)) + one * free
         return value, one + both * (1 - 2 * share), both * 2 * share * (1 - share)
 
     def __call__(self, points: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """The mixture of several models that would best predict the observations (Yao, Vehtari, Simpson and Gelman 2018)."""
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # its subpackages load on first use
 
 from lacewing.common.arrays import Floats
 
@@ -16,5 +16,7 @@ def stacking_weights(elpd: Floats) -> Floats:
         return float(weights.sum() - np.log(mixed).mean()), 1 - (densities / mixed[:, None]).mean(axis=0)
 
     options = {"ftol": 1e-15, "gtol": 1e-10}
-    found = minimize(loss, np.full(count, 1 / count), jac=True, bounds=[(1e-12, None)] * count, options=options)
+    found = scipy.optimize.minimize(
+        loss, np.full(count, 1 / count), jac=True, bounds=[(1e-12, None)] * count, options=options
+    )
     return np.asarray(np.round(found.x / found.x.sum(), 9))

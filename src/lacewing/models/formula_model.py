@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from lacewing.api.model import Fit
 from lacewing.api.report import Drawing, Findings
@@ -24,6 +23,7 @@ from lacewing.models.write_up import Term, terms_of
 from lacewing.results.replications import Axis, Replications
 
 if TYPE_CHECKING:
+    import xarray as xr
     from matplotlib.figure import Figure
 
 MOST_CHECKED, MOST_REPORTED = 5_000, 8  # rows in a check, and covariates in a report
@@ -57,11 +57,11 @@ class FormulaModel(ReadyModel):
     def _group_effects(self) -> list[str]:
         return [grouping.node for grouping in self._predictors.groupings]
 
-    def _expected(self, fit: Fit, table: Any, categories: bool = False, time: Any = None) -> xr.DataArray:
+    def _expected(self, fit: Fit, table: Any, categories: bool = False, time: Any = None) -> "xr.DataArray":
         rows = Columns(self._table.frame if table is None else table)
         return self._measured(fit, self._measure(fit, categories, time), rows)
 
-    def _measured(self, fit: Fit, measure: Measure, rows: Columns) -> xr.DataArray:
+    def _measured(self, fit: Fit, measure: Measure, rows: Columns) -> "xr.DataArray":
         return by_row(fit, measure.at(self._predictors.at(fit, rows)), **measure.further).rename(self._name)
 
     def _effects(

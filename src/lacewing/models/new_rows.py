@@ -2,16 +2,18 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
 from lacewing.analysis import points
 from lacewing.api.model import Fit, Model
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.models.script import loop
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,10 @@ def draws_of(fit: Fit, name: str) -> Floats:
     return points.whole_array(fit.table, name, np.arange(points.draw_count(fit.table)))
 
 
-def by_row(fit: Fit, values: Floats, **further: Any) -> xr.DataArray:
+def by_row(fit: Fit, values: Floats, **further: Any) -> "xr.DataArray":
     """`further` has the coordinates of any axes after the rows."""
+    import xarray as xr
+
     values = values.reshape(*fit.draws.values.shape[:2], *values.shape[1:])
     coords = {dim: np.arange(1, size + 1) for dim, size in zip(("chain", "draw", "row"), values.shape, strict=False)}
     return xr.DataArray(values, coords | further, [*coords, *further])

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from lacewing.analysis.prediction import generator_for
 from lacewing.api.model import Fit, Model, ReadsTables
@@ -27,6 +26,7 @@ from lacewing.target.monitoring import choose_recorded
 from lacewing.target.quantities import Quantity
 
 if TYPE_CHECKING:
+    import xarray as xr
     from matplotlib.figure import Figure
 
 MOST_LISTED = 30  # elements of a variable in a table of coefficients
@@ -91,7 +91,7 @@ class ReadyModel(ReadsTables):
     def _response(self, fit: Fit, rows: Columns, rng: np.random.Generator, fresh: Collection[str]) -> Response | Drawn:
         """The distribution of new rows. New groups draw their effects, as do those whose effects are `fresh`."""
 
-    def _expected(self, fit: Fit, table: Any, categories: bool = False, time: Any = None) -> xr.DataArray:
+    def _expected(self, fit: Fit, table: Any, categories: bool = False, time: Any = None) -> "xr.DataArray":
         """The mean response. It is the centre of a response that has no groups and no excess of zeros."""
         if categories or time is not None:
             raise LacewingError("the options categories and time are for regression and survival")

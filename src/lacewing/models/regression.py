@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from lacewing.analysis.explained import r2_of_means
 from lacewing.analysis.prediction import generator_for
@@ -41,6 +40,7 @@ from lacewing.models.write_up import describe_terms
 from lacewing.results.replications import Replications
 
 if TYPE_CHECKING:
+    import xarray as xr
     from matplotlib.figure import Figure
 
 
@@ -188,7 +188,7 @@ class Regression(FormulaModel):
         further = (f"{LINK_OF[own.role].applied(f'{own.role}[i]')} <- {own.text}" for own in others)
         return [f"{self._family.link.applied('mu[i]')} <- {first.text}", *further]
 
-    def expected(self, fit: Fit, at: Any = None) -> xr.DataArray:
+    def expected(self, fit: Fit, at: Any = None) -> "xr.DataArray":
         """Draws of the mean response, or of the probability of success, for each row of the table `at`.
 
         Covariates that `at` leaves out are at their mean or commonest level. A fitted group that it names has
@@ -216,7 +216,7 @@ class Regression(FormulaModel):
             text.observed(self._by_row), "mu", law.link.inverse(etas[0]), shared, known, varying(self._predictors, etas)
         )
 
-    def _in_own_terms(self, predicted: xr.Dataset) -> xr.Dataset:
+    def _in_own_terms(self, predicted: "xr.Dataset") -> "xr.Dataset":
         if not (categories := self._outcome.categories) or "y" not in predicted:
             return predicted
         y = predicted["y"].copy(data=self._outcome.in_own_terms(predicted["y"].values))

@@ -5,7 +5,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 from numpy.typing import ArrayLike
 
 from lacewing.analysis.prediction import generator_for
@@ -37,6 +36,7 @@ from lacewing.results.replications import Replications
 from lacewing.target.joint import Elements
 
 if TYPE_CHECKING:
+    import xarray as xr
     from matplotlib.figure import Figure
 
 GRID = 101
@@ -252,7 +252,7 @@ class Survival(FormulaModel):
             raise LacewingError("survival curves are for the groups of one column", mend="Give x or by.")
         return self.plot(fit, by=x or by, level=level)
 
-    def curves(self, fit: Fit, at: Any = None, times: ArrayLike | None = None) -> xr.DataArray:
+    def curves(self, fit: Fit, at: Any = None, times: ArrayLike | None = None) -> "xr.DataArray":
         """Draws of the probability of outliving each time, with dims (chain, draw, row, time), for the table `at`.
 
         Covariates that `at` leaves out are at their mean or commonest level. A fitted group that it names has
