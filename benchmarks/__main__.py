@@ -1,6 +1,7 @@
 """python benchmarks [sampling] [scaling] [startup] [languages] [latent] [regressions]
 
 Runs the comparisons of docs/performance.md, and prints its tables. Use an idle machine.
+The table beside a release has its own command: benchmarks/waits.py.
 """
 
 import os

@@ -16,10 +16,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-from cases import EXAMPLES
+from processes import afresh
 
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 REGRESSION = """model {
   for (i in 1:length(y)) {
     mu[i] <- a + b * x[i] + c * z[i]
@@ -92,6 +91,11 @@ JOBS = {
         "A fit of 10,000 quantities, with its summary",
         script("lw.fit('rows.bug', '10000.csv', monitor='a,b,c,sigma,mu', seed=1).summary()"),
     ),
+    "disk": Job(
+        "The same for 40,000, with `output`",
+        script("lw.fit('rows.bug', '100000.csv', monitor='mu[1:40000]', seed=1, output='wide.nc').summary()"),
+        beside="",
+    ),
     "csv": Job("Reading a CSV of 500,000 rows", script(f"lw.Model({READING!r}, 'table.csv')"), rounds=3),
     "pandas": Job(
         "The same, beside `pandas.read_csv`",
@@ -110,12 +114,16 @@ JOBS = {
 
 
 def write_inputs(folder: Path, jobs: list[str]) -> None:
+    """Run in another process, since a child's peak memory counts that of its parent."""
+    import numpy as np
+    import pandas as pd
+
     rng = np.random.default_rng(1)
     (folder / "rows.bug").write_text(REGRESSION)
     pd.DataFrame({"Y": rng.binomial(8, 1 / (1 + np.exp(rng.normal(0, 3, 10_000))))}).to_csv(
         folder / "plants.csv", index=False
     )
-    for rows in [10_000, *[100_000] * ("regression" in jobs), *[10**6] * ("million" in jobs)]:
+    for rows in [10_000, 100_000, *[10**6] * ("million" in jobs)]:
         (x, z, noise), g = np.random.default_rng(rows).normal(size=(3, rows)), np.arange(rows) % 50
         table = pd.DataFrame({"y": 1 + x - z / 2 + np.sin(g) + noise, "x": x, "z": z, "g": g + 1})
         table.to_csv(folder / f"{rows}.csv", index=False, float_format="%.6g")
@@ -192,7 +200,7 @@ def main() -> None:
         print("The jobs that read a table are skipped, as R writes it: apt install r-base-core")
         jobs = [name for name in jobs if name not in ("csv", "pandas", "rds")]
     with tempfile.TemporaryDirectory() as folder:
-        write_inputs(Path(folder), jobs)
+        afresh(write_inputs, Path(folder), jobs)
         compare(os.path.abspath(options.release), jobs, Path(folder))
 
 
