@@ -5,7 +5,9 @@ from posteriors import assert_mean
 from scipy import stats
 
 import lacewing as lw
+from lacewing.inference.chain import DEPTH, STATS, Chain
 from lacewing.library import smooth_counts
+from lacewing.target.plan import SamplerChoice
 
 LAWS = [
     *((smooth_counts.poisson, (rate,), stats.poisson(rate)) for rate in (1e-4, 0.03, 0.5, 3.0, 40.5, 3e4)),
@@ -91,3 +93,15 @@ def test_a_count_that_must_be_whole_is_left_to_single_updates():
     plan = lw.Model(DECLINE.replace("dnorm(N[t], 1)", "dnorm(step(N[t] - 3), 1)"), DATA).plan(explain=True)
     assert plan.methods("S") == {"slice"}
     assert {each.location.line for each in plan.refusals if each.strategy == "linked counts"} == {4}
+
+
+def test_trees_that_run_on_past_their_turns_keep_the_posterior():
+    model = lw.Model("model { x ~ dgamma(2, 1)  y ~ dpois(x * x) }", {"y": 3})
+    chain = Chain(model._target(model._recorded("x")[0], SamplerChoice()), np.random.SeedSequence(1), 10)
+    chain.controls.adapted, chain.controls.least_depth = -1, 3
+    statistics, values = np.zeros((20_000, len(STATS))), np.zeros((20_000, 1))
+    chain.advance(statistics, values, None, 1)
+    assert np.median(statistics[:, DEPTH]) == 3
+    x = np.linspace(0, 8, 400)
+    for power in (1, 4):
+        assert_mean(values.T**power, np.average(x**power, weights=x**7 * np.exp(-x - x * x)))

@@ -92,8 +92,8 @@ def transition(
 ) -> Trajectory:
     """Move the point in row CANDIDATES of the tree, whose log density is given.
 
-    `depths` are the least at which a turn ends a tree, and the greatest. A split step counts as not accepted, so
-    that the step size adapts to need few of them.
+    A split step counts as not accepted, so that the step size adapts to need few of them. `depths` are a least and a
+    greatest. A tree that turns below the least depth goes on to that depth, and ends there.
     """
     momenta, (least_depth, max_depth) = tree.momenta, depths
     last_rows = FIRST + (len(momenta) - FIRST) // 3
@@ -108,7 +108,7 @@ def transition(
     energy = initial_energy = kinetic - log_density
     chosen = depth = steps = 0
     weight, accepted, attempted = 1.0, 0.0, 0
-    leaves, outcome, turned = 1, MOVED, False
+    leaves, outcome, turned, has_turned = 1, MOVED, False, False
     left_energy = right_energy = energy
 
     while depth < max_depth and not turned:
@@ -150,10 +150,9 @@ def transition(
                     (left_first, last_rows + level, sum_rows + level) if level else (left_first, left_first, left_first)
                 )
                 joined = sum_rows + completed if level + 1 == completed else SCRATCH + level % 2
-                turned = (
-                    _merge_turns(momenta, left, (first, row, summed), joined) and level + 1 >= least_depth
-                ) or turned
+                has_turned = _merge_turns(momenta, left, (first, row, summed), joined) or has_turned
                 first, summed = left_first, joined
+            turned = has_turned and depth >= least_depth
             if turned:
                 break
         if turned:
@@ -165,7 +164,8 @@ def transition(
             chosen, log_density, energy = 1 - chosen, candidate_density, candidate_energy
         weight += subtree_weight
         old = (ENDS + 1 - end, ENDS + end, TOTAL + depth % 2)
-        turned = _merge_turns(momenta, old, (FIRST, row, summed), TOTAL + (depth + 1) % 2) and depth + 1 >= least_depth
+        has_turned = _merge_turns(momenta, old, (FIRST, row, summed), TOTAL + (depth + 1) % 2) or has_turned
+        turned = has_turned and depth + 1 >= least_depth
         momenta[ENDS + end] = momenta[row]
         depth += 1
         leaves *= 2

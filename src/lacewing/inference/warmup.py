@@ -29,7 +29,7 @@ MOST_STORED = 20_000_000  # numbers of a window that go into the metric
 LEAST_FOR_THREADS = 1000  # coordinates
 NEGLIGIBLE_LOG_MASS = 10.0
 SLOWER_WITH_UPDATES = 3  # one-at-a-time updates need longer to forget their start
-BEARABLE_SLOWNESS, MOST_DOUBLINGS = 7.0, 2  # the first is in draws for each effective one
+BEARABLE_SLOWNESS, MOST_DOUBLINGS = 5.0, 2  # the first is in draws for each effective one
 ROUND_SECONDS = 15.0  # a longer window is drawn in parts, so that it can be saved on the way
 
 
