@@ -105,3 +105,13 @@ def test_trees_that_run_on_past_their_turns_keep_the_posterior():
     x = np.linspace(0, 8, 400)
     for power in (1, 4):
         assert_mean(values.T**power, np.average(x**power, weights=x**7 * np.exp(-x - x * x)))
+
+
+def test_single_updates_take_over_where_no_proposal_would_be_accepted():
+    text = """model { rate ~ dgamma(2, 0.1)  for (i in 1:30) { a[i] ~ dpois(rate)  b[i] ~ dpois(5)  c[i] ~ dpois(5)
+      y[i] ~ dnorm(a[i] + b[i] + c[i], 100) } }"""
+    model = lw.Model(text, {"y": np.arange(15.0, 45)})
+    assert model.plan().methods("a") == {"moved jointly"}
+    fit = model.sample(draws=20, warmup=200, chains=1, seed=1)
+    assert model.plan().methods("a") == {"slice"}
+    assert (sum(fit[name].values for name in "abc") == np.arange(15, 45)).all()

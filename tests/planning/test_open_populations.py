@@ -13,6 +13,7 @@ Y[3, 1], Y[5, 2:], Y[7, 0, 1] = np.nan, np.nan, np.nan
 STEPS = {
     "constant": ("S[i, t] ~ dbin(a, M[i, t])  R[i, t] ~ dpois(b)  N[i, t] <- S[i, t] + R[i, t]", (1, 1, 0)),
     "trend": ("N[i, t] ~ dpois(N[i, t - 1] * c)", (0, 0, 1)),
+    "immigration": ("N[i, t] ~ dpois(b + N[i, t - 1] * c)", (0, 1, 1)),
     "autoregressive": (
         """S[i, t] ~ dbin(a, N[i, t - 1])  R[i, t] ~ dpois(N[i, t - 1] * c * 2 / 2)  I[i, t] ~ dpois(b)
         N[i, t] <- S[i, t] + R[i, t] + I[i, t]""",

@@ -349,7 +349,8 @@ class Run:
             if warmup.agenda:
                 warmup.run(Scouting(warmup, np.random.SeedSequence((settings.seed, 1))).run)
                 if warmup.is_cramped and self.target.widened:
-                    return self.target.widened(self.target.widenings + 1)
+                    is_unfit = self.target.is_unfit([chain.workspace for chain in self.chains])
+                    return self._outgrown() if is_unfit else self.target.widened(self.target.widenings + 1)
                 self._drop_draws()
             regular_check = max(FIRST_DRAWS, 4 * self.checked)
             self._extend(pool, min(self.goal, regular_check))

@@ -85,6 +85,7 @@ class Warmup:
                 scout()
             elif kind == "pooled" or (kind == "further" and not self.settled):
                 self.settled = self.pooled_window(size, depth)
+                self.is_cramped |= self.chains[0].target.is_unfit([chain.workspace for chain in self.chains])
             elif kind == "step":
                 self.step_window(size)
             del self.agenda[0]

@@ -9,6 +9,7 @@ the mean of f(r + survivors of n).
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from lacewing.compiler.intrinsics import Matrix, Vector, exp, zeros
@@ -136,7 +137,7 @@ def _receive_branching(link: Link, by_immigration: Vector, by_recruitment: Vecto
 
 
 @kernel(checked=False)
-def _send_coupled(link: Link) -> None:
+def _send_coupled(has_survivors: bool, link: Link) -> None:
     """By Horner's rule. `saved` is the message, were there one more recruit."""
     mixed, mean, total, shifted = link.mixed, zeros(LANES), zeros(LANES), zeros(LANES)
     for n in range(link.parent_limit):
@@ -149,17 +150,19 @@ def _send_coupled(link: Link) -> None:
         for j in range(LANES):
             link.chances[n, j] = none = exp(-mean[j]) if mean[j] >= 0 else 0.0
             link.message[n, j], link.saved[n, j] = none * total[j], none * shifted[j]
-        _thin(mixed, link.survival, link.limit)
+        if has_survivors:
+            _thin(mixed, link.survival, link.limit)
 
 
 @kernel(checked=False)
-def _receive_coupled(link: Link, by_immigration: Vector, by_recruitment: Vector) -> None:
+def _receive_coupled(has_survivors: bool, link: Link, by_immigration: Vector, by_recruitment: Vector) -> None:
     mixed, mean, chance = link.mixed, zeros(LANES), zeros(LANES)
     add_up(by_immigration, 0, link.parent_limit, lambda n, j: link.message[n, j] * link.saved[n, j])
     add_up(by_recruitment, 0, link.parent_limit, lambda n, j: n * link.message[n, j] * link.saved[n, j])
     mixed[: link.limit] = 0.0
     for n in range(link.parent_limit - 1, -1, -1):
-        _thin_transposed(mixed, link.survival, link.limit)
+        if has_survivors:
+            _thin_transposed(mixed, link.survival, link.limit)
         for j in range(LANES):
             mean[j], chance[j] = link.immigration[j] + n * link.recruitment[j], link.message[n, j] * link.chances[n, j]
         for r in range(link.limit):
@@ -169,4 +172,6 @@ def _receive_coupled(link: Link, by_immigration: Vector, by_recruitment: Vector)
 
 SEPARATE = Form(_send_separately, _receive_separately)  # with no recruitment
 BRANCHING = Form(_send_branching, _receive_branching)  # with recruitment alone
-COUPLED = Form(_send_coupled, _receive_coupled)
+WITHOUT_SURVIVORS, COUPLED = (
+    Form(partial(_send_coupled, has), partial(_receive_coupled, has)) for has in (False, True)
+)

@@ -10,20 +10,21 @@ order, so hundreds of counts can move at once.
 """
 
 from collections.abc import Callable
-from math import inf
+from math import inf, pi
 from typing import NamedTuple
 
 from lacewing.compiler.intrinsics import Matrix, Rng, Vector, copy, exp, external, is_finite, log, log1p, sqrt, zeros
 from lacewing.compiler.kernels import kernel
-from lacewing.library.links import log_normal_cdf
+from lacewing.library.links import log_normal_cdf, normal_cdf
 from lacewing.library.special.logs import expm1
 
 Density = Callable[[Vector, Vector], float]  # of a position; it adds its gradient to the second argument
 
 LOW, HIGH, MIDDLE = CELL_ROWS = range(3)
-# WEIGHT is the log weight at the kept position. NOISE is the usual size of its change, and STEP that of `hamiltonian`.
-WEIGHT, NOISE, STEP, ADAPTED, TRIED, ACCEPTED = STATUS = range(6)
-MOST_NOISE = 4.0
+# WEIGHT is the log weight at the kept position. Of recent proposals in warm-up, POSSIBLE is the share whose counts were
+# possible, and NOISE the mean change in their log weights. STEP is that of `hamiltonian`.
+WEIGHT, POSSIBLE, NOISE, STEP, ADAPTED, TRIED, ACCEPTED = STATUS = range(7)
+MOST_NOISE, FORGETTING = 8.0, 0.025
 MOST_LEAPFROG_STEPS = 8
 LEAPFROG_ACCEPTANCE = 0.75
 
@@ -95,12 +96,20 @@ def is_accepted(rng: Rng, status: Vector, weight: float, adapts: bool) -> bool:
     """Warm-up takes every proposal that is possible, and so follows the stand-in, however poor the start."""
     change = weight - status[WEIGHT]
     if adapts:
-        status[NOISE] += 0.02 * ((min(abs(change), MOST_NOISE) if is_finite(change) else MOST_NOISE) - status[NOISE])
+        status[POSSIBLE] += FORGETTING * (float(is_finite(weight)) - status[POSSIBLE])
+        if is_finite(change):
+            status[NOISE] += FORGETTING * (min(abs(change), MOST_NOISE) - status[NOISE])
         return is_finite(weight)
     result = is_finite(change) and change > -rng.standard_exponential()
     status[TRIED] += 1.0
     status[ACCEPTED] += float(result)
     return result
+
+
+@kernel(checked=False)
+def expected_acceptance(status: Vector) -> float:
+    """From warm-up, as if the log weights were normal."""
+    return status[POSSIBLE] * 2.0 * normal_cdf(-status[NOISE] * (sqrt(2.0 * pi) / 4.0))
 
 
 @kernel(checked=False)

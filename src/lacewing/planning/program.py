@@ -116,6 +116,7 @@ class GraphProgram:
                 return self.target(recorded, sampler, widenings + more) if more else otherwise(workspaces, positions)
 
             target.outgrown, target.widened = unfit, partial(self.target, recorded, sampler)
+            target.is_unfit = lambda workspaces: _widenings_for(compilation, workspaces) > 0
         return target
 
     def _compilation(self, recorded: list[Quantity], sampler: SamplerChoice, widenings: int) -> Compilation:

@@ -91,6 +91,7 @@ class Target:
     is_at_limit: Callable[[Workspace, Position], bool] = lambda workspace, position: False  # of a summed count
     # A wider target, where the limits leave out part of the posterior; else None. The positions are the workspaces'.
     outgrown: Callable[[list[Workspace], Sequence[Position]], "Target | None"] = lambda workspaces, positions: None
+    is_unfit: Callable[[list[Workspace]], bool] = lambda workspaces: False  # already in warm-up, and so `outgrown`
     acceptance: Callable[[list[Workspace]], dict[str, float]] = lambda workspaces: {}  # of Metropolis updates
 
     @property

@@ -19,7 +19,7 @@ from lacewing.graph.frames import Frame
 from lacewing.graph.statements import Definition, RandomVariable, only
 from lacewing.library import coupling
 from lacewing.library.centring import score_of_effect, standardised_effect
-from lacewing.library.coupling import ACCEPTED, CELL_ROWS, NOISE, STATUS, STEP, TRIED, WEIGHT, Coupling
+from lacewing.library.coupling import ACCEPTED, CELL_ROWS, POSSIBLE, STATUS, STEP, TRIED, WEIGHT, Coupling
 from lacewing.library.smooth_counts import SmoothCount, cell_of, count_at
 from lacewing.planning.codegen.compilation import Compilation
 from lacewing.planning.codegen.coordinates import Layout
@@ -32,11 +32,11 @@ from lacewing.target.target import UPDATE, Transition
 
 # Single updates get this share of the time that NUTS takes: the least where proposals do well, and else the most.
 LEAST_SHARE, MOST_SHARE = 0.1, 1.2
-QUIET_NOISE, LOUD_NOISE = 0.8, 1.8
+GOOD_ACCEPTANCE, POOR_ACCEPTANCE = 0.6, 0.25
 COST_OF_LEAPFROGS, COST_OF_BLANKETS = 0.15, 0.12  # against NUTS; the second for each time that a sweep visits all terms
 MOST_ROUNDS_IN_WARMUP = 0.5  # enough to tune them, since warm-up follows the stand-in
 REPAIR_SWEEPS = 3
-LEAST_ACCEPTANCE, FEWEST_TRIED = 0.03, 300
+LEAST_ACCEPTANCE, FEWEST_TRIED = 0.04, 300
 SELDOM_CALLED = "exact", "effects", "cells", "weigh", "accept", "propose", "refresh", "blanket"
 
 
@@ -82,9 +82,11 @@ class LinkedCompilation(Compilation):
         return bool(status[WEIGHT] > -inf)
 
     def is_rejected(self, workspaces: list[Workspace]) -> bool:
-        """Whether so few proposals are accepted that single updates would do better alone."""
-        status = np.sum([workspace.arrays[self.status] for workspace in workspaces], axis=0)
-        return bool(status[TRIED] >= FEWEST_TRIED and status[ACCEPTED] < LEAST_ACCEPTANCE * status[TRIED])
+        """Whether so few proposals are accepted, or are expected to be, that single updates would do better alone."""
+        each = [workspace.arrays[self.status] for workspace in workspaces]
+        tried, accepted = np.sum(each, axis=0)[[TRIED, ACCEPTED]]
+        rate = accepted / tried if tried >= FEWEST_TRIED else max(map(coupling.expected_acceptance, each))
+        return bool(rate < LEAST_ACCEPTANCE)
 
     def _recorded_point(self) -> Array:
         return Array(current().pointer(self.kept), (self.layout.dimension,))
@@ -92,7 +94,7 @@ class LinkedCompilation(Compilation):
     def _emit_steps(self, sweeps: Sweeps) -> None:
         super()._emit_steps(sweeps)
         module, status = self.module, np.zeros(len(STATUS))
-        status[STEP], status[NOISE] = 0.1, QUIET_NOISE
+        status[STEP], status[POSSIBLE] = 0.1, 1.0
         self.status, self.kept = module.state(status), module.state(np.zeros(self.layout.dimension))
         self.curvatures = module.state(np.ones(self.layout.dimension))
         exact, summed = Density(self.planned, Layout(self.planned)), self.planned.summed
@@ -206,7 +208,8 @@ class LinkedCompilation(Compilation):
 
     def _emit_propose(self, sweeps: Sweeps, adapting: Array) -> None:
         kept, status, adapts, rng = self._recorded_point(), self._status(), adapting.element([0]) > 0, RandomSource()
-        trouble = minimum(maximum((status.element([NOISE]) - QUIET_NOISE) / (LOUD_NOISE - QUIET_NOISE), 0.0), 1.0)
+        shortfall = (GOOD_ACCEPTANCE - coupling.expected_acceptance(status)) / (GOOD_ACCEPTANCE - POOR_ACCEPTANCE)
+        trouble = minimum(maximum(shortfall, 0.0), 1.0)
         cost = Array.constant(np.array([COST_OF_LEAPFROGS + COST_OF_BLANKETS * sweeps.overlap(LINKED)])).element([0])
         rounds = (LEAST_SHARE + (MOST_SHARE - LEAST_SHARE) * trouble) / cost
         rounds = select(adapts, minimum(rounds, MOST_ROUNDS_IN_WARMUP), rounds)

@@ -8,7 +8,7 @@ import scipy
 from lacewing.common.arrays import Floats, Ints
 from lacewing.graph.expressions import spread, totals
 from lacewing.graph.folding import is_always
-from lacewing.library.count_links import BRANCHING, COUPLED, LANES, SEPARATE, Form
+from lacewing.library.count_links import BRANCHING, COUPLED, LANES, SEPARATE, WITHOUT_SURVIVORS, Form
 from lacewing.library.count_trees import Forest
 from lacewing.planning.summing.trees import Trees, seen
 
@@ -83,7 +83,9 @@ def _form(trees: Trees) -> Form:
     below = [link for link in trees.members if (trees.parents[trees.totals[link.statement.slots]] >= 0).any()]
     if all(link.is_binomial or is_always(link.line.slope, 0) for link in below):
         return SEPARATE
-    return COUPLED if any(link.is_binomial or not is_always(link.line.offset, 0) for link in below) else BRANCHING
+    if any(link.is_binomial for link in below):
+        return COUPLED
+    return BRANCHING if all(is_always(link.line.offset, 0) for link in below) else WITHOUT_SURVIVORS
 
 
 def _places(parents: Ints) -> tuple[Ints, Ints]:
