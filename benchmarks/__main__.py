@@ -1,4 +1,4 @@
-"""python benchmarks [sampling] [scaling] [startup] [languages] [latent] [regressions]
+"""python benchmarks [sampling] [scaling] [startup] [languages] [latent] [regressions] [populations]
 
 Runs the comparisons of docs/performance.md, and prints its tables. Use an idle machine.
 The table beside a release has its own command: benchmarks/waits.py.
@@ -29,6 +29,7 @@ NEEDS = {
     "languages": (),
     "latent": (),
     "regressions": (),
+    "populations": ("JAGS",),
 }
 
 if __name__ == "__main__":

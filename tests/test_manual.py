@@ -11,6 +11,7 @@ WITH_EXAMPLES = [
     "docs/long-runs.md",
     "docs/dialects.md",
     "docs/latent-gaussian.md",
+    "docs/populations.md",
     "docs/approximations.md",
     *(f"docs/{name}.md" for name in ("bugs", "from-jags", "stan", "data", "results", "checking", "optimisation")),
 ]
