@@ -67,7 +67,7 @@ def _has_other_modes(laplace: Laplace, best: Mode, starts: list[Floats]) -> bool
             [list(map(laplace.log_density, side)) for side in (points, 2 * best.position - points)]
         )
         falls = falls[:, np.isfinite(falls).all(axis=0)]
-        return not np.allclose(*falls, rtol=MOST_ASYMMETRY, atol=DEEPEST_DIP)
+        return not np.allclose(falls[0], falls[1], rtol=MOST_ASYMMETRY, atol=DEEPEST_DIP)
     for point in points[:2]:
         if not laplace.tangent_sites(point, best.sites.anchor) and np.isfinite(laplace.log_density(point)):
             return True
