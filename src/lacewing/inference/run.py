@@ -419,10 +419,11 @@ class Run:
             self.stats, self.values = (_lengthened(part, self.goal, self.folder) for part in parts)
         pool.progress.begin(SAMPLING, self.goal, self.length)
         rows = Rows(self.stats, self.values, None)
-        for reached in pool.rounds(self.chains, rows, self.length, length, self.settings.thin, ROUND_SECONDS):
-            self.length, self._draws = reached, None
-            self._save()
-            spilling.release(self.values)
+        is_spilled, whole = spilling.is_spilled(self.values), slice(self.length, length)
+        for part in spilling.in_slices(self.values[:, :length], self.length) if is_spilled else [whole]:
+            for reached in pool.rounds(self.chains, rows, part.start, part.stop, self.settings.thin, ROUND_SECONDS):
+                self.length, self._draws = reached, None
+                self._save()
 
     def _notice_unmonitored(self) -> None:
         if self.length < 100 or (self.warmup and self.warmup.agenda):
