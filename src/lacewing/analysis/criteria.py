@@ -94,7 +94,9 @@ def _by_block(pointwise: Pointwise, statistics: Callable[[Floats], tuple[Floats,
     if (draws := math.prod(pointwise.draws)) < FEWEST_DRAWS:
         raise LacewingError(f"there are {draws} draws, and cross-validation needs {FEWEST_DRAWS} or more")
     with np.errstate(all="ignore"):
-        found = pointwise.reduced(lambda series: (np.isfinite(series).all(axis=(1, 2)) * 1.0, *statistics(series)))
+        found = pointwise.reduced(
+            lambda series: (np.asarray(np.isfinite(series).all(axis=(1, 2)), float), *statistics(series))
+        )
     for k in np.flatnonzero(found[0] == 0)[:1]:
         raise LacewingError(f"the log likelihood of {pointwise.labels[k]} is not finite in some draws")
     return found[1:]

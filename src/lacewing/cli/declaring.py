@@ -66,5 +66,6 @@ def _type(kind: Any, about: Option) -> Any:
     if issubclass(kind, Enum):
         return click.Choice(kind)
     if (about.min, about.max) != (None, None):
-        return (click.IntRange if kind is int else click.FloatRange)(about.min, about.max)
+        bounded: Any = click.IntRange if kind is int else click.FloatRange
+        return bounded(about.min, about.max)
     return kind
