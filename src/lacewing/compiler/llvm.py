@@ -154,7 +154,9 @@ def _may_vectorise(loop: Node) -> bool:
 
 
 def _hints(loop: Node, style: str | None) -> str:
-    """A preamble costs more than a brief loop does. Copies of a body with `exp` and its kin take long to compile."""
+    """A preamble costs more than a brief loop does. Copies of a body with `exp` and its kin take long to compile,
+    which a short loop that runs once a call does not repay.
+    """
     if _is_brief(loop):
         return f"{_SCALAR}, {_NO_PREAMBLE}"
     is_short = not isinstance(loop.args[1], Node) and FEWEST_VECTOR_ITERATIONS <= loop.args[1] < FEWEST_LONG_ITERATIONS
@@ -162,7 +164,7 @@ def _hints(loop: Node, style: str | None) -> str:
         return f'!{{!"llvm.loop.vectorize.width", i32 {loop.args[1]}}}, {_SINGLE}, {_NO_COPIES}'
     if style == "lanes":
         return f"{_SCALAR}, {_NO_COPIES}"
-    is_bulky = is_short and any(node.op in ELEMENTARY for node in loop.blocks[0].body)
+    is_bulky = is_short and loop.blocks[0].depth == 1 and any(node.op in ELEMENTARY for node in loop.blocks[0].body)
     return f"{_SINGLE}, {_NO_COPIES}" if is_bulky else ""
 
 

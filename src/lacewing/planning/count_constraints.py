@@ -69,7 +69,7 @@ class CountConstraints:
         others = np.setdiff1d(terms.slots, unknowns)
         columns = np.zeros(self.slots.count, int)
         columns[np.append(unknowns, others)] = np.arange(len(unknowns) + len(others))
-        is_usable = np.isfinite(expander.constants)
+        is_usable = np.isfinite(expander.constants + np.bincount(terms.sums, terms.weights, start))
         self.constants = np.where(is_usable, expander.constants, 0.0)
         weights = np.where(is_usable[terms.sums], terms.weights, 0.0)
         self.matrix = scipy.sparse.csr_array(

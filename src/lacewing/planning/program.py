@@ -166,7 +166,7 @@ class GraphProgram:
                 compilation.compiled.workspace(np.random.default_rng(0)),
                 np.zeros(compilation.layout.dimension),
             )
-            if conflict := (starter := Starter(compilation)).constraints.conflict:
+            if conflict := (starter := Starter(compilation)).mender.constraints.conflict:
                 return conflict
             starter(workspace, position, {}, 0)
         compilation.compiled.call("effects", workspace, position, np.zeros(3 * compilation.effect_count))

@@ -28,11 +28,10 @@ from lacewing.planning.codegen.compilation import Compilation
 from lacewing.planning.codegen.coordinates import Position, free_size, is_plain
 from lacewing.planning.codegen.dispersal import Dispersal
 from lacewing.planning.codegen.linked_counts import LinkedCompilation
-from lacewing.planning.count_constraints import CountConstraints
+from lacewing.planning.codegen.mending import MOST_REPAIR_SWEEPS, Mender
 from lacewing.planning.planned_graph import COORDINATES, SLICE, STEPS, SUMMED
 from lacewing.target.target import Inits
 
-MOST_REPAIR_SWEEPS, QUICK_REPAIR_SWEEPS = 40, 3
 FAILURES_BEFORE_CONSTRAINTS = 2
 WIDE = 20.0  # a range wider than this is taken as vague
 WIDE_TRIALS, GROWTH_TRIALS = 4, 6
@@ -96,7 +95,7 @@ class Starter:
                     self.centre[coordinate.first], self.spread[coordinate.first] = _centre_and_spread(coordinate)
                     extent[coordinate.first + np.arange(size)[:, None]] = _extent(coordinate)
             self.wide = [coordinate.first for coordinate in layout.coordinates if _is_wide(coordinate)]
-        self.extent = np.array([self.centre, extent])
+        self.extent, self.mender = np.array([self.centre, extent]), Mender(compilation)
 
     @cached_property
     def dispersal(self) -> Dispersal:
@@ -123,11 +122,13 @@ class Starter:
             values = np.where(sweeps.discrete & np.isfinite(ends), ends, values)
         if sweeps and isinstance(self.compilation, LinkedCompilation):
             sweeps.place(workspace, values, False)
-            self._start_counts(workspace, position, 0)
+            self.mender.start_counts(workspace, position, 0)
         elif sweeps:
             for is_pinned in (sweeps.discrete, False):
                 sweeps.place(workspace, values, is_pinned)
-                self._repair(workspace, position, 2 if is_pinned is not False else MOST_REPAIR_SWEEPS, greedy_sweeps=0)
+                self.mender.repair(
+                    workspace, position, 2 if is_pinned is not False else MOST_REPAIR_SWEEPS, greedy_sweeps=0
+                )
                 values = sweeps.values(workspace)
 
     def _search_wide_ranges(self, workspace: Workspace, position: Floats) -> None:
@@ -189,52 +190,11 @@ class Starter:
             if failures >= ATTEMPTS_WITH_INITS:
                 self._refuse(self.compilation.layout.subjects[~np.isfinite(position)], given)
         if isinstance(self.compilation, LinkedCompilation):
-            self._start_counts(workspace, position, failures)
+            self.mender.start_counts(workspace, position, failures)
         elif sweeps:
             if failures >= FAILURES_BEFORE_CONSTRAINTS and failures % 2 == 0:
-                self._meet_constraints(workspace)
-            self._repair(workspace, position, MOST_REPAIR_SWEEPS, greedy_sweeps=2)
-
-    def _start_counts(self, workspace: Workspace, position: Floats, failures: int) -> None:
-        """Linked counts are simulated forward from their scores, and then mended. Warm-up does the rest."""
-        compilation, sweeps = self.compilation, self.compilation.sweeps
-        assert isinstance(compilation, LinkedCompilation) and sweeps
-        before, is_pinned = sweeps.values(workspace), sweeps.pinned(workspace)
-        compilation.set_counts(workspace, position)
-        simulated = np.nan_to_num(sweeps.values(workspace), posinf=0.0)
-        sweeps.place(workspace, np.where(is_pinned | (failures % 4 == 3), before, simulated), is_pinned)
-        if not self._repair(workspace, position, QUICK_REPAIR_SWEEPS, greedy_sweeps=0) and failures:
-            self._meet_constraints(workspace)
-            self._repair(workspace, position, min(QUICK_REPAIR_SWEEPS * failures, MOST_REPAIR_SWEEPS), greedy_sweeps=0)
-        if not compilation.settle(workspace, position, keeps_counts=bool(is_pinned.any())):
-            position[-1] = np.nan  # the stand-in has a density even so
-
-    def _meet_constraints(self, workspace: Workspace) -> None:
-        sweeps = self.compilation.sweeps
-        assert sweeps
-        if conflict := self.constraints.conflict:
-            raise conflict
-        values, is_pinned = sweeps.values(workspace), sweeps.pinned(workspace)
-        values[sweeps.discrete] = self.constraints.nearest(values[sweeps.discrete], is_pinned[sweeps.discrete])
-        sweeps.place(workspace, values, is_pinned)
-
-    @cached_property
-    def constraints(self) -> CountConstraints:
-        sweeps = self.compilation.sweeps
-        assert sweeps
-        upper = sweeps.upper.copy()
-        if summed := self.compilation.planned.summed:
-            upper[len(sweeps.stepped) :][summed.is_cut] = np.inf
-        parts = (part[sweeps.discrete] for part in (sweeps.unknowns, sweeps.lower, upper))
-        return CountConstraints(self.compilation.planned, *parts)
-
-    def _repair(self, workspace: Workspace, position: Floats, most: int, greedy_sweeps: int) -> bool:
-        """Whether nothing impossible is left."""
-        for sweep in range(most):
-            moves_all = np.array([sweep < greedy_sweeps], float)
-            if not self.compilation.compiled.call("repair", workspace, position, moves_all) > 0:
-                return True
-        return False
+                self.mender.meet_constraints(workspace)
+            self.mender.repair(workspace, position, MOST_REPAIR_SWEEPS, greedy_sweeps=2)
 
     def _refuse(self, slots: Ints, given: Floats) -> None:
         for slot in slots[~np.isnan(given[slots])][:1] if len(slots) else ():
