@@ -274,7 +274,7 @@ def counts_on_a_map(rng):
     values, vectors = np.linalg.eigh(LAPLACIAN)
     a, s = rng.normal(-0.5, 0.5), rng.lognormal(-0.5, 0.5)
     x = vectors[:, 1:] @ (rng.normal(size=63) / np.sqrt(values[1:]))
-    return lw.Simulation({"a": a, "s": s, "x": x}, {"y": rng.poisson(np.exp(a + s * x))})
+    return lw.Simulation({"a": a, "s": s, "x": x}, {"edge": EDGES + 1, "y": rng.poisson(np.exp(a + s * x))})
 
 
 LATENT = {
