@@ -183,11 +183,19 @@ def state_space(rng: np.random.Generator, n: int) -> Pair:
     return Pair(bugs, stan, {"n": n, "y": rng.normal(np.cumsum(rng.normal(0, 0.5, n)))}, ["step", "noise"])
 
 
-MAKERS = (
-    mixture, hidden_markov, n_mixture, occupancy, change_point,
-    conjugate_hierarchy, glmm, censored, missing_covariates, state_space,
-)  # fmt: skip
+MAKERS = {
+    "mixture": mixture,
+    "hidden Markov chain": hidden_markov,
+    "N-mixture": n_mixture,
+    "occupancy": occupancy,
+    "change point": change_point,
+    "conjugate hierarchy": conjugate_hierarchy,
+    "GLMM": glmm,
+    "censored": censored,
+    "missing covariates": missing_covariates,
+    "state space": state_space,
+}
 
 
 def make_pairs(n: int) -> dict[str, Pair]:
-    return {make.__name__.replace("_", " "): make(np.random.default_rng(1), n) for make in MAKERS}
+    return {title: make(np.random.default_rng(1), n) for title, make in MAKERS.items()}

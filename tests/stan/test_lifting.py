@@ -44,6 +44,18 @@ def test_the_lifted_density_is_the_opaque_one(block, monkeypatch):
     assert lifted.log_density(point)[1] == pytest.approx(gradient)
 
 
+def test_the_sides_of_a_censored_likelihood_are_lifted():
+    censored = model(
+        """data { vector[4] y; } parameters { real m; }
+        model { for (i in 1:4) if (y[i] < 1) y[i] ~ normal(m, 1); else target += normal_lccdf(1 | m, 1); }""",
+        y=DATA["y"],
+    )
+    assert not any(isinstance(getattr(s, "distribution", None), Opaque) for s in censored.program.graph.statements)
+    m = np.linspace(-4, 4, 801)
+    weights = special.softmax(stats.norm.logpdf([[0.3], [-1.0], [0.5]], m).sum(axis=0) + stats.norm.logsf(1, m))
+    assert_mean(censored.sample(seed=1)["m"], weights @ m)
+
+
 def test_unknowns_may_index_an_array_all_at_once():
     text = """data {{ array[3] vector[2] y; }} parameters {{ array[2] vector[2] m; array[3] int<lower=1, upper=2> z; }}
         model {{ {} }}"""

@@ -57,7 +57,8 @@ def load(source: Source, data: Dataset, seed: int) -> "StanGraph":
 def for_sampling(program: Program) -> "StanGraph":
     selection = program.selection
     priors = selection.priors()
-    return _lifted(program, {*priors, *selection.conjugate(priors), *selection.reading(program.stepwise)})
+    likelihoods = selection.conjugate(priors) | selection.censored()
+    return _lifted(program, {*priors, *likelihoods, *selection.reading(program.stepwise)})
 
 
 def _lifted(program: Program, chosen: Collection[syntax.Statement], as_written: bool = False) -> "StanGraph":

@@ -5,18 +5,21 @@ The rest run as well or better through the ordinary lowering, which needs no slo
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 
 from lacewing.languages.stan import syntax
 from lacewing.languages.stan.builtins.constraints import TRANSFORMS
 from lacewing.languages.stan.builtins.distributions import family_of
 from lacewing.languages.stan.lifting.expressions import LIFTED_CALLS
-from lacewing.languages.stan.lifting.pieces import Piece, Pieces
+from lacewing.languages.stan.lifting.pieces import TAILS, Piece, Pieces
 from lacewing.languages.stan.lifting.slicing import adds_to_target, assigned, header, simple_statements
 from lacewing.languages.stan.lifting.terms import density_in
 from lacewing.languages.stan.lowering.declarations import Part
 from lacewing.languages.stan.lowering.usage import usage
 from lacewing.library import continuous, discrete, multivariate
 from lacewing.library.distribution import Distribution
+
+MOST_CENSORED_DATA = 100_000  # elements of one variable; beyond that, lifting makes the set-up slow
 
 _OF_SHARES = discrete.bernoulli, discrete.binomial
 _CONJUGATE: dict[Distribution | None, tuple[Distribution, ...]] = {
@@ -119,6 +122,25 @@ class Selection:
                 normal = (s for s, law in zip(own, likelihoods, strict=True) if law is continuous.normal)
                 found.update(statement for statement in normal if self.sizes[self._subject(statement)] <= size)
         return found
+
+    def censored(self) -> set[syntax.Statement]:
+        """The sides of a branch on data that gives some rows a tail. Lifted, each side has a loop that vectorises."""
+        if max(self.sizes.values(), default=0) > MOST_CENSORED_DATA:
+            return set()
+        sides: dict[syntax.Statement, dict[syntax.Statement, str]] = {}
+        for statement, around in self.statements:
+            branches = (inner for outer, inner in pairwise(around) if isinstance(outer, syntax.For))
+            branch = next((inner for inner in branches if isinstance(inner, syntax.If)), None)
+            if branch and self.analysis.deciding(around).isdisjoint(self.parameters):
+                call = getattr(statement, "density", None) or getattr(statement, "value", None)
+                is_built_in = statement in self.pieces and isinstance(call, syntax.Call) and not call.function
+                sides.setdefault(branch, {})[statement] = getattr(call, "name", "") if is_built_in else ""
+        return {
+            statement
+            for names in sides.values()
+            if all(names.values()) and any(name.endswith(TAILS) for name in names.values())
+            for statement in names
+        }
 
     def idle_checks(self, lifted: Collection[str], names: Collection[str]) -> list[syntax.Statement]:
         """Assignments that may reject though nothing reads them, other than those that follow from the names."""
