@@ -1,6 +1,6 @@
 """Set-up time, gradient time and memory of large models, beside stanli and beside smaller ones.
 
-Each figure is the best of a few fresh processes, taken in turns so that a busy machine treats all alike.
+All use NUTS, as stanli does. Each figure is the best of a few fresh processes, taken in turns so that a busy machine treats all alike.
 """
 
 import resource
@@ -89,7 +89,7 @@ def load(engine: str, program: str, data: dict[str, Any]) -> Callable[[], object
     import lacewing
     from lacewing.target.plan import SamplerChoice
 
-    target = lacewing.Model(program, data).program.target([], SamplerChoice.parse("auto"))
+    target = lacewing.Model(program, data).program.target([], SamplerChoice.parse("nuts"))
     workspace, point, gradient = target.compiled.workspace(), np.full(target.dimension, 0.1), np.zeros(target.dimension)
     return lambda: target.compiled.call("density", workspace, point, gradient)
 
@@ -112,7 +112,7 @@ def sampling_seconds(engine: str, name: str, n: int, chains: int, cores: int) ->
 
     model, options = (
         lacewing.Model(TEXTS[engine][name], simulate(name, n)),
-        {"chains": chains, "monitor": "s", "seed": 1},
+        {"chains": chains, "monitor": "s", "seed": 1, "sampler": "nuts"},
     )
     model.sample(warmup=0, draws=1, max_depth=1, **options)
     length = {"warmup": 20, "draws": 60, "max_depth": 5} if n >= 1_000_000 else {"draws": 1000}
