@@ -1,6 +1,7 @@
 """Set-up time, gradient time and memory of large models, beside stanli and beside smaller ones.
 
-All use NUTS, as stanli does. Each figure is the best of a few fresh processes, taken in turns so that a busy machine treats all alike.
+All use NUTS, as stanli does. Each figure is the best of a few fresh processes, taken in turns so that a busy machine
+treats all alike.
 """
 
 import resource
