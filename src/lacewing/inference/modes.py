@@ -91,12 +91,21 @@ def are_apart(chain: Chain, other: Chain, spread: float) -> bool:
     start, end = chain.position, position_for(chain, other)
     # The straight line rises by a quarter for each coordinate that differs by chance, which can fill a valley.
     is_far = np.abs(end - start) > FAR_IN_SDS * chain.metric.scales[:dimension]
-    for goal in [np.where(is_far, end, start)] * int(is_far.any()) + [end]:
-        path = np.linspace(start, goal, POINTS_BETWEEN + 2)
-        heights = np.nan_to_num(chain.evaluate("density", path, dimension)[0], nan=-np.inf, neginf=-np.inf)
-        if (np.minimum(*(np.maximum.accumulate(heights[::k])[::k] for k in (1, -1))) > heights + DEEPEST_DIP).any():
-            return True
+    if is_far.any() and _has_valley(_heights_between(chain, start, np.where(is_far, end, start))):
+        return True
+    if _has_valley(heights := _heights_between(chain, start, end)):
+        return True
     return not abs(heights[0] - heights[-1]) <= DEEPEST_DIP + MOST_SDS_APART * spread
+
+
+def _heights_between(chain: Chain, start: Floats, end: Floats) -> Floats:
+    heights = chain.evaluate("density", np.linspace(start, end, POINTS_BETWEEN + 2), len(start))[0]
+    return np.nan_to_num(heights, nan=-np.inf, neginf=-np.inf)
+
+
+def _has_valley(heights: Floats) -> bool:
+    highest_before, highest_after = np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1]
+    return bool((np.minimum(highest_before, highest_after) > heights + DEEPEST_DIP).any())
 
 
 def stay_apart(chain: Chain, window: Floats, other: Chain, their_window: Floats) -> bool:

@@ -5,16 +5,15 @@ import numpy as np
 from lacewing.common.arrays import Floats
 from lacewing.inference.latent.laplace import Laplace, Mode
 from lacewing.inference.latent.peaks import Peak, climb, evaluations_to_climb, rising_slopes
-from lacewing.inference.modes import Scout, on_slopes
+from lacewing.inference.modes import DEEPEST_DIP, MOST_SLOPES, Scout, on_slopes
 from lacewing.inference.starts import extent_of
 
 REACHES = (4, 2, 16, 0.05, 64, 8, 1024, 4, 256)
 SCOUTING_COST, LEAST_EVALUATIONS = 3e8, 250  # the first in the units of `Compiled.costs`
-MOST_SLOPES = MOST_PEAKS = 3
+MOST_PEAKS = 3
 LEAST_LOG_SHARE = -8.0  # of a mode that matters
 HOPEFUL_LOG_SHARE = -60.0  # under sites that were fitted to another mode
 MOST_SCANNED, SCANNING_COST, FINEST_SCALE = 24, 2e6, 0.03
-DEEPEST_DIP = 3.0
 MOST_ASYMMETRY = 0.05  # of a quadratic about its mode, which is known only roughly for crossed effects
 
 
