@@ -54,6 +54,7 @@ class Missing:
         self.variable, self.addends = self.slots.variables[gaps.declaration.name], list(addends)
         self.own = (self.variable.start + gaps.positions).astype(np.int32)
         self.declared, self.predicts = list[RandomVariable](), predicts
+        self._slices: dict[syntax.Statement, list[syntax.Statement]] = {}
 
     def resolve(self, ends: Sequence[Expr], opaque: Sequence[syntax.Statement]) -> None:
         """`ends` are the declared bounds, for each element, and `opaque` the terms that were not lifted."""
@@ -71,7 +72,9 @@ class Missing:
         self._declare(ends, plain[self.own] > 0)
 
     def _needs(self, term: syntax.Statement) -> list[syntax.Statement]:
-        return sliced(self.program.block, {term: [term]})
+        if term not in self._slices:
+            self._slices[term] = sliced(self.program.block, {term: [term]})
+        return self._slices[term]
 
     def _may_not_be_normalised(self, term: syntax.Statement) -> bool:
         block, declaration = self._needs(term), self.gaps.declaration
@@ -99,7 +102,7 @@ class Missing:
         if not is_own:
             return factor.subject
         sources[self.own] = self.own
-        given = replace(factor, args=()) if addend.is_density else factor
+        given = _outcome_side(addend)
         for definition in needed_for([*self.lifting.statements, given], self.slots.marking())[:-1]:
             rows, written = definition.outputs()
             sources[written] = _greatest(definition, sources)[rows]
@@ -114,8 +117,7 @@ class Missing:
         following = defined_from(self.lifting.statements, self.slots.marking(self.own))
         terms = [*opaque] if len(self.own) else []
         for addend in self.addends:
-            given = replace(addend.factor, args=()) if addend.is_density else addend.factor
-            if addend.piece and not addend.is_plain and given.reading(following).any():
+            if addend.piece and not addend.is_plain and _outcome_side(addend).reading(following).any():
                 terms.append(addend.piece.statement)
         for term in filter(self._may_not_be_normalised, terms):
             raise self._refusal(self.own[0], term.location)
@@ -219,6 +221,11 @@ class Missing:
             self.lifting.statements.append(
                 Definition(count=len(own), location=location, target=Read(own), value=Read(latest[own]))
             )
+
+
+def _outcome_side(addend: Addend) -> Factor:
+    """Without a density's parameters. In a stated term they cannot be told from its outcome."""
+    return replace(addend.factor, args=()) if addend.is_density else addend.factor
 
 
 def _greatest(statement: Statement, numbers: Ints) -> Ints:
