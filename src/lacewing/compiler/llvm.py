@@ -7,6 +7,7 @@ import struct
 from lacewing.compiler import elementary
 from lacewing.compiler.builder import Module
 from lacewing.compiler.ir import Block, Memory, Node, Scalar, bounds_of, type_of
+from lacewing.compiler.linking import LOG_GAMMAS, TABULATED
 from lacewing.compiler.operations import ELEMENTARY, IDENTITIES, OPERATIONS, Symbol
 from lacewing.compiler.workspace import OUT_OF_MEMORY, STOPPED, Field
 
@@ -60,6 +61,26 @@ take:
   ret ptr %start
 }}
 declare ptr @"{MALLOC}"(i64)
+"""
+
+# Updates of counts spend most of their time on log factorials.
+_LOOK_UP = f"""
+@"{LOG_GAMMAS}" = external constant [{TABULATED} x double]
+define internal double @looked_up.lgamma(double %x) noinline nounwind willreturn memory(none) {{
+  %whole = fptosi double %x to i64
+  %frozen = freeze i64 %whole
+  %k = and i64 %frozen, {TABULATED - 1}
+  %back = sitofp i64 %k to double
+  %is.listed = fcmp oeq double %back, %x
+  br i1 %is.listed, label %listed, label %other
+listed:
+  %at = getelementptr double, ptr @"{LOG_GAMMAS}", i64 %k
+  %found = load double, ptr %at
+  ret double %found
+other:
+  %computed = call double @own.lgamma(double %x) noinline
+  ret double %computed
+}}
 """
 
 
@@ -235,6 +256,9 @@ class _Printer:
         if not self.in_vector_loop and node.op in elementary.IN_LIBM:
             return self.call_symbol(Symbol("libm", elementary.IN_LIBM[node.op]), node, pure=True)
         self.assembly.elementary[node.op] = None
+        if node.op == "lgamma" and not self.in_vector_loop:
+            self.assembly.declarations[LOG_GAMMAS] = _LOOK_UP
+            return self.emit(f"call double @looked_up.lgamma({self.typed(node.args[0])})")
         inlining = "alwaysinline" if self.in_vector_loop else "noinline"
         return self.emit(f"call double @own.{node.op}({self.typed(node.args[0])}) {inlining}")
 

@@ -112,7 +112,7 @@ ELEMENTARY = ("exp", "log", "log1p", "log1p_unit", "lgamma", "digamma")
 class Symbol:
     """A function outside the generated code, which `linking.py` finds by name."""
 
-    library: str  # libm, special, blas, lapack, random or python
+    library: str  # libm, special, blas, lapack, random, python or table
     name: str
 
     def __str__(self) -> str:

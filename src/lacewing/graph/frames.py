@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lacewing.common.arrays import Ints
+from lacewing.common.arrays import Ints, Mask
 from lacewing.compiler.arrays import Array, for_each
 from lacewing.compiler.builder import Module, current
-from lacewing.compiler.control import loop, when
+from lacewing.compiler.control import Variable, loop, when
 from lacewing.compiler.intrinsics import equal
 from lacewing.compiler.ir import Memory, Node, Scalar
 from lacewing.graph.dependencies import Dependencies, in_order
@@ -20,8 +20,30 @@ from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Definition, Statement, slots_of
 
 FEWEST_FOR_GRID = 16
+SHORTEST_MEAN_RUN = 4
 
 Action = Callable[[Any, Cursor], None]
+
+
+class Runs(NamedTuple):
+    """Rows of several statements in a given order, as runs of consecutive rows.
+
+    A statement whose runs are short has one for each row. A loop would cost it more to compile and to enter than it
+    saved, and its gradient would need a tape for each run.
+    """
+
+    firsts: Ints  # places in the order
+    which: Ints
+    starts: Ints
+    stops: Ints
+    looped: list[int]  # the statements with longer runs
+
+    @staticmethod
+    def of(which: Ints, rows: Ints, is_first: Mask) -> "Runs":
+        is_looped = np.bincount(which) >= SHORTEST_MEAN_RUN * np.bincount(which, is_first)
+        firsts = np.flatnonzero(is_first | ~is_looped[which])
+        stops = rows[firsts] + np.diff(firsts, append=len(rows))
+        return Runs(firsts, which[firsts], rows[firsts], stops, np.flatnonzero(is_looped).tolist())
 
 
 class Storage:
@@ -156,22 +178,35 @@ class Frame:
         keys = np.concatenate([np.sort(own) * len(group) + k for k, own in enumerate(levels)])
         order = np.argsort(keys, kind="stable")
         which = keys[order] % len(group)
-        firsts = np.flatnonzero(np.diff(which, prepend=-1))
-        starts = (order - dependencies.offsets[which])[firsts]
-        stops = starts + np.diff(firsts, append=len(order))
-        with each_run(len(firsts)) as run:
-            self.dispatch(ordered, run.pick(which[firsts]), run.pick(starts), run.pick(stops), action)
+        runs = Runs.of(which, order - dependencies.offsets[which], np.diff(which, prepend=-1) != 0)
+        with each_run(len(runs.firsts)) as run:
+            self.dispatch_run(ordered, runs, run, action)
+
+    def dispatch_run(self, statements: Sequence[Statement], runs: Runs, run: Cursor, action: Action) -> None:
+        start, stop = run.pick(runs.starts), run.pick(runs.stops)
+        self.dispatch(statements, run.pick(runs.which), start, action, dict.fromkeys(runs.looped, stop))
 
     def dispatch(
-        self, statements: Sequence[Statement], chosen: Scalar, start: Scalar, stop: Scalar, action: Action
+        self, statements: Sequence[Statement], chosen: Scalar, start: Scalar, action: Action, stops: dict[int, Scalar]
     ) -> None:
-        """Apply the action to a run of rows of the chosen statement."""
+        """Apply the action to a row of the chosen statement, or to a run of rows where that has a stop."""
         for k, statement in enumerate(statements):
             with when(equal(chosen, k)):
                 self.floor = current().depth
-                with loop(start, stop) as row:
+                with loop(start, stops[k]) if k in stops else single_row(start, statement.count) as row:
                     action(statement, Cursor((statement.count,), (row,)))
         self.floor = 0
+
+
+@contextmanager
+def single_row(row: Scalar, count: int) -> Iterator[Scalar]:
+    """What follows from the row must stay in the present branch, since in others it is no row of this statement."""
+    if not isinstance(row, Node):
+        yield min(row, count - 1)
+        return
+    own = Variable(row).get()
+    own.bounds = 0, count - 1
+    yield own
 
 
 @contextmanager

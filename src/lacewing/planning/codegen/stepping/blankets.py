@@ -18,7 +18,7 @@ from lacewing.graph.dependencies import Dependencies, in_order
 from lacewing.graph.emission import Cursor
 from lacewing.graph.expansion import expand
 from lacewing.graph.expressions import Column, is_constant, spread
-from lacewing.graph.frames import Frame, Storage
+from lacewing.graph.frames import Frame, Runs, Storage
 from lacewing.graph.slots import Slots
 from lacewing.graph.statements import Definition, Factor, RandomVariable, Statement, Term, only
 from lacewing.library import discrete
@@ -77,10 +77,8 @@ class Blankets:
         order = np.lexsort((nodes, levels[nodes], stage[nodes], owners))
         owners, nodes = owners[order], nodes[order]
         is_first = np.diff(owners, prepend=-1) != 0
-        firsts = np.flatnonzero(is_first | (np.diff(nodes, prepend=-1) != 1) | (rows[nodes] == 0))
-        self.edges = np.searchsorted(owners[firsts], np.arange(len(self.unknowns) + 1))
-        self.which, self.starts = which[nodes[firsts]], rows[nodes[firsts]]
-        self.stops = self.starts + np.diff(firsts, append=len(nodes))
+        self.runs = Runs.of(which[nodes], rows[nodes], is_first | (np.diff(nodes, prepend=-1) != 1) | (rows[nodes] == 0))
+        self.edges = np.searchsorted(owners[self.runs.firsts], np.arange(len(self.unknowns) + 1))
 
     def emit(self, builder: Builder, storage: Storage) -> None:
         """A function of (unknown, value, penalty) that sets the unknown and gives the log density, less a constant.
@@ -112,5 +110,4 @@ class Blankets:
             add_to_target(select(abs(value) < inf, maximum(value, least), -cost))
 
         with loop(cursor.pick(self.edges[:-1]), cursor.pick(self.edges[1:])) as index:
-            run = Cursor((len(self.which),), (index,))
-            frame.dispatch(self.statements, run.pick(self.which), run.pick(self.starts), run.pick(self.stops), act)
+            frame.dispatch_run(self.statements, self.runs, Cursor((len(self.runs.firsts),), (index,)), act)

@@ -72,7 +72,7 @@ class JointMoves:
             add_to_target(law.log_density(request.element([2]), *args))
 
         used, row = [p for p, is_it in zip(self.priors, is_used, strict=True) if is_it], cursor.pick(rows[self.places])
-        frame.dispatch(used, cursor.pick((np.cumsum(is_used) - 1)[which[self.places]]), row, row + 1, act)
+        frame.dispatch(used, cursor.pick((np.cumsum(is_used) - 1)[which[self.places]]), row, act, {})
 
     def emit(self, unknowns: joint_moves.Unknowns) -> None:
         rng = RandomSource()
