@@ -26,7 +26,8 @@ STEP_JITTER = 0.1  # so that no fixed trajectory length resonates with a nearly 
 
 _FLAGGED_OUTCOMES = (DIVERGING, leapfrog.DIVERGED), (HIT_WALL, leapfrog.HIT_WALL), (OVERFLOWED, leapfrog.OVERFLOWED)
 _CONTROLS = np.dtype([
-    ("step", float), ("target_accept", float), ("max_depth", int), ("least_depth", int),
+    ("step", float), ("target_accept", float), ("max_depth", int),
+    ("least_depth", int), ("half_depth", int), ("halved", float), ("repeats", int),  # see `Pace`
     ("adapted", int),  # draws since the step began to adapt, or -1 where it is fixed
     ("may_split", int),  # not while a chain falls from its start, when every step changes the energy
     ("done", int), ("stop", int),
@@ -101,7 +102,8 @@ def _nuts(
         log_density = leapfrog.measure_force(density, metric, position, force, tree.work)
     if model.dimension:
         step = controls.step * (1.0 + STEP_JITTER * (2.0 * rng.random() - 1.0))
-        depths = controls.least_depth, controls.max_depth
+        is_halved = controls.halved > 0 and rng.random() < controls.halved
+        depths = controls.least_depth, controls.half_depth if is_halved else controls.max_depth
         move = nuts.transition(
             density, metric, tree, rng, model.dimension, log_density, step, depths, controls.may_split > 0
         )
@@ -110,7 +112,7 @@ def _nuts(
             adapt_step(controls, move.acceptance)
         stats[ENERGY], stats[DEPTH], stats[ACCEPTANCE], stats[STEP] = move.energy, move.depth, move.acceptance, step
         stats[STEPS] += move.steps
-        stats[AT_MAX_DEPTH] = max(stats[AT_MAX_DEPTH], float(move.at_max_depth))
+        stats[AT_MAX_DEPTH] = max(stats[AT_MAX_DEPTH], float(move.at_max_depth and not is_halved))
         for k, outcome in _FLAGGED_OUTCOMES:
             stats[k] = max(stats[k], float(move.outcome == outcome))
     return log_density
@@ -131,8 +133,12 @@ def _advance(
     position, log_density = tree.positions[leapfrog.CANDIDATES], math.nan
     while is_drawing(model, controls, output):
         stats = output.stats[controls.done]
-        stats[:] = 0.0
-        for _ in range(thin):
+        stats[STEPS] = 0.0
+        for k in range(thin + controls.repeats):
+            if k <= controls.repeats:  # so that the rates of faults are those of single transitions
+                steps = stats[STEPS]
+                stats[:] = 0.0
+                stats[STEPS] = steps
             for transition in model.transitions:
                 if call_function(transition, model.workspace, position, adapting) > 0:
                     stats[OVERFLOWED] = 1.0

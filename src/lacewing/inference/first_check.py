@@ -5,22 +5,26 @@ import math
 from lacewing.target.target import Target
 
 FIRST_DRAWS = 1000
-FEWEST_DRAWS = 200
-BY_NUTS, BY_SCORES, BY_EXACT_SCORES = 120, 70, 35  # further draws for each factor of e in the quantities
-LEAST_COSTLY_DIMENSION, LEAST_COSTLY_DENSITY = 500, 5e5
+FEWEST_DRAWS = 150
+FOR_CHANCE, IF_EXACT = 65, 35  # further draws for each factor of e in the quantities
+LEAST_COST = (
+    1e6  # of a gradient, times the fourth root of the dimension; with less, the usual draws take under a second
+)
+
+
+def is_costly(target: Target) -> bool:
+    """Whether it is worth saving draws, and nothing moves in steps, which could hide a rare state."""
+    moves = [transition for transition in target.transitions if not transition.only_tunes]
+    return not moves and target.compiled.costs["density"] * target.dimension**0.25 >= LEAST_COST
 
 
 def first_check(target: Target, columns: int, min_ess: int) -> int:
-    """Fewer than usual only where nothing moves in steps, which could hide a rare state, and there are many unknowns.
+    """The verdict is as strict as ever, so only chains whose draws are nearly independent pass it sooner than usual.
 
-    The verdict is as strict as ever, so only chains whose draws are nearly independent pass it so soon. The more
-    quantities there are, the likelier that one R-hat is too high by chance, which would make an early check a waste.
+    The more quantities there are, the likelier that one R-hat is too high by chance, which would waste an early check.
     """
-    moves = [transition for transition in target.transitions if not transition.only_tunes]
-    has_many = target.dimension >= LEAST_COSTLY_DIMENSION or target.transitions  # which then tune a sum over many
-    is_costly = has_many and target.compiled.costs["density"] >= LEAST_COSTLY_DENSITY
-    if moves or target.widenings or not (target.latent or is_costly):
+    if target.widenings or not (target.latent or is_costly(target)):
         return FIRST_DRAWS
-    rate = BY_NUTS if not target.latent else BY_EXACT_SCORES if target.latent.is_normal else BY_SCORES
+    rate = IF_EXACT if target.latent and target.latent.is_normal else FOR_CHANCE
     draws = max(FEWEST_DRAWS + rate * math.log(columns + 1), min_ess / 1.6)
     return min(50 * round(draws / 50), FIRST_DRAWS)

@@ -4,6 +4,7 @@ It is fitted to draws and their gradients together, by least Fisher divergence (
 the best variance is sd(draws) / sd(gradients), which is exact for a normal from a handful of draws.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,8 +93,17 @@ def fit_scales(draws: Floats, gradients: Floats, fallback: Floats) -> Floats:
     return np.where(np.isfinite(scales) & (scales > 0), np.clip(scales, 1e-30, 1e30), fallback)
 
 
-def fit_metric(draws: Floats, gradients: Floats, fallback: Floats, density_cost: float) -> LowRank:
-    """Directions are found on half of the draws and sized on the other half, which discards those due to chance."""
+def fit_metric(
+    draws: Floats,
+    gradients: Floats,
+    fallback: Floats,
+    density_cost: float,
+    suggest: Callable[[Floats], Floats] | None = None,
+) -> LowRank:
+    """Directions are found on half of the draws and sized on the other half, which discards those due to chance.
+
+    Where there are many coordinates, `suggest` gives rival directions for the scales.
+    """
     scales = fit_scales(draws, gradients, fallback)
     if len(scales) < 2 or len(draws) < 16:
         return LowRank.padded(scales)
@@ -101,8 +111,10 @@ def fit_metric(draws: Floats, gradients: Floats, fallback: Floats, density_cost:
     finding = np.arange(len(x)) // 4 % 2 == 0
     if len(scales) > MOST_DIRECTIONS:
         finding &= np.arange(len(x)) >= len(x) - 2 * MOST_DRAWS_FOR_DIRECTIONS
-    options = []
-    for directions in _candidate_directions(x[finding], g[finding]):
+    options, candidates = [], _candidate_directions(x[finding], g[finding])
+    if suggest and len(scales) > MOST_DIRECTIONS:
+        candidates.append(suggest(scales))
+    for directions in candidates:
         spread, steepness = (np.sqrt(np.mean((part[~finding] @ directions.T) ** 2, axis=0)) for part in (x, g))
         variances = np.minimum((spread + 1e-150) / (steepness + 1e-150), (MOST_REACH * spread) ** 2).clip(1e-16, 1e16)
         options.append((np.sum((spread - steepness) ** 2), directions, variances))
@@ -130,6 +142,10 @@ def _candidate_directions(x: Floats, g: Floats) -> list[Floats]:
     return candidates
 
 
+def leapfrog_cost(density_cost: float, dimension: int) -> float:
+    return density_cost + LEAPFROG_COST[0] + LEAPFROG_COST[1] * dimension
+
+
 def _worth_keeping(variances: Floats, dimension: int, density_cost: float) -> NDArray[np.int64]:
     """The widest and narrowest directions that save more steps than they cost.
 
@@ -141,7 +157,7 @@ def _worth_keeping(variances: Floats, dimension: int, density_cost: float) -> ND
     from_widest = np.append(0, np.cumsum(ordered[::-1] ** -2.0))
     stiffness = from_widest[count - narrow] - from_widest[wide] + (dimension - count + narrow + wide)
     widest = np.maximum(np.append(ordered[::-1], 1)[wide], 1)
-    fixed = density_cost + LEAPFROG_COST[0] + LEAPFROG_COST[1] * dimension
+    fixed = leapfrog_cost(density_cost, dimension)
     cost = (fixed + (narrow + wide) * (DIRECTION_COST[0] + DIRECTION_COST[1] * dimension)) * widest**0.5
     cost = cost * stiffness**0.25
     narrowest_kept, widest_kept = np.unravel_index(np.argmin(cost), cost.shape)

@@ -388,9 +388,13 @@ class Run:
         return False
 
     def _diverges(self) -> bool:
-        """The first batch is held to half the allowed rate, which spares a long run from starting again late."""
+        """The first batch is held to half the allowed rate, which spares a long run from starting again late.
+
+        At an early check one divergence is over that rate, and more draws then show whether it was chance.
+        """
         allowed = MAX_DIVERGENCE_RATE * (0.5 if self.length <= FIRST_DRAWS else 1)
-        return bool(self.stats[:, : self.length, DIVERGING].mean() > allowed)
+        length = self.length if self.settings.draws else max(self.length, min(FIRST_DRAWS, self._most_draws))
+        return bool(self.stats[:, : self.length, DIVERGING].sum() > allowed * self.settings.chains * length)
 
     def _judge(self) -> Verdict:
         self.verdict = judge(self.draws, self.settings.min_ess, self.doubts)
@@ -399,6 +403,8 @@ class Run:
 
     def _next_goal(self, verdict: Verdict) -> int:
         """How many draws a chain should have at the next check, or 0 to stop."""
+        if verdict.too_many_divergences and self.length < (usual := min(FIRST_DRAWS, self._most_draws)):
+            return usual
         if not verdict.failing or verdict.too_many_overflows:
             return 0
         if self.length >= (most := self._most_draws):
@@ -408,9 +414,9 @@ class Run:
         if is_hopeless and self.length >= (PATIENT_DRAWS if self.target.moves_locally else PATIENT_DRAWS // 4):
             self.notices.append("The run stopped early, since more draws were not bringing the chains together.")
             return 0
-        growth = min(max(1.25 * verdict.shortfall, 1.5), 4)
-        most = min(most, FIRST_DRAWS) if self.length < FIRST_DRAWS else most  # an early check must not lengthen a run
-        return min(most, 100 * math.ceil(self.length * growth / 100))
+        if self.length < FIRST_DRAWS:  # checks are then cheap beside the draws, and must not lengthen a run
+            return min(most, FIRST_DRAWS, 50 * math.ceil(self.length * min(max(verdict.shortfall, 1.2), 4) / 50))
+        return min(most, 100 * math.ceil(self.length * min(max(1.25 * verdict.shortfall, 1.5), 4) / 100))
 
     def _extend(self, pool: Pool, length: int) -> None:
         """Draw in short rounds, so that the chains stay level however few cores there are."""

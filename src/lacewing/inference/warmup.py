@@ -6,15 +6,19 @@ several times shorter than one chain would need. Nothing here reads the clock, s
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lacewing.common.arrays import Floats
-from lacewing.inference.chain import DEPTH, LP, STEP, Chain
-from lacewing.inference.metric import LowRank, fit_scales
+from lacewing.inference.chain import LP, STEP, Chain
+from lacewing.inference.curvature import extreme_directions
+from lacewing.inference.first_check import is_costly
+from lacewing.inference.metric import LowRank, fit_metric, fit_scales
 from lacewing.inference.modes import centred, log_mass
 from lacewing.inference.nuts import DEEPEST
+from lacewing.inference.pacing import Pace, choose_pace
 from lacewing.inference.pool import Pool, Rows
 from lacewing.inference.sites import refit_sites
 from lacewing.inference.state import State
@@ -29,7 +33,8 @@ MOST_STORED = 20_000_000  # numbers of a window that go into the metric
 LEAST_FOR_THREADS = 1000  # coordinates
 NEGLIGIBLE_LOG_MASS = 10.0
 SLOWER_WITH_UPDATES = 3  # one-at-a-time updates need longer to forget their start
-BEARABLE_SLOWNESS, MOST_DOUBLINGS = 5.0, 2  # the first is in draws for each effective one
+DRAWS_PER_COORDINATE = 6  # that settle a metric, where they are costly
+COSTLY_STEP_WINDOW = 160
 ROUND_SECONDS = 15.0  # a longer window is drawn in parts, so that it can be saved on the way
 
 
@@ -67,6 +72,11 @@ class Warmup:
             sizes = np.diff(np.round(np.cumsum([0, *sizes]) * length / sum(sizes))).astype(int).tolist()
         windows = [window._replace(size=size) for window, size in zip(windows, sizes, strict=True)]
         solo, pooled = windows[: len(SOLO_WINDOWS)], windows[len(SOLO_WINDOWS) : -1]
+        if length is None and is_costly(target := self.chains[0].target):
+            del solo[-1]
+            enough = 1 + sum(size < DRAWS_PER_COORDINATE * target.dimension for size, _ in POOLED_WINDOWS)
+            pooled[enough:] = [window._replace(kind="further") for window in pooled[enough:]]
+            windows[-1] = Window("step", self.share(COSTLY_STEP_WINDOW))
         if length is None:
             solo += [solo[-1]._replace(kind="climbing")] * MOST_CLIMBING_WINDOWS
             pooled += [Window("further", self.share(size) * self.factor) for size in FURTHER_WINDOWS]
@@ -118,7 +128,8 @@ class Warmup:
         else:
             for chain in chains:
                 chain.controls.adapted, chain.controls.max_depth = head_start, min(depth, self.max_depth)
-                chain.controls.may_split, chain.controls.least_depth = head_start > 0, 0
+                chain.controls.may_split = head_start > 0
+                _set_pace(chain, Pace())
                 chain.forget_watch()
         certain = sum(window.size for window in self.agenda[1:] if window.kind not in ("climbing", "further"))
         self.pool.progress.begin("warm-up", self.length + size + certain, self.length + done)
@@ -159,8 +170,12 @@ class Warmup:
             if len(target.effects):
                 refit_sites(chains, windows, self.for_each)
             draws, gradients = map(np.concatenate, zip(*self.for_each(centred, chains, windows), strict=True))
-            before = chains[0].metric
-            metric = (target.metric or before).refit(draws, gradients, target.compiled.costs["density"])
+            before, cost = chains[0].metric, target.compiled.costs["density"]
+            if target.metric:
+                metric = target.metric.refit(draws, gradients, cost)
+            else:
+                scales = before.scales[: target.dimension]
+                metric = fit_metric(draws, gradients, scales, cost, partial(extreme_directions, chains))
             with np.errstate(all="ignore"):
                 fits_as_before = before.misfit(draws, gradients) < 1.5 * metric.misfit(draws, gradients) + 0.15
             for chain in chains:
@@ -191,9 +206,10 @@ class Warmup:
         """Settle on one step for all chains, and end the adaptation."""
         stats, positions = self.draw(size, self.max_depth, head_start=10)
         steps = stats[:, size // 4 :, STEP]
-        if self.chains[0].target.has_slow_directions and size >= LEAST_WINDOW:
+        if size >= LEAST_WINDOW:
+            pace = choose_pace(self.chains[0].target, stats, positions)
             for chain in self.chains:
-                chain.controls.least_depth = min(_depth_for_slowest(stats, positions), self.max_depth - 1)
+                _set_pace(chain, pace._replace(least_depth=min(pace.least_depth, self.max_depth - 1)))
         common = np.exp(np.median(np.log(steps).mean(axis=1))) if steps.size and steps.all() else np.inf
         for chain, own in zip(self.chains, steps, strict=True):
             if np.isfinite(common):
@@ -202,13 +218,9 @@ class Warmup:
             chain.controls.adapted = -1
 
 
-@np.errstate(all="ignore")
-def _depth_for_slowest(stats: Floats, positions: Floats) -> int:
-    """Trees turn with the many quick coordinates, while a slow one walks at random. A longer one takes it further."""
-    squared_jumps = np.mean(np.diff(positions, axis=1) ** 2, axis=(0, 1))
-    slowness = np.nan_to_num(4 * positions.var(axis=(0, 1)) / squared_jumps, posinf=0.0).max()
-    doublings = np.ceil(np.log2(slowness / BEARABLE_SLOWNESS) / 2)
-    return int(np.median(stats[..., DEPTH]) + min(doublings, MOST_DOUBLINGS)) if doublings > 0 else 0
+def _set_pace(chain: Chain, pace: Pace) -> None:
+    for name, value in pace._asdict().items():
+        chain.controls[name] = value
 
 
 def _adapt_alone(chain: Chain, window: Floats) -> None:

@@ -8,15 +8,18 @@ import numpy as np
 import scipy
 
 from lacewing.common.arrays import Floats, Ints
+from lacewing.common.errors import Location
 from lacewing.graph.dependencies import Dependencies, in_order
 from lacewing.graph.expansion import expand, whole
-from lacewing.graph.expressions import Block, Call, Expr, Read, is_constant, reads, spread
+from lacewing.graph.expressions import Block, Call, Column, Expr, Read, distinct, is_constant, reads, spread
 from lacewing.graph.folding import call, refold
-from lacewing.graph.functions import CHOOSE
+from lacewing.graph.functions import CHOOSE, MULTIPLY, SUM
 from lacewing.graph.statements import Definition, Factor, Statement, only, slots_of
 from lacewing.planning.simplifier import Simplifier
 from lacewing.planning.summing.selection import Summed, scope_keys
 from lacewing.planning.summing.tables import Tables, padded
+
+FEWEST_TERMS, SHORTEST_SUM = 1000, 12
 
 
 @dataclass
@@ -133,4 +136,21 @@ class Replication:
                     target = Read(self.slots.allocate(count))
                     leaf = Definition(count=count, location=piece.location, target=target, value=part.value)
                     self.definitions += self.simplifier.add(leaf, splits=True)
-                    self.uses.append((piece.subject[part.rows], self.simplifier.names[target.slots], part.weights))
+                    uses = piece.subject[part.rows], self.simplifier.names[target.slots], part.weights
+                    self.uses.append(self._added_up(*uses, piece.location))
+
+    def _added_up(self, entries: Ints, slots: Ints, weights: Floats, location: Location) -> tuple[Ints, Ints, Floats]:
+        """Many terms that belong to one entry alone, as an animal's at each trap, become one leaf.
+
+        Their sum then vectorises, which the circuit's does not.
+        """
+        order = np.argsort(entries, kind="stable")
+        firsts = np.flatnonzero(np.diff(entries[order], prepend=-1))
+        is_long = len(slots) >= max(FEWEST_TERMS, SHORTEST_SUM * len(firsts))
+        if not is_long or self.slots.known[slots].any() or len(distinct(slots)) < len(slots):
+            return entries, slots, weights
+        terms = Call(MULTIPLY, (Column(weights[order]), Read(slots[order])))
+        total = Call(SUM, (Block.packed(terms, len(firsts), (np.diff(firsts, append=len(order)),)),))
+        target = Read(self.slots.allocate(len(firsts)))
+        self.definitions.append(Definition(count=len(firsts), location=location, target=target, value=total))
+        return entries[order[firsts]], target.slots, np.ones(len(firsts))

@@ -77,7 +77,9 @@ class Blankets:
         order = np.lexsort((nodes, levels[nodes], stage[nodes], owners))
         owners, nodes = owners[order], nodes[order]
         is_first = np.diff(owners, prepend=-1) != 0
-        self.runs = Runs.of(which[nodes], rows[nodes], is_first | (np.diff(nodes, prepend=-1) != 1) | (rows[nodes] == 0))
+        self.runs = Runs.of(
+            which[nodes], rows[nodes], is_first | (np.diff(nodes, prepend=-1) != 1) | (rows[nodes] == 0)
+        )
         self.edges = np.searchsorted(owners[self.runs.firsts], np.arange(len(self.unknowns) + 1))
 
     def emit(self, builder: Builder, storage: Storage) -> None:

@@ -1,0 +1,57 @@
+"""How much work goes into a draw, from how far the last window of warm-up moved in each of its own.
+
+No choice here bears on the posterior, and none reads the clock.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lacewing.common.arrays import Floats
+from lacewing.inference.chain import DEPTH, STEPS
+from lacewing.inference.first_check import FIRST_DRAWS, is_costly
+from lacewing.inference.metric import leapfrog_cost
+from lacewing.target.target import Target
+
+BEARABLE_SLOWNESS, MOST_DOUBLINGS = 5.0, 2
+ALWAYS_HALVED, TOO_SLOW_TO_HALVE, WORTH_REPEATING = 0.05, 0.55, 0.4  # lag-1 correlations of the slowest coordinate
+LEAST_DEPTH_TO_HALVE = 3
+SET_UP_COST = 3e9  # about what a model takes to compile and to warm up, in the units of `Compiled.costs`
+MOST_REPEATS = 12
+STRETCH = 0.7  # a slow coordinate has several time scales, so its correlation falls more slowly than a power
+USUAL_CHAINS = 4
+
+
+class Pace(NamedTuple):
+    least_depth: int = 0  # a tree that turns sooner goes on to this depth
+    half_depth: int = 0
+    halved: float = 0.0  # the share of trees that end at that depth
+    repeats: int = 0  # further transitions in each draw
+
+
+@np.errstate(all="ignore")
+def choose_pace(target: Target, stats: Floats, positions: Floats) -> Pace:
+    squared_jumps = np.mean(np.diff(positions, axis=1) ** 2, axis=(0, 1))
+    slowness = np.nan_to_num(4 * positions.var(axis=(0, 1)) / squared_jumps, posinf=0.0).max(initial=0)
+    correlation, depth = 1 - 2 / slowness, int(np.median(stats[..., DEPTH]))
+    if target.has_slow_directions:
+        # Trees turn with the many quick coordinates, while a slow one walks at random. A longer one takes it further.
+        doublings = np.ceil(np.log2(slowness / BEARABLE_SLOWNESS) / 2)
+        return Pace(least_depth=int(depth + min(doublings, MOST_DOUBLINGS)) if doublings > 0 else 0)
+    if is_costly(target):
+        # A tree that turns in a normal posterior ends near its start's mirror image, which leaves squares as they were.
+        # One of half the length does better, but for slow coordinates.
+        share = np.clip((TOO_SLOW_TO_HALVE - correlation) / (TOO_SLOW_TO_HALVE - ALWAYS_HALVED), 0, 1)
+        return Pace(half_depth=depth - 1, halved=float(share)) if depth >= LEAST_DEPTH_TO_HALVE else Pace()
+    if target.transitions or not correlation > WORTH_REPEATING:
+        return Pace()
+    cost = leapfrog_cost(target.compiled.costs["density"], target.dimension) * stats[..., STEPS].mean()
+    return Pace(repeats=_best_count(correlation, cost * USUAL_CHAINS * FIRST_DRAWS) - 1)
+
+
+def _best_count(correlation: float, cost: float) -> int:
+    """Of transitions in a draw, for the most effective draws in the whole wait. `cost` is of one in every draw."""
+    counts = np.arange(1, MOST_REPEATS + 1)
+    left = correlation ** (counts**STRETCH)
+    rates = (1 - left) / (1 + left) / (SET_UP_COST + cost * counts)
+    return int(counts[np.argmax(rates >= 0.9 * rates.max())])
