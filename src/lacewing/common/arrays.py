@@ -1,5 +1,6 @@
-"""The types of NumPy arrays."""
+"""The types of NumPy arrays, and going through large ones."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,3 +9,11 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
+
+CACHED_VALUES = 2**17
+
+
+def blocks_of(count: int, width: int) -> Iterator[slice]:
+    """Rows of this width, so many at a time as stay in the processor's cache."""
+    step = max(1, CACHED_VALUES // max(1, width))
+    return (slice(start, start + step) for start in range(0, count, step))

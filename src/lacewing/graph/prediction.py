@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lacewing.common.arrays import Floats, Ints, Mask
+from lacewing.common.arrays import Floats, Ints, Mask, blocks_of
 from lacewing.common.errors import LacewingError
 from lacewing.compiler.arrays import Array
 from lacewing.compiler.builder import Module
@@ -39,26 +39,31 @@ def simulate(
     if derived := set(wanted) - graph.slots.variables.keys():
         slots, quantities = graph.slots.copy(), [q for q in graph.quantities() if q.name in derived]
         graph = replace(graph, slots=slots, statements=[*graph.statements, *graph.derive(slots, quantities)])
-    slots, values = graph.slots, _flat(graph, given, count)
-    is_given = slots.marking(values[0])
+    slots, columns = graph.slots, _columns(graph, given, count)
+    is_given = slots.marking(*(own for own, _, _ in columns))
     writers = only(Writer, graph.statements)
     open_rows = [part for writer in writers for part in writer.where(writer.writing(~is_given & ~slots.known))]
     outputs = np.concatenate([graph.slots.variables[name].slots for name in wanted])
     statements = [_drawable(s, graph, censored) for s in needed_for(open_rows, slots.marking(outputs))]
     _refuse_constraints(graph, slots.written_by(statements))
-    is_input = ~slots.written_by(statements)[values[0]]
+    is_drawn = slots.written_by(statements)
+    columns = [(own[~is_drawn[own]], array, places[~is_drawn[own]]) for own, array, places in columns]
+    inputs = np.concatenate([np.zeros(0, np.int32), *(own for own, _, _ in columns)])
     module = Module()
     storage = Storage(module, slots)
     with module.function("simulate") as builder:
         frame = Frame(storage)
-        load_row(frame, values[0][is_input], Array(builder.parameter(0, int(is_input.sum())), (int(is_input.sum()),)))
+        load_row(frame, inputs, Array(builder.parameter(0, len(inputs)), (len(inputs),)))
         run_forward(frame, statements)
         row = Array(builder.parameter(1, len(outputs), writable=True), (len(outputs),))
         with each_row(len(outputs)) as cursor:
             row.write([cursor.row], frame.load(outputs, cursor))
     storage.finish()
     compiled = Compiled(module)
-    rows = call_by_row(compiled, "simulate", compiled.workspace(rng), values[1][:, is_input], len(outputs))
+    workspace, rows = compiled.workspace(rng), np.empty((count, len(outputs)))
+    for block in blocks_of(count, len(inputs) + len(outputs)):
+        parts = [rows[block, :0], *(array[block].take(places, axis=1) for _, array, places in columns)]
+        rows[block] = call_by_row(compiled, "simulate", workspace, np.hstack(parts), len(outputs))
     variables = [slots.variables[name] for name in wanted]
     parts = np.split(rows, np.cumsum([variable.size for variable in variables])[:-1], axis=1)
     return {v.name: part.reshape(count, *v.shape) for v, part in zip(variables, parts, strict=True)}
@@ -72,12 +77,16 @@ def load_row(frame: Frame, slots: Ints, row: Array) -> None:
             frame.storage.array().write([cursor.pick(positions)], row.element([cursor.row]))
 
 
-def _flat(graph: Graph, given: Arrays, count: int) -> tuple[Ints, Floats]:
-    """The slots that are given and are not data, and a row of their values for each run."""
-    slots = np.concatenate([np.zeros(0, np.int32), *(graph.slots.variables[name].slots for name in given)])
-    values = np.hstack([np.zeros((count, 0)), *(array.reshape(count, -1) for array in given.values())])
-    is_used = ~np.isnan(values).all(axis=0) & ~graph.slots.known[slots]
-    return slots[is_used], values[:, is_used]
+def _columns(graph: Graph, given: Arrays, count: int) -> list[tuple[Ints, Floats, Ints]]:
+    """For each array: the slots that it gives and that are not data, a row for each run, and their places in it."""
+    columns = []
+    for name, array in given.items():
+        slots, rows = graph.slots.variables[name].slots, array.reshape(count, -1)
+        is_used = ~graph.slots.known[slots]
+        gaps = np.flatnonzero(np.isnan(rows[:1]).all(axis=0))
+        is_used[gaps[np.isnan(rows[:, gaps]).all(axis=0)]] = False
+        columns.append((slots[is_used], rows, np.flatnonzero(is_used)))
+    return columns
 
 
 def _drawable(statement: Statement, graph: Graph, censored: Mask) -> Statement:

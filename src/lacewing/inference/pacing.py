@@ -15,7 +15,7 @@ from lacewing.target.target import Target
 
 BEARABLE_SLOWNESS, MOST_DOUBLINGS = 5.0, 2
 ALWAYS_HALVED, TOO_SLOW_TO_HALVE, WORTH_REPEATING = 0.05, 0.55, 0.4  # lag-1 correlations of the slowest coordinate
-LEAST_DEPTH_TO_HALVE = 3
+MOST_HALVED = {0: 0.0, 1: 0.0, 2: 0.5}  # by depth, since single steps alone walk at random
 SET_UP_COST = 3e9  # about what a model takes to compile and to warm up, in the units of `Compiled.costs`
 MOST_REPEATS = 12
 STRETCH = 0.7  # a slow coordinate has several time scales, so its correlation falls more slowly than a power
@@ -42,7 +42,7 @@ def choose_pace(target: Target, stats: Floats, positions: Floats) -> Pace:
         # A tree that turns in a normal posterior ends near its start's mirror image, which leaves squares as they were.
         # One of half the length does better, but for slow coordinates.
         share = np.clip((TOO_SLOW_TO_HALVE - correlation) / (TOO_SLOW_TO_HALVE - ALWAYS_HALVED), 0, 1)
-        return Pace(half_depth=depth - 1, halved=float(share)) if depth >= LEAST_DEPTH_TO_HALVE else Pace()
+        return Pace(half_depth=depth - 1, halved=min(float(share), MOST_HALVED.get(depth, 1.0)))
     if target.transitions or not correlation > WORTH_REPEATING:
         return Pace()
     cost = leapfrog_cost(target.compiled.costs["density"], target.dimension) * stats[..., STEPS].mean()

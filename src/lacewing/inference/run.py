@@ -414,8 +414,9 @@ class Run:
         if is_hopeless and self.length >= (PATIENT_DRAWS if self.target.moves_locally else PATIENT_DRAWS // 4):
             self.notices.append("The run stopped early, since more draws were not bringing the chains together.")
             return 0
-        if self.length < FIRST_DRAWS:  # checks are then cheap beside the draws, and must not lengthen a run
-            return min(most, FIRST_DRAWS, 50 * math.ceil(self.length * min(max(verdict.shortfall, 1.2), 4) / 50))
+        if self._first_check(self.target_accept) < FIRST_DRAWS:  # checks are then cheap beside the draws
+            most = min(most, FIRST_DRAWS) if self.length < FIRST_DRAWS else most  # they must not lengthen a run
+            return min(most, 50 * math.ceil(self.length * min(max(verdict.shortfall, 1.2), 4) / 50))
         return min(most, 100 * math.ceil(self.length * min(max(1.25 * verdict.shortfall, 1.5), 4) / 100))
 
     def _extend(self, pool: Pool, length: int) -> None:

@@ -7,6 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from lacewing.common.arrays import Floats
+from lacewing.compiler.intrinsics import Matrix, Vector, exp
+from lacewing.compiler.kernels import kernel
+from lacewing.compiler.native import native
 
 # Logs of the whole cumulative hazard. Below them all outlive the study, and above them none outlive its first interval.
 _RISK_STEP = 0.25
@@ -63,8 +66,8 @@ class Piecewise:
     """Proportional hazards over a baseline that is constant between `edges`. The last hazard goes on past them."""
 
     def __init__(self, edges: Floats, hazards: Floats, centre: Floats) -> None:
-        self._edges, self._hazards, self._centre = edges, hazards, centre[:, None]
-        self._steps = hazards * np.diff(edges)
+        self._edges, self._hazards, self._centre = map(np.ascontiguousarray, (edges, hazards, centre[:, None]))
+        self._steps = self._hazards * np.diff(edges)
         self._log_total = np.log(self._steps.sum(axis=1, keepdims=True))
         self._before = np.cumsum(self._steps, axis=1) - self._steps
 
@@ -75,24 +78,18 @@ class Piecewise:
         )
 
     def time(self, eta: Floats, cumulative: Floats) -> Floats:
-        baseline = cumulative * np.exp(self._centre - eta)
-        k = np.array([np.searchsorted(own[1:], row) for own, row in zip(self._before, baseline, strict=True)])
-        before, hazards = (np.take_along_axis(values, k, axis=1) for values in (self._before, self._hazards))
-        return self._edges[k] + (baseline - before) / hazards
+        times = np.array(np.broadcast_to(cumulative, eta.shape), order="C")
+        native(_invert)(self._edges, self._before, self._hazards, self._centre, np.ascontiguousarray(eta), times)
+        return times
 
     def mean(self, eta: Floats) -> Floats:
         """Of the time lived up to the last edge, past which nothing was seen.
 
         Each value would take a pass over the intervals, so they are interpolated in a table, to about 5 digits.
         """
-        position = (eta - (self._centre - self._log_total + _RISKS[0])) / _RISK_STEP
-        inside = np.clip(position, 1, len(_RISKS) - 3)
-        cells = inside.astype(int)
-        t = inside - cells
-        cells += (len(_RISKS) - 3) * np.arange(len(eta))[:, None] - 1
-        a, b, c, d = np.moveaxis(self._cubics.take(cells, axis=0), -1, 0)
-        log_mean = ((a * t + b) * t + c) * t + d
-        return self._edges[0] + np.exp(log_mean - _RISK_STEP * np.maximum(position - inside, 0))
+        means, origins = np.array(eta, order="C"), self._centre - self._log_total + _RISKS[0]
+        native(_interpolate, brief=True)(self._cubics.reshape(len(eta), -1, 4), origins, means)
+        return self._edges[0] + np.exp(means, out=means)
 
     @cached_property
     def _cubics(self) -> Floats:
@@ -105,6 +102,31 @@ class Piecewise:
             alive += dying
         windows = np.lib.stride_tricks.sliding_window_view(np.log(total / ratio), 4, axis=1)
         return windows.reshape(-1, 4) @ np.linalg.inv(np.vander([-1.0, 0, 1, 2])).T
+
+
+@kernel(checked=False)
+def _invert(edges: Vector, before: Matrix, hazards: Matrix, centre: Matrix, eta: Matrix, values: Matrix) -> None:
+    """Cumulative hazards become times. The search has no branch to mispredict."""
+    for draw in range(len(eta)):
+        for row in range(eta.shape[1]):
+            values[draw, row] = values[draw, row] * exp(centre[draw, 0] - eta[draw, row])
+        for row in range(eta.shape[1]):
+            k, left = 0, before.shape[1]
+            while left > 1:
+                k, left = k + left // 2 * int(before[draw, k + left // 2] < values[draw, row]), left - left // 2
+            values[draw, row] = edges[k] + (values[draw, row] - before[draw, k]) / hazards[draw, k]
+
+
+@kernel(checked=False)
+def _interpolate(cubics: Matrix, origins: Matrix, values: Matrix) -> None:
+    """Predictors become log means."""
+    for draw in range(len(values)):
+        for row in range(values.shape[1]):
+            position = (values[draw, row] - origins[draw, 0]) * (1 / _RISK_STEP)
+            inside = min(position, len(_RISKS) - 3.0) if position > 1 else 1.0
+            cubic, t = cubics[draw, int(inside) - 1], inside - int(inside)
+            beyond = _RISK_STEP * (0.0 if position < inside else position - inside)
+            values[draw, row] = ((cubic[0] * t + cubic[1]) * t + cubic[2]) * t + cubic[3] - beyond
 
 
 def interval_of(edges: Floats, times: Floats) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lacewing.api.model import Fit
-from lacewing.common.arrays import Floats, Ints, Mask
+from lacewing.common.arrays import Floats, Ints, Mask, blocks_of
 from lacewing.common.errors import LacewingError
 from lacewing.models.coefficients import BREADTH, Scale, verify_shrunk, write_coefficients
 from lacewing.models.columns import Columns, Factor
@@ -58,7 +58,9 @@ class Linear:
     def at(self, rows: Ints | slice = slice(None)) -> Floats:
         total = self.coefficients @ self.matrix[rows].T
         for draws, groups, column in self.effects:
-            total += np.take(draws, groups[rows], axis=1) * column[rows]
+            own, factors = groups[rows], column[rows]
+            for block in blocks_of(*total.shape):
+                total[block] += draws[block].take(own, axis=1) * factors
         return total
 
     def averaged(self) -> "Linear":
