@@ -230,3 +230,19 @@ def test_a_limit_on_a_count_of_indicators_is_summed_with_them(cuts, seen, least,
     assert result.model.plan().methods("z") == {"summed out"}
     assert_moments(result, "n", *weighted_moments(counts, weights))
     assert_moments(result, "z[12]", *weighted_moments(states[:, -1], weights))
+
+
+@pytest.mark.parametrize("is_by_trap", [False, True])
+def test_many_terms_of_one_state_are_added_up_before_the_sum_over_states(is_by_trap):
+    rng = np.random.default_rng(1)
+    distance, y = rng.uniform(0, 3, (60, 25)), rng.binomial(3, 0.05, (60, 25)) * (np.arange(60) < 20)[:, None]
+    loops = ["for (i in 1:60)", "for (j in 1:25)"][:: -1 if is_by_trap else 1]
+    text = f"""model {{ a ~ dnorm(0, 1)  for (i in 1:60) {{ z[i] ~ dbern(0.4) }}
+      {loops[0]} {{ {loops[1]} {{ y[i, j] ~ dbin(z[i] * ilogit(a - distance[i, j]), 3) }} }} }}"""
+
+    def exact(a):
+        seen = binom(y, 3, special.expit(a - distance)).prod(axis=1)
+        return np.log(0.4 * seen + 0.6 * ~y.any(axis=1)).sum() + stats.norm.logpdf(a)
+
+    value, gradient = lw.Model(text, {"y": y, "distance": distance}).log_density([-2.0])
+    assert (value, gradient[0]) == pytest.approx((exact(-2), (exact(-2 + 1e-6) - exact(-2 - 1e-6)) / 2e-6), rel=1e-6)

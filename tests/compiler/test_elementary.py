@@ -57,3 +57,10 @@ def test_gamma_functions(name, exact):
         np.nan,
     ]
     np.testing.assert_allclose(in_a_vector_loop(name, points), exact(points), rtol=1e-14, atol=1e-14)
+
+
+def test_a_single_log_gamma_is_right_in_its_table_and_beyond():
+    single = native(intrinsics.lgamma)
+    for x in (0.0, 1.0, 2.0, 3.0, 7.5, 170.0, 8191.0, 8192.0, 8195.0, 2.0**63, 2.0**70, np.inf, np.nan):
+        assert single(x) == pytest.approx(special.gammaln(x), rel=1e-14, nan_ok=True)
+    assert np.isnan(single(-8189.0))

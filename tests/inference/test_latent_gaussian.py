@@ -287,3 +287,13 @@ def test_a_crossed_variance_of_zero_is_at_the_edge():
     best = lw.Model(text, {"y": y}).optimize("marginal")
     assert best.converged and any("edge" in notice and "s[2]" in notice for notice in best.notices)
     assert best["s[3]"] == pytest.approx(np.sqrt(y.var(axis=1, ddof=1).mean()), rel=1e-4)
+
+
+@pytest.mark.parametrize(("seed", "length"), [(1, 60), (4, 240)])
+def test_a_walk_whose_sd_is_estimated_at_zero_is_at_the_edge(seed, length):
+    text = """model { x[1] ~ dnorm(0, 0.01)  for (t in 2:length(y)) { x[t] ~ dnorm(x[t - 1], 1 / s^2) }
+      for (t in 1:length(y)) { y[t] ~ dnorm(x[t], 1 / r^2) }  s ~ dnorm(0, 1) T(0, )  r ~ dexp(1) }"""
+    y = np.random.default_rng(seed).normal(seed**2, 1, length)
+    best = lw.Model(text, {"y": y}).optimize("marginal")
+    assert best.converged and best["s"] < 1e-3 and any("edge" in notice for notice in best.notices)
+    assert best["r"] == pytest.approx(y.std(ddof=1), rel=1e-3)

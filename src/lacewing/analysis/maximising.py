@@ -13,6 +13,9 @@ MOST_ROUNDS = 20
 MOST_FOR_HESSIAN = 1500
 SETTLED = 1e-9  # the gain that a Newton step still promises
 LEAST_FALL = 0.02  # over one standard error, where a quadratic falls by 0.5
+ALONE = (
+    0.95  # of a level direction in one coordinate, as where a variance is all but 0, which is then flat and not tied
+)
 WIDEST_SCALE = 1e12
 
 _THREADS = ThreadpoolController()
@@ -137,14 +140,18 @@ def _scales(surface: Surface, position: Floats, value: float, scales: Floats) ->
 
 def _examine(surface: Surface, position: Floats, value: float, scales: Floats) -> tuple[Mask, Mask, Floats]:
     flat = _falls(surface, position, value, np.diag(scales)).min(axis=0) < LEAST_FALL / 100
-    root, tied = np.zeros((len(position), int((~flat).sum()))), np.zeros(len(position), bool)
-    if not flat.all():
+    while True:
+        root, tied = np.zeros((len(position), int((~flat).sum()))), np.zeros(len(position), bool)
+        if flat.all():
+            return flat, tied, root
         rest, own = surface.holding(position, ~flat), scales[~flat]
         sizes, directions = np.linalg.eigh(rest.curvature(position[~flat], own))
         root[~flat] = own[:, None] * directions / np.sqrt(np.maximum(sizes, 1e-12))
         # The short move finds a bent ridge, which the long one would fall off.
         is_level = (sizes < 1e-11) | (_falls(surface, position, value, root.T).min(axis=0) < LEAST_FALL)
         is_level |= _falls(surface, position, value, root.T / 10).mean(axis=0) > 1
-        tied[~flat] = (np.abs(directions[:, is_level]) > 0.01).any(axis=1)
-        root = root[:, ~is_level]
-    return flat, tied, root
+        shares = np.abs(directions[:, is_level]).max(axis=1, initial=0)
+        if shares.max() < ALONE:
+            tied[~flat] = shares > 0.01
+            return flat, tied, root[:, ~is_level]
+        flat[~flat] = shares >= ALONE

@@ -113,7 +113,7 @@ class Optimum:
             further[k], back[k] = 2 * peak.position[k], 0.0
             here, there, middle = self._record(np.array([peak.position, further, back]))[:, self._is_parameter]
             is_lower = self._objective.surface.values(back[None])[0] < peak.value - 1e-6
-            at_edge[k] = is_lower and np.abs(there - here).max() < 1e-3 * np.abs(middle - here).max()
+            at_edge[k] = is_lower and np.abs(there - here).max() < 0.05 * np.abs(middle - here).max()
 
         def named(coordinates: Mask) -> str:
             chosen = self._following(coordinates) & self._is_parameter

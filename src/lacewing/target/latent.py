@@ -222,7 +222,11 @@ def _by_scale(rows: Rows, scales: Ints) -> tuple[Ints, Ints, Rows]:
     if not np.ptp(scales if len(scales) else [0]):
         return np.arange(count), np.full(count, scales.max(initial=0)), rows
     keys = np.repeat(scales.astype(np.int64), np.diff(rows.indptr)) * count + rows.indices
-    keys, indices = np.unique(keys, return_inverse=True)
+    if keys.max(initial=0) < len(keys):  # few scales, which need no sorting
+        is_used = np.bincount(keys) > 0
+        keys, indices = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[keys]
+    else:
+        keys, indices = np.unique(keys, return_inverse=True)
     return (
         keys % count,
         keys // count,
