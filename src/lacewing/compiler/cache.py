@@ -41,7 +41,9 @@ def cached(key: str, make: Callable[[], bytes]) -> bytes:
         content = make()
         with suppress(OSError):
             _store(path, _seal(path, content) + content)
-    _evict(folder)
+    # By the luck of the key, so that the folder is scanned about once for each hundredth of its room that is filled.
+    if int(path.stem[:8], 16) < 16**8 * 100 * len(content) / MOST_BYTES:
+        _evict(folder)
     return content
 
 

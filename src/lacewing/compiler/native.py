@@ -101,9 +101,8 @@ class _Specialisation:
                 workspace.bind(next(slots), leaf)
                 ints += leaf.shape
             elif isinstance(leaf, np.void):
-                words = np.asarray(leaf).reshape(1).view(np.int64)
-                for position in range(len(words)):
-                    workspace.bind(next(slots), words[position : position + 1])
+                words = np.asarray(leaf)
+                workspace.bind_words([next(slots) for _ in range(words.nbytes // 8)], words)
             elif isinstance(leaf, np.random.Generator):
                 workspace.use_generator(leaf)
             elif is_scalar(leaf):

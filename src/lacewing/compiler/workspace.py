@@ -62,6 +62,12 @@ class Workspace:
         self.arrays[memory] = array
         self.words[self._positions[memory]] = array.ctypes.data
 
+    def bind_words(self, memories: list[Memory], array: np.ndarray) -> None:
+        """Each memory to the next word of an array."""
+        self.arrays[memories[0]], address = array, array.ctypes.data
+        for k, memory in enumerate(memories):
+            self.words[self._positions[memory]] = address + 8 * k
+
     def use_generator(self, generator: np.random.Generator) -> None:
         self.generator = generator
         self.words[Field.GENERATOR] = generator.bit_generator.ctypes.bit_generator.value

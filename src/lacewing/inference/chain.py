@@ -1,6 +1,7 @@
 """A chain: flat arrays that can be saved, advanced by native code that calls the model through pointers."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -252,3 +253,11 @@ class Chain:
     def evaluate(self, function: str, points: Floats, width: int) -> tuple[Floats, Floats]:
         """Call one of the model's functions at each point. Gives the results, and a row of output for each."""
         return call_rows(self.target.compiled, function, self.workspace, points, width)
+
+
+def evaluate_each(chains: Sequence[Chain], function: str, windows: Floats, width: int) -> tuple[Floats, Floats]:
+    """As `Chain.evaluate`, with a first axis for the chains."""
+    results, rows = zip(
+        *(chain.evaluate(function, own, width) for chain, own in zip(chains, windows, strict=True)), strict=True
+    )
+    return np.array(results), np.array(rows)

@@ -10,7 +10,7 @@ from lacewing.inference.chain import Chain
 
 MOST_STEPS, MOST_STORED = 128, 5_000_000
 MOST_POINTS = 4  # at which the curvature is taken
-NUDGE = 1e-4
+NUDGE, NOISE = 1e-4, 1e-9
 
 
 @np.errstate(all="ignore")
@@ -22,8 +22,10 @@ def extreme_directions(chains: list[Chain], scales: Floats) -> Floats:
         return np.sum([c.evaluate("density", (c.position + shift * scales)[None], size)[1][0] for c in chains], axis=0)
 
     basis, images = np.zeros((2, min(MOST_STEPS, MOST_STORED // size), size))
-    origin, vector, count = gradient(np.zeros(size)), np.random.default_rng(0).standard_normal(size), 0
+    origin, vector, count, generator = gradient(np.zeros(size)), np.zeros(size), 0, np.random.default_rng(0)
     while count < len(basis):
+        # The noise leads on where the rows so far span all that the curvature makes of them.
+        vector = vector / (np.linalg.norm(vector) or 1.0) + NOISE * generator.standard_normal(size)
         for _ in range(2):  # once is not enough against rounding
             vector = vector - basis[:count] @ vector @ basis[:count]
         basis[count] = vector / np.linalg.norm(vector)

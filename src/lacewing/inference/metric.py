@@ -32,11 +32,10 @@ class LowRank(NamedTuple):
 
     @staticmethod
     def padded(scales: Floats, directions: Floats | None = None, sds: Floats | None = None) -> "LowRank":
-        padding = -len(scales) % LANES
-        if directions is None or sds is None:
-            directions, sds = np.zeros((0, len(scales))), np.zeros(0)
-        rows = np.ascontiguousarray(np.pad(directions, [(0, 0), (0, padding)]))
-        return LowRank(np.pad(scales, (0, padding)), rows, sds - 1)
+        size, excess = len(scales), np.zeros(0) if sds is None else sds - 1
+        rows = np.zeros((1 + len(excess), size + -size % LANES))
+        rows[0, :size], rows[1:, :size] = scales, 0 if directions is None else directions
+        return LowRank(rows[0], rows[1:], excess)
 
     @kernel(checked=False)
     def apply(self, vector: Vector, step: float, position: Vector) -> None:
@@ -86,9 +85,9 @@ def _stretch(metric: LowRank, vector: Vector) -> None:
 
 
 def fit_scales(draws: Floats, gradients: Floats, fallback: Floats) -> Floats:
-    """From centred draws and gradients."""
+    """From centred draws and gradients, of one chain or by chain."""
     with np.errstate(all="ignore"):
-        spread, steepness = np.sqrt(np.mean(draws**2, axis=0)), np.sqrt(np.mean(gradients**2, axis=0))
+        spread, steepness = np.sqrt(np.mean(draws**2, axis=-2)), np.sqrt(np.mean(gradients**2, axis=-2))
         scales = np.where(steepness > 0, np.minimum(np.sqrt(spread / steepness), MOST_REACH * spread), spread)
     return np.where(np.isfinite(scales) & (scales > 0), np.clip(scales, 1e-30, 1e30), fallback)
 

@@ -1,12 +1,13 @@
 """Weighing the mode that a chain is in, finding slopes up to others, and telling whether two chains share one."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from lacewing.common.arrays import Floats, Ints
 from lacewing.common.errors import LacewingError
-from lacewing.inference.chain import Chain
+from lacewing.inference.chain import Chain, evaluate_each
 from lacewing.inference.metric import fit_metric
 from lacewing.inference.sites import position_for, window_for
 from lacewing.inference.starts import extent_of
@@ -43,7 +44,9 @@ def log_mass(chain: Chain, log_densities: Floats, window: Floats) -> float:
     with np.errstate(all="ignore"):
         volume = 0.0
         if dimension := chain.target.dimension:
-            volume = fit_metric(*centred(chain, window), chain.metric.scales[:dimension], 1e12).log_volume()
+            volume = fit_metric(
+                *centred([chain], window[None])[:, 0], chain.metric.scales[:dimension], 1e12
+            ).log_volume()
         return float(log_densities.mean() + volume + stepped_volume(chain))
 
 
@@ -54,13 +57,15 @@ def stepped_volume(chain: Chain) -> float:
     return 0.5 * float(np.log(variances).sum())
 
 
-def centred(chain: Chain, window: Floats) -> tuple[Floats, Floats]:
-    """Draws and gradients about their means. Gradients are taken under the chain's present centring and state."""
-    log_densities, gradients = chain.evaluate("density", window, window.shape[1])
-    usable = np.isfinite(log_densities) & (np.abs(gradients) < 1e150).all(axis=1)
-    if not usable.any():
-        return np.zeros((2, *window.shape))  # type: ignore[return-value]
-    return window[usable] - window[usable].mean(axis=0), gradients[usable] - gradients[usable].mean(axis=0)
+def centred(chains: Sequence[Chain], windows: Floats) -> Floats:
+    """Draws, and then gradients, about each chain's means. Both are 0 where there is no gradient.
+
+    Gradients are taken under the chain's present centring and state.
+    """
+    log_densities, gradients = evaluate_each(chains, "density", windows, windows.shape[2])
+    usable = (np.isfinite(log_densities) & (np.abs(gradients) < 1e150).all(axis=2))[..., None]
+    parts = np.where(usable, [windows, gradients], 0)
+    return np.where(usable, parts - parts.sum(axis=2, keepdims=True) / usable.sum(axis=1, keepdims=True).clip(1), 0)
 
 
 def on_slopes(chain: Chain, position: Floats, scales: Floats, scanned: Ints) -> list[Floats]:

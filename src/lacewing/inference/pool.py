@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -16,13 +16,13 @@ from lacewing.common.waiting import poll, wait_for
 from lacewing.compiler.ir import HELPER
 from lacewing.compiler.sharing import SHARE_COUNTS
 from lacewing.inference.chain import STATS, Chain
+from lacewing.inference.metric import leapfrog_cost
 from lacewing.inference.progress import Progress
 
 GRACE_SECONDS = 0.2
 FIRST_ROUND = 20  # draws, before their pace is known
 MOST_ROUND_GROWTH = 16
-
-Result = TypeVar("Result")
+LEAST_FOR_A_TASK = 3e5  # the cost of one leapfrog step for each draw
 
 
 class Rows(NamedTuple):
@@ -77,28 +77,37 @@ class Pool:
         return int(made * min(MOST_ROUND_GROWTH, seconds / max(took, 1e-6)))
 
     def advance(self, chains: list[Chain], rows: Rows, thin: int) -> None:
-        self.each(chains, lambda k: chains[k].advance(*rows.part(k), thin))
+        target = chains[0].target
+        cost = leapfrog_cost(target.compiled.costs["density"], target.dimension) * rows.stats.shape[1] * thin
+        is_brief = cost < LEAST_FOR_A_TASK and not target.transitions and not target.compiled.is_slow("density", 1)
+        self.each(chains, lambda k: chains[k].advance(*rows.part(k), thin), is_brief)
 
     def working_on(self, chains: list[Chain], widenings: int, cores: int) -> AbstractContextManager[None]:
         """Encloses all the draws on one target, which is the model's first target widened so many times."""
         return _helping(chains, cores)
 
-    def each(self, chains: list[Chain], task: Callable[[int], Result]) -> list[Result]:
-        """Run a task for each chain's number. If the wait is interrupted, the chains are stopped and are spoiled."""
+    def each(self, chains: list[Chain], task: Callable[[int], object], is_brief: bool = False) -> None:
+        """Run a task for each chain's number. If the wait is interrupted, the chains are stopped and are spoiled.
+
+        Brief tasks share one thread, since they would only wait for each other's Python.
+        """
         for chain in chains:
             chain.controls.done = 0
-        futures = [self.threads.submit(task, number) for number in range(len(chains))]
+        groups = [range(len(chains))] if is_brief else [range(k, k + 1) for k in range(len(chains))]
+        futures = [self.threads.submit(list, map(task, group)) for group in groups]
         try:
             wait_for(futures, lambda: self.progress.show([int(chain.controls.done) for chain in chains]))
         except BaseException:
-            for future, chain in zip(futures, chains, strict=True):
+            for future in futures:
                 future.cancel()
+            for chain in chains:
                 chain.controls.stop = 1
                 chain.workspace.stop()
             wait(futures, GRACE_SECONDS)
             raise
         self.progress.complete([int(chain.controls.done) for chain in chains])
-        return [future.result() for future in futures]
+        for future in futures:
+            future.result()
 
 
 @contextmanager

@@ -1,22 +1,24 @@
 """Learning, for each centred effect, the site of `library/centring.py`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from lacewing.common.arrays import Floats
-from lacewing.inference.chain import Chain
+from lacewing.inference.chain import Chain, evaluate_each
 
 # An effect that others can stand in for, as in a model with an intercept, wanders with little change in its pull.
 # The regression then misses how sharply the data fix the contrasts, so the correlation is taken to be at least this.
 LEAST_CORRELATION = 0.7
 
+# Applies a function to slices that cover so many chains, perhaps on threads.
+ForGroups = Callable[[Callable[[slice], Floats], int], list[Floats]]
+
 
 @dataclass
 class _Effects:
-    """One chain's effects over a window, as (draw, effect). `pull` is the slope of the log likelihood."""
+    """Some chains' effects over a window, as (chain, draw, effect). `pull` is the slope of the log likelihood."""
 
     values: Floats
     means: Floats
@@ -25,12 +27,12 @@ class _Effects:
 
     @staticmethod
     @np.errstate(all="ignore")
-    def measure(chain: Chain, positions: Floats) -> "_Effects":
-        target = chain.target
-        table = chain.evaluate("effects", positions, 3 * len(target.effects))[1].reshape(len(positions), 3, -1)
-        values, means, sds = table.transpose(1, 0, 2)
-        by_score = chain.evaluate("density", positions, target.dimension)[1][:, target.effects]
-        pull = by_score * np.sqrt(1 + chain.sites[0] * sds**2) / sds + (values - means) / sds**2
+    def measure(chains: Sequence[Chain], windows: Floats) -> "_Effects":
+        target, sharpness = chains[0].target, np.array([chain.sites[:1] for chain in chains])
+        tables = evaluate_each(chains, "effects", windows, 3 * len(target.effects))[1]
+        values, means, sds = np.moveaxis(tables.reshape(*windows.shape[:2], 3, -1), 2, 0)
+        by_score = evaluate_each(chains, "density", windows, target.dimension)[1][..., target.effects]
+        pull = by_score * np.sqrt(1 + sharpness * sds**2) / sds + (values - means) / sds**2
         return _Effects(values, means, sds, pull)
 
     @np.errstate(all="ignore")
@@ -43,10 +45,10 @@ class _Effects:
     def moments(self) -> Floats:
         """Rows: the count, the means of value and pull, their sums of squares, and their sum of products."""
         usable = np.isfinite(self.pull) & np.isfinite(self.values)
-        count = usable.sum(axis=0)
-        means = [part.sum(axis=0, where=usable) / np.maximum(count, 1) for part in (self.values, self.pull)]
-        x, g = (np.where(usable, part - mean, 0) for part, mean in zip((self.values, self.pull), means, strict=True))
-        return np.array([count, *means, *(np.einsum("ij,ij->j", a, b) for a, b in ((x, x), (g, g), (x, g)))])
+        count, parts = usable.sum(axis=1), np.where(usable, [self.values, self.pull], 0)
+        means = parts.sum(axis=2) / np.maximum(count, 1)
+        x, g = np.where(usable, parts - means[:, :, None], 0)
+        return np.array([count, *means, *(np.einsum("cij,cij->cj", a, b) for a, b in ((x, x), (g, g), (x, g)))])
 
 
 def position_for(chain: Chain, other: Chain) -> Floats:
@@ -57,29 +59,36 @@ def position_for(chain: Chain, other: Chain) -> Floats:
 def window_for(chain: Chain, other: Chain, window: Floats) -> Floats:
     window = window.copy()
     if len(chain.target.effects):
-        window[:, chain.target.effects] = _Effects.measure(other, window).scores(*chain.sites)
+        window[:, chain.target.effects] = _Effects.measure([other], window[None]).scores(*chain.sites)[0]
     return window
 
 
-def refit_sites(chains: list[Chain], windows: list[Floats], for_each: Callable[..., Iterable[Any]] = map) -> None:
-    """Give the chains common sites, by regressing each effect's pull on its value.
+def refit_sites(chains: list[Chain], windows: Floats, in_common: bool, for_groups: ForGroups) -> None:
+    """Give the chains sites, in common or each its own, by regressing each effect's pull on its value.
 
     Each window of positions, whose last row is its chain's position, is rewritten to mean the same points as before.
-    `for_each` is a `map`, which may use threads.
     """
-    effects, measured = chains[0].target.effects, list(for_each(_Effects.measure, chains, windows))
-    count, values, pulls, *squares = np.stack(list(for_each(_Effects.moments, measured)), axis=1)
+
+    def total(by_chain: Floats) -> Floats:
+        return by_chain.sum(axis=-2, keepdims=True) if in_common else by_chain
+
+    def summarise(group: slice) -> Floats:
+        measured[group.start] = _Effects.measure(chains[group], windows[group])
+        return measured[group.start].moments()
+
+    measured: dict[int, _Effects] = {}
+    count, values, pulls, *squares = np.concatenate(for_groups(summarise, len(chains)), axis=1)
     with np.errstate(all="ignore"):
-        centre, mean_pull = ((count * part).sum(axis=0) / count.sum(axis=0) for part in (values, pulls))
+        centre, mean_pull = (total(count * part) / total(count) for part in (values, pulls))
         x, g = values - centre, pulls - mean_pull
-        variance, swing, covariance = np.sum(np.array(squares) + count * np.array([x * x, g * g, x * g]), axis=1)
+        variance, swing, covariance = total(np.array(squares) + count * np.array([x * x, g * g, x * g]))
         precision = np.maximum(-covariance, LEAST_CORRELATION * np.sqrt(variance * swing)) / variance
         slope = np.where(precision > 0, mean_pull + precision * centre, 0)
-    sites = np.where(np.isfinite(precision) & np.isfinite(slope), [precision, slope], chains[0].sites)
-    scores = list(for_each(lambda own: own.scores(*sites), measured))
-    if not all(np.isfinite(rows[-1]).all() for rows in scores):
-        return
-    for chain, window, rows in zip(chains, windows, scores, strict=True):
-        chain.sites[:] = sites
-        window[:, effects] = rows
-        chain.position[:] = window[-1]
+    before = np.stack([(chains[0] if in_common else chain).sites for chain in chains], axis=1)
+    sites = np.where(np.isfinite(precision) & np.isfinite(slope), [precision, slope], before)
+    scores = np.concatenate(for_groups(lambda own: measured[own.start].scores(*sites[:, own, None]), len(chains)))
+    is_sound = np.isfinite(scores[:, -1]).all(axis=1)
+    for k in np.flatnonzero(is_sound & (is_sound.all() or not in_common)):
+        chains[k].sites[:] = sites[:, k]
+        windows[k][:, chains[k].target.effects] = scores[k]
+        chains[k].position[:] = windows[k, -1]

@@ -4,10 +4,10 @@ At first each chain adapts alone, since they are far apart. Then they pool their
 several times shorter than one chain would need. Nothing here reads the clock, so a seed fixes the outcome.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -142,15 +142,27 @@ class Warmup:
         assert rows.positions is not None
         return rows.stats, rows.positions
 
-    @property
-    def for_each(self) -> Callable[..., Iterable[Any]]:
-        """A `map` over the chains, on threads where the arrays are long enough to gain from them."""
-        return self.pool.threads.map if self.chains[0].target.dimension >= LEAST_FOR_THREADS else map
+    def for_groups(self, function: Callable[[slice], Floats], count: int) -> list[Floats]:
+        """Long arrays gain from a thread for each chain, and short ones from NumPy taking all chains at once."""
+        if self.chains[0].target.dimension < LEAST_FOR_THREADS:
+            return [function(slice(0, count))]
+        return list(self.pool.threads.map(function, (slice(k, k + 1) for k in range(count))))
+
+    def _centred(self, chains: list[Chain], windows: Floats, in_common: bool) -> Floats:
+        """As `centred`, once the sites have been fitted again."""
+        if len(chains[0].target.effects):
+            refit_sites(chains, windows, in_common, self.for_groups)
+        return np.concatenate(self.for_groups(lambda own: centred(chains[own], windows[own]), len(chains)), axis=1)
 
     def solo_window(self, size: int, depth: int) -> Floats:
         """Gives the log densities, by chain and draw."""
         stats, positions = self.draw(size, depth)
-        list(self.for_each(_adapt_alone, self.chains, positions[:, size // 4 :].copy()))
+        windows, dimension = positions[:, size // 4 :].copy(), positions.shape[2]
+        if windows.shape[1] >= 4 and dimension:
+            before = np.array([chain.metric.scales[:dimension] for chain in self.chains])
+            draws, gradients = self._centred(self.chains, windows, False)
+            for chain, scales in zip(self.chains, fit_scales(draws, gradients, before), strict=True):
+                chain.metric, chain.controls.step = LowRank.padded(scales), np.sqrt(chain.controls.step * 0.25)
         return stats[..., LP]
 
     def pooled_window(self, size: int, depth: int = DEEPEST) -> bool:
@@ -160,16 +172,14 @@ class Warmup:
             return False
         target = self.chains[0].target
         stride = 1 + positions.size // MOST_STORED
-        windows = list(positions[:, : size // 8 : -stride][:, ::-1].copy())
+        windows = positions[:, : size // 8 : -stride][:, ::-1]
         log_densities = stats[:, size // 2 :, LP]
         stragglers = self.stragglers(log_densities, windows)
         chains = [chain for k, chain in enumerate(self.chains) if k not in stragglers]
-        windows = [window for k, window in enumerate(windows) if k not in stragglers]
+        windows = np.ascontiguousarray(np.delete(windows, stragglers, axis=0))
         fits_as_before = True
         if target.dimension:
-            if len(target.effects):
-                refit_sites(chains, windows, self.for_each)
-            draws, gradients = map(np.concatenate, zip(*self.for_each(centred, chains, windows), strict=True))
+            draws, gradients = self._centred(chains, windows, True).reshape(2, -1, target.dimension)
             before, cost = chains[0].metric, target.compiled.costs["density"]
             if target.metric:
                 metric = target.metric.refit(draws, gradients, cost)
@@ -186,7 +196,7 @@ class Warmup:
         together = halves.mean(axis=2).var() <= 0.5 * halves.var(axis=2).mean()
         return bool(fits_as_before and together and not stragglers)
 
-    def stragglers(self, log_densities: Floats, windows: list[Floats]) -> list[int]:
+    def stragglers(self, log_densities: Floats, windows: Floats) -> list[int]:
         """Chains in a mode of negligible mass. That is density times volume, so a low but wide mode is spared."""
         heights = log_densities.mean(axis=1)
         margin = NEGLIGIBLE_LOG_MASS + 3 * log_densities[np.argmax(heights)].std()
@@ -221,14 +231,6 @@ class Warmup:
 def _set_pace(chain: Chain, pace: Pace) -> None:
     for name, value in pace._asdict().items():
         chain.controls[name] = value
-
-
-def _adapt_alone(chain: Chain, window: Floats) -> None:
-    if len(window) >= 4 and chain.target.dimension:
-        if len(chain.target.effects):
-            refit_sites([chain], [window])
-        chain.metric = LowRank.padded(fit_scales(*centred(chain, window), chain.metric.scales[: window.shape[1]]))
-        chain.controls.step = np.sqrt(chain.controls.step * 0.25)
 
 
 def is_climbing(log_densities: Floats) -> bool:
