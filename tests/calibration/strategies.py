@@ -222,6 +222,12 @@ STAN = {
         {"y": SEEN, "x": X},
         {"r": "NUTS"},
     ),
+    "Stan funnel, by flows": Case(
+        """data { vector[8] y; } parameters { real m; real<lower=0> s; vector[8] z; }
+        model { m ~ normal(0, 1); s ~ lognormal(0, 0.7); z ~ std_normal(); y ~ logistic(m + s * z, 0.15); }""",
+        {"y": SEEN},
+        {"z": "NUTS"},
+    ),
     "Stan constraints": Case(
         """data { array[3] int k; array[4] vector[2] y; }
         parameters { simplex[3] p; cholesky_factor_corr[2] L; real<lower=-1, upper=2> m; }

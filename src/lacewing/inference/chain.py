@@ -14,6 +14,7 @@ from lacewing.compiler.kernels import kernel
 from lacewing.compiler.native import native
 from lacewing.compiler.workspace import Field
 from lacewing.inference import leapfrog, nuts
+from lacewing.inference.flows import Flows, follow
 from lacewing.inference.metric import LowRank
 from lacewing.target.metric import Metric
 from lacewing.target.target import Target
@@ -94,13 +95,27 @@ def keep_draw(model: Model, position: Vector, controls: Any, output: Output, wat
 
 @kernel(checked=False)
 def _nuts(
-    model: Model, metric: Metric, tree: leapfrog.Tree, controls: Any, rng: Rng, log_density: float, stats: Vector
+    model: Model,
+    metric: Metric,
+    flows: Flows,
+    tree: leapfrog.Tree,
+    controls: Any,
+    rng: Rng,
+    log_density: float,
+    stats: Vector,
 ) -> float:
     """Gives the new log density. The present one is NaN where it, and the force, must be measured again."""
     density = lambda point, gradient: call_function(model.density, model.workspace, point, gradient)  # noqa: E731
-    if not is_finite(log_density):
+    if len(flows.rates) or not is_finite(log_density):
         position, force = tree.positions[leapfrog.CANDIDATES], tree.forces[leapfrog.CANDIDATES]
-        log_density = leapfrog.measure_force(density, metric, position, force, tree.work)
+        spare = tree.positions[leapfrog.PROBE], tree.forces[leapfrog.PROBE]
+        if len(flows.rates):
+            log_density = follow(flows, density, rng, (position, tree.work), spare)
+            stats[STEPS] += len(flows.rates) + 1
+        else:
+            tree.work[:] = 0.0
+            log_density = density(position, tree.work)
+        metric.apply_transpose(tree.work, force)
     if model.dimension:
         step = controls.step * (1.0 + STEP_JITTER * (2.0 * rng.random() - 1.0))
         is_halved = controls.halved > 0 and rng.random() < controls.halved
@@ -123,6 +138,7 @@ def _nuts(
 def _advance(
     model: Model,
     metric: Metric,
+    flows: Flows,
     tree: leapfrog.Tree,
     controls: Any,
     rng: Rng,
@@ -144,7 +160,7 @@ def _advance(
                 if call_function(transition, model.workspace, position, adapting) > 0:
                     stats[OVERFLOWED] = 1.0
                 log_density = math.nan
-            log_density = _nuts(model, metric, tree, controls, rng, log_density, stats)
+            log_density = _nuts(model, metric, flows, tree, controls, rng, log_density, stats)
         stats[LP] = log_density
         keep_draw(model, position, controls, output, watch)
 
@@ -159,6 +175,7 @@ class Chain:
         self.workspace = target.compiled.workspace(model_generator)
         self.unit_metric = LowRank.padded(np.ones(target.dimension))
         self.metric: Metric = self.unit_metric
+        self.flows = Flows.none(len(self.metric.scales))
         self.tree = leapfrog.Tree.allocate(len(self.metric.scales), max_depth)
         self.position = self.tree.positions[leapfrog.CANDIDATES, : target.dimension]
         self.controls = np.zeros(1, _CONTROLS).view(np.recarray)[0]
@@ -225,7 +242,16 @@ class Chain:
             if each.only_tunes and not adapting[0]:
                 self.target.compiled.call(each.function, self.workspace, self.position, adapting)
         native(_advance)(
-            self.model, self.metric, self.tree, self.controls, self.generator, thin, output, self.watch, adapting
+            self.model,
+            self.metric,
+            self.flows,
+            self.tree,
+            self.controls,
+            self.generator,
+            thin,
+            output,
+            self.watch,
+            adapting,
         )
 
     @property

@@ -14,8 +14,7 @@ LEAST_COST = (
 
 def is_costly(target: Target) -> bool:
     """Whether it is worth saving draws, and nothing moves in steps, which could hide a rare state."""
-    moves = [transition for transition in target.transitions if not transition.only_tunes]
-    return not moves and target.compiled.costs["density"] * target.dimension**0.25 >= LEAST_COST
+    return target.moves_by_nuts_alone and target.compiled.costs["density"] * target.dimension**0.25 >= LEAST_COST
 
 
 def first_check(target: Target, columns: int, min_ess: int) -> int:

@@ -5,6 +5,7 @@ import numpy as np
 from lacewing.common.errors import LacewingError
 from lacewing.common.packing import State
 from lacewing.inference.chain import Chain
+from lacewing.inference.flows import Flows
 from lacewing.target.target import Target
 
 
@@ -13,6 +14,7 @@ def save_chain(chain: Chain) -> State:
     return {
         "arrays": [array.copy() for array in _arrays(chain)],
         "metric": [type(chain.metric).__name__, chain.metric.save()],
+        "flows": list(chain.flows),
         "tuning": chain.save_tuning(),
         "controls": dict(zip(chain.controls.dtype.names, chain.controls.item(), strict=True)),
         "generators": [generator.bit_generator.state for generator in _generators(chain)],
@@ -25,13 +27,16 @@ def restore_chain(chain: Chain, state: State) -> None:
     metric = kinds[kind].restore(parts) if kind in kinds else None
     if metric is None or not chain.restore_tuning(state.get("tuning")):
         raise mismatch()
+    flows = Flows(*(np.require(part, float, ["C", "W"]) for part in state["flows"]))
     if [array.shape for array in state["arrays"]] != [array.shape for array in arrays]:
+        raise mismatch()
+    if {part.shape for part in flows} != {(len(flows.rates), len(chain.tree.work))}:  # native code trusts them
         raise mismatch()
     for array, saved in zip(arrays, state["arrays"], strict=True):
         array[...] = saved
-    chain.metric = metric
+    chain.metric, chain.flows = metric, flows
     for name in chain.controls.dtype.names:
-        chain.controls[name] = state["controls"].get(name, 0)
+        chain.controls[name] = state["controls"][name]
     for generator, saved in zip(_generators(chain), state["generators"], strict=True):
         generator.bit_generator.state = saved
 

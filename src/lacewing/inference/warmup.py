@@ -12,13 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from lacewing.common.arrays import Floats
-from lacewing.inference.chain import LP, STEP, Chain
+from lacewing.inference import flows
+from lacewing.inference.chain import LP, STEP, Chain, evaluate_each
 from lacewing.inference.curvature import extreme_directions
 from lacewing.inference.first_check import is_costly
+from lacewing.inference.flows import Flows, fit_flows
 from lacewing.inference.metric import LowRank, fit_metric, fit_scales
 from lacewing.inference.modes import centred, log_mass
 from lacewing.inference.nuts import DEEPEST
-from lacewing.inference.pacing import Pace, choose_pace
+from lacewing.inference.pacing import Pace, choose_pace, is_worth_flows, slow_coordinates
 from lacewing.inference.pool import Pool, Rows
 from lacewing.inference.sites import refit_sites
 from lacewing.inference.state import State
@@ -29,6 +31,8 @@ POOLED_WINDOWS = ((120, 8), (200, 9), (400, DEEPEST))  # draws of all chains tog
 FURTHER_WINDOWS = (400, 800, 800, 1600, 1600)  # until settled
 STEP_WINDOW = 240
 LEAST_WINDOW = 20
+LEAST_FOR_FLOWS = 500  # draws of a warm-up whose length is fixed
+CERTAIN = "solo", "pooled", "step", "sites", "last"  # kinds of window
 MOST_STORED = 20_000_000  # numbers of a window that go into the metric
 LEAST_FOR_THREADS = 1000  # coordinates
 NEGLIGIBLE_LOG_MASS = 10.0
@@ -39,7 +43,7 @@ ROUND_SECONDS = 15.0  # a longer window is drawn in parts, so that it can be sav
 
 
 class Window(NamedTuple):
-    kind: str  # solo, climbing, scouts, pooled, further or step
+    kind: str  # solo, climbing, scouts, pooled, further, step, flows or pace
     size: int = 0
     depth: int = DEEPEST
 
@@ -59,6 +63,7 @@ class Warmup:
     agenda: list[Window] = field(default_factory=list)  # the present window, and those that may follow
     heights: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # log densities of the latest solo window
     settled: bool = True
+    is_fixed: bool = False  # in length
     is_cramped: bool = False  # a scout has settled against the limit on a count, so a mode may lie beyond it
     drawn: Rows | None = None  # of the present window
 
@@ -66,24 +71,33 @@ class Warmup:
         """To warm up for the given number of draws, or until settled."""
         windows = [Window("solo", *window) for window in SOLO_WINDOWS]
         windows += [Window("pooled", self.share(size), depth) for size, depth in POOLED_WINDOWS]
-        windows.append(Window("step", self.share(STEP_WINDOW)))
+        windows += self._last_windows(STEP_WINDOW)[: None if length is None or length >= LEAST_FOR_FLOWS else 1]
         sizes = [window.size * self.factor for window in windows]
         if length is not None:
             sizes = np.diff(np.round(np.cumsum([0, *sizes]) * length / sum(sizes))).astype(int).tolist()
         windows = [window._replace(size=size) for window, size in zip(windows, sizes, strict=True)]
-        solo, pooled = windows[: len(SOLO_WINDOWS)], windows[len(SOLO_WINDOWS) : -1]
-        if length is None and is_costly(target := self.chains[0].target):
-            del solo[-1]
-            enough = 1 + sum(size < DRAWS_PER_COORDINATE * target.dimension for size, _ in POOLED_WINDOWS)
-            pooled[enough:] = [window._replace(kind="further") for window in pooled[enough:]]
-            windows[-1] = Window("step", self.share(COSTLY_STEP_WINDOW))
+        solo, pooled = ([window for window in windows if window.kind == kind] for kind in ("solo", "pooled"))
+        last = windows[len(solo) + len(pooled) :]
         if length is None:
-            solo += [solo[-1]._replace(kind="climbing")] * MOST_CLIMBING_WINDOWS
+            climbing = [solo[-1]._replace(kind="climbing")] * MOST_CLIMBING_WINDOWS
+            if is_costly(target := self.chains[0].target):
+                enough = 1 + sum(size < DRAWS_PER_COORDINATE * target.dimension for size, _ in POOLED_WINDOWS)
+                pooled[enough:] = [window._replace(kind="further") for window in pooled[enough:]]
+                solo, last = solo[:-1], self._last_windows(COSTLY_STEP_WINDOW)
+            solo += climbing
             pooled += [Window("further", self.share(size) * self.factor) for size in FURTHER_WINDOWS]
-        self.agenda = [*solo, *[Window("scouts")] * with_scouts, *pooled, windows[-1]]
+        self.agenda, self.is_fixed = [*solo, *[Window("scouts")] * with_scouts, *pooled, *last], length is not None
 
     def plan_again(self, pooled_draws: int) -> None:
-        self.agenda = [Window("pooled", self.share(pooled_draws)), Window("step", self.share(2 * STEP_WINDOW))]
+        self.agenda = [Window("pooled", self.share(pooled_draws)), *self._last_windows(2 * STEP_WINDOW)]
+
+    def _last_windows(self, size: int) -> list[Window]:
+        """The flows and their pace are left out if the step's window finds nothing slow, unless the length is fixed."""
+        target, step = self.chains[0].target, Window("step", self.share(size))
+        if not (target.moves_by_nuts_alone and 1 < target.dimension <= flows.MOST_COORDINATES):
+            return [step]
+        needed = max(flows.FEWEST_DRAWS, flows.DRAWS_PER_COORDINATE * target.dimension)
+        return [step, Window("flows", self.share(needed)), step._replace(kind="pace")]
 
     def run(self, scout: Callable[[], None]) -> None:
         """Work through the agenda."""
@@ -98,18 +112,22 @@ class Warmup:
                 self.is_cramped |= self.chains[0].target.is_unfit([chain.workspace for chain in self.chains])
             elif kind == "step":
                 self.step_window(size)
+            elif kind == "flows":
+                self.flows_window(size)
+            elif kind == "pace":
+                self._choose_pace(*self.draw(size, self.max_depth, head_start=-1))
             del self.agenda[0]
 
     def save(self) -> State:
         lists = {name: list(getattr(self, name)) for name in ("notices", "doubts", "not_constant", "kept", "agenda")}
-        return lists | {name: getattr(self, name) for name in ("length", "heights", "settled", "drawn")}
+        return lists | {name: getattr(self, name) for name in ("length", "heights", "settled", "is_fixed", "drawn")}
 
     def restore(self, state: State) -> None:
         for name in ("notices", "doubts", "not_constant", "kept"):
             setattr(self, name, list(state[name]))
         self.agenda = [Window(*window) for window in state["agenda"]]
         self.length, self.heights, self.settled = state["length"], state["heights"], state["settled"]
-        self.drawn = state["drawn"] and Rows(*state["drawn"])
+        self.is_fixed, self.drawn = state["is_fixed"], state["drawn"] and Rows(*state["drawn"])
 
     @property
     def factor(self) -> int:
@@ -119,7 +137,10 @@ class Warmup:
         return max(LEAST_WINDOW, pooled_draws // min(len(self.chains), 4))
 
     def draw(self, size: int, depth: int, head_start: int = 0) -> tuple[Floats, Floats]:
-        """Statistics and positions, as (chain, draw, column). A head start makes the step adapt more gently."""
+        """Statistics and positions, as (chain, draw, column).
+
+        A head start makes the step adapt more gently, and -1 fixes it.
+        """
         chains = self.chains
         rows, done = Rows.allocate(len(chains), size, self.columns, chains[0].target.dimension), 0
         if self.drawn:
@@ -128,10 +149,11 @@ class Warmup:
         else:
             for chain in chains:
                 chain.controls.adapted, chain.controls.max_depth = head_start, min(depth, self.max_depth)
-                chain.controls.may_split = head_start > 0
+                chain.controls.may_split = head_start != 0
+                chain.flows = chain.flows if head_start < 0 else Flows.none(len(chain.tree.work))
                 _set_pace(chain, Pace())
                 chain.forget_watch()
-        certain = sum(window.size for window in self.agenda[1:] if window.kind not in ("climbing", "further"))
+        certain = sum(window.size for window in self.agenda[1:] if self.is_fixed or window.kind in CERTAIN)
         self.pool.progress.begin("warm-up", self.length + size + certain, self.length + done)
         for length in self.pool.rounds(chains, rows, done, size, 1, ROUND_SECONDS):
             self.drawn = rows.between(0, length)
@@ -216,16 +238,33 @@ class Warmup:
         """Settle on one step for all chains, and end the adaptation."""
         stats, positions = self.draw(size, self.max_depth, head_start=10)
         steps = stats[:, size // 4 :, STEP]
-        if size >= LEAST_WINDOW:
-            pace = choose_pace(self.chains[0].target, stats, positions)
-            for chain in self.chains:
-                _set_pace(chain, pace._replace(least_depth=min(pace.least_depth, self.max_depth - 1)))
+        self._choose_pace(stats, positions)
+        if not self.is_fixed and not is_worth_flows(self.chains[0].target, positions):
+            del self.agenda[1:]
         common = np.exp(np.median(np.log(steps).mean(axis=1))) if steps.size and steps.all() else np.inf
         for chain, own in zip(self.chains, steps, strict=True):
             if np.isfinite(common):
                 # A chain that needs a far smaller step is somewhere else, and would stall on the common one.
                 chain.controls.step = min(common, 2 * np.exp(np.log(own).mean()))
             chain.controls.adapted = -1
+
+    def flows_window(self, size: int) -> None:
+        stats, positions = self.draw(size, self.max_depth, head_start=-1)
+        target, width = self.chains[0].target, len(self.chains[0].tree.work)
+        if size >= LEAST_WINDOW and len(slowest := slow_coordinates(positions)):
+            gradients = evaluate_each(self.chains, "density", positions, target.dimension)[1]
+            found = fit_flows(np.concatenate(positions), np.concatenate(gradients), slowest, width)
+            for chain in self.chains:
+                chain.flows = found
+        if not self.is_fixed and not len(self.chains[0].flows.rates):
+            self._choose_pace(stats, positions)
+            del self.agenda[1:]
+
+    def _choose_pace(self, stats: Floats, positions: Floats) -> None:
+        if stats.shape[1] >= LEAST_WINDOW:
+            pace = choose_pace(self.chains[0].target, stats, positions)
+            for chain in self.chains:
+                _set_pace(chain, pace._replace(least_depth=min(pace.least_depth, self.max_depth - 1)))
 
 
 def _set_pace(chain: Chain, pace: Pace) -> None:

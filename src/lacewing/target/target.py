@@ -97,3 +97,7 @@ class Target:
     @property
     def moves_locally(self) -> bool:
         return any(transition.is_local for transition in self.transitions)
+
+    @property
+    def moves_by_nuts_alone(self) -> bool:
+        return all(transition.only_tunes for transition in self.transitions)
