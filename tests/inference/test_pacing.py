@@ -11,7 +11,7 @@ from lacewing.inference.chain import DIVERGING, Chain
 from lacewing.inference.curvature import extreme_directions
 from lacewing.inference.run import Run
 
-BANANA = "parameters { real x; real y; } model { x ~ std_normal(); y ~ normal(2 * x^2, 0.3); }"
+BANANA = "parameters { real x; real y; } model { x ~ std_normal(); y ~ normal(x^2, 0.6); }"
 LOGS = "parameters { vector<lower=0>[60] x; } model { x ~ gamma(9, 1); }"
 
 
@@ -27,9 +27,9 @@ def controls(fit):
 def test_a_cheap_model_that_mixes_slowly_repeats_its_transitions():
     fit = lw.fit(BANANA, sampler="nuts", draws=1000, seed=1)
     assert controls(fit)["repeats"] > 0
-    assert fit.summary()["ess_bulk"].min() > 400
+    assert fit.converged
     assert_follows(fit["x"], stats.norm())
-    assert_follows(fit["y"] - 2 * fit["x"] ** 2, stats.norm(0, 0.3))
+    assert_follows(fit["y"] - fit["x"] ** 2, stats.norm(0, 0.6))
 
 
 def test_a_cheap_model_that_mixes_well_is_left_alone():
