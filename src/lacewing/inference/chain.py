@@ -29,7 +29,7 @@ STEP_JITTER = 0.1  # so that no fixed trajectory length resonates with a nearly 
 _FLAGGED_OUTCOMES = (DIVERGING, leapfrog.DIVERGED), (HIT_WALL, leapfrog.HIT_WALL), (OVERFLOWED, leapfrog.OVERFLOWED)
 _CONTROLS = np.dtype([
     ("step", float), ("target_accept", float), ("max_depth", int),
-    ("least_depth", int), ("half_depth", int), ("halved", float), ("repeats", int),  # see `Pace`
+    ("least_depth", int), ("half_depth", int), ("halved", float), ("repeats", int), ("repeated", int),  # see `Pace`
     ("adapted", int),  # draws since the step began to adapt, or -1 where it is fixed
     ("may_split", int),  # not while a chain falls from its start, when every step changes the energy
     ("done", int), ("stop", int),
@@ -151,8 +151,10 @@ def _advance(
     while is_drawing(model, controls, output):
         stats = output.stats[controls.done]
         stats[STEPS] = 0.0
-        for k in range(thin + controls.repeats):
-            if k <= controls.repeats:  # so that the rates of faults are those of single transitions
+        repeats = controls.repeats if controls.repeated > 0 else 0
+        controls.repeated = max(controls.repeated - 1, 0)
+        for k in range(thin + repeats):
+            if k <= repeats:  # so that the rates of faults are those of single transitions
                 steps = stats[STEPS]
                 stats[:] = 0.0
                 stats[STEPS] = steps

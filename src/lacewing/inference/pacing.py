@@ -27,6 +27,7 @@ class Pace(NamedTuple):
     half_depth: int = 0
     halved: float = 0.0  # the share of trees that end at that depth
     repeats: int = 0  # further transitions in each draw
+    repeated: int = 0  # draws that have them. A longer run has enough draws without, and would only wait longer.
 
 
 @np.errstate(all="ignore")
@@ -62,7 +63,7 @@ def choose_pace(target: Target, stats: Floats, positions: Floats) -> Pace:
     if target.transitions or not correlation > SLOW:
         return Pace()
     cost = leapfrog_cost(target.compiled.costs["density"], target.dimension) * stats[..., STEPS].mean()
-    return Pace(repeats=_best_count(correlation, cost * USUAL_CHAINS * FIRST_DRAWS) - 1)
+    return Pace(repeats=_best_count(correlation, cost * USUAL_CHAINS * FIRST_DRAWS) - 1, repeated=2 * FIRST_DRAWS)
 
 
 def _best_count(correlation: float, cost: float) -> int:
