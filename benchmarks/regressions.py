@@ -4,10 +4,12 @@
 
 A peer runs only where its variable is set: BRMS_RSCRIPT to an Rscript that has brms and cmdstanr, and BAMBI_PYTHON to a
 Python that has bambi and nutpie. Each fit is in a fresh process, on one core, and its CPU seconds count the compiler's.
+A peer is stopped once it is well behind, and its ratio is then a lower bound. That limit is by the clock, so leave a core idle.
 """
 
 import os
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -39,11 +41,17 @@ CASES = {
     "smooth": Case("wavy ~ s(z) + x + arm", "gaussian", "gaussian()", None),
     "cox": Case(f"Surv(days, died) ~ {TERMS}", "cox", "cox()", None),
 }  # fmt: skip
+PATIENCE = {
+    "brms": 12,
+    "bambi": 4,
+}  # a peer has this many times lacewing's seconds, and as many more as it may compile for
+COMPILING_SECONDS = 30
+BEGUN = "begun"
 
 IN_R = """
 suppressMessages(library(brms)); a <- commandArgs(TRUE); table <- read.csv(a[1], stringsAsFactors = TRUE)
 formula <- as.formula(sub("Surv(days, died)", "days | cens(1 - died)", a[2], fixed = TRUE))
-seconds <- function() sum(proc.time()[-3]); began <- seconds()
+seconds <- function() sum(proc.time()[-3]); began <- seconds(); cat("begun\\n"); flush(stdout())
 fit <- brm(formula, table, eval(str2lang(a[3])), backend = "cmdstanr", seed = 1, cores = 1, refresh = 0, silent = 2)
 spent <- seconds() - began
 found <- posterior::summarise_draws(posterior::as_draws_array(fit), "rhat", "ess_bulk")
@@ -79,13 +87,14 @@ def cpu_seconds() -> float:
 
 
 def with_lacewing(table: pd.DataFrame, case: Case) -> list[float]:
-    """The fit, whether it converged, a slope's average over all rows, and predictions for 500 rows."""
+    """The fit, whether it converged, and a slope's average and predictions over all rows."""
     from lacewing import models
 
+    print(BEGUN, flush=True)
     make, marks = models.survival if case.family == "cox" else models.regression, [cpu_seconds()]
     fit = make(case.formula, table, family=case.family).sample(seed=1, cores=1)
     marks.append(cpu_seconds())
-    for answer in (lambda: fit.effects("x"), lambda: fit.predict(table[:500])):
+    for answer in (lambda: fit.effects("x"), lambda: fit.predict(table)):
         answer()
         marks.append(cpu_seconds())
     seconds, *answers = np.diff(marks)
@@ -98,6 +107,7 @@ def with_bambi(table: pd.DataFrame, case: Case) -> list[float]:
     import nutpie  # noqa: F401, so that its import is not timed
 
     table["grade"] = pd.Categorical(table["grade"], ordered=True)
+    print(BEGUN, flush=True)
     began = cpu_seconds()
     model = bambi.Model(case.formula, table, family=case.in_bambi, link="log" if case.family == "gamma" else None)
     fit = model.fit(inference_method="nutpie", chains=4, cores=1, random_seed=1, progressbar=False)
@@ -105,7 +115,8 @@ def with_bambi(table: pd.DataFrame, case: Case) -> list[float]:
     return [spent, int(found["r_hat"].max() < 1.01 and found["ess_bulk"].min() >= 400)]
 
 
-def measured(engine: str, path: Path, name: str) -> list[float] | None:
+def measured(engine: str, path: Path, name: str, limit: float | None = None) -> list[float] | None:
+    """What the engine's function gives, or the limit alone where it ran past that."""
     case, program = CASES[name], {"brms": "BRMS_RSCRIPT", "bambi": "BAMBI_PYTHON"}.get(engine)
     if (program and program not in os.environ) or (engine == "bambi" and not case.in_bambi):
         return None
@@ -115,11 +126,28 @@ def measured(engine: str, path: Path, name: str) -> list[float] | None:
     else:
         command = [os.environ[program] if program else sys.executable, __file__, "--one", engine, str(path), name]
     with tempfile.TemporaryDirectory() as cache:  # the peers keep their caches, and lacewing starts without
-        run = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"LACEWING_CACHE_DIR": cache})
+        environment = os.environ | {"LACEWING_CACHE_DIR": cache}
+        run = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment, start_new_session=True)
+        next((line for line in run.stdout if line.strip() == BEGUN), None)  # imports do not count
+        try:
+            printed, _ = run.communicate(timeout=limit)
+        except subprocess.TimeoutExpired:
+            os.killpg(run.pid, signal.SIGKILL)
+            run.wait()
+            return [limit]
     if run.returncode:
-        print(f"{engine} failed on {name}: {run.stderr[-500:]}", file=sys.stderr)
+        print(f"{engine} failed on {name}", file=sys.stderr)
         return None
-    return list(map(float, run.stdout.splitlines()[-1].split()))
+    return list(map(float, printed.splitlines()[-1].split()))
+
+
+def peer_cells(found: list[float] | None, seconds: float) -> list[str]:
+    match found:
+        case [limit]:
+            return [f"> {limit:.0f}", f"> {limit / seconds:.1f}"]
+        case [spent, converged]:
+            return [f"{spent:.1f}{'' if converged else '*'}", f"{spent / seconds:.1f}"]
+    return ["", ""]
 
 
 def main(words: tuple[str, ...] = ()) -> None:
@@ -136,9 +164,9 @@ def main(words: tuple[str, ...] = ()) -> None:
                 seconds, converged, *answers = measured("lacewing", path, name) or [np.nan] * 4
                 cells = [f"{seconds:.2f}{'' if converged else '*'}", *(f"{each:.2f}" for each in answers)]
                 for peer, own in ratios.items():
-                    if found := measured(peer, path, name):
+                    if found := measured(peer, path, name, PATIENCE[peer] * seconds + COMPILING_SECONDS):
                         own.append(found[0] / seconds)
-                    cells += [f"{found[0]:.1f}{'' if found[1] else '*'}", f"{own[-1]:.0f}"] if found else ["", ""]
+                    cells += peer_cells(found, seconds)
                 print(f"| {name} | {rows:,} | {' | '.join(cells)} |", flush=True)
     print("\nCPU seconds. A fit with * did not converge.")
     for peer, own in ratios.items():
