@@ -4,7 +4,7 @@
 
 A peer runs only where its variable is set: BRMS_RSCRIPT to an Rscript that has brms and cmdstanr, and BAMBI_PYTHON to a
 Python that has bambi and nutpie. Each fit is in a fresh process, on one core, and its CPU seconds count the compiler's.
-A peer is stopped once it is well behind, and its ratio is then a lower bound. That limit is by the clock, so leave a core idle.
+A peer that is well behind by the clock is stopped, so leave a core idle. Its ratio is then a lower bound.
 """
 
 import os
