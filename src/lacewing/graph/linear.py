@@ -84,7 +84,7 @@ class Expander:
         dependencies = self._links
         for _ in range(MOST_DEPTH):
             terms = self._collected()
-            nodes = np.append(dependencies.writer, -1)[np.minimum(terms.slots, len(dependencies.writer))]
+            nodes = np.hstack([dependencies.writer, -1])[np.minimum(terms.slots, len(dependencies.writer))]
             if not (nodes >= 0).any():
                 break
             self._found = [Terms(terms.sums[nodes < 0], terms.slots[nodes < 0], terms.weights[nodes < 0])]

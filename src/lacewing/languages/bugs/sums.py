@@ -155,7 +155,7 @@ class _Equations:
         order = order[is_fit[order]]
         best = np.full(part.shape[0], -1)
         np.maximum.at(best, rows[order], np.arange(len(order)))
-        return np.append(columns[order], -1)[best], np.append(is_own[order], False)[best]
+        return np.hstack([columns[order], -1])[best], np.append(is_own[order], False)[best]
 
     def _eliminate(self, rows: Ints, is_open: Mask) -> None:
         scales = np.ones(len(self.totals))

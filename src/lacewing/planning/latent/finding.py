@@ -158,7 +158,7 @@ def _assembled(
         values=values,
         value_count=value_count,
         monomials=Monomials(point, found, 1 / forms.values[kept], recipes),
-        variables=np.append(places, size)[variables],
+        variables=np.hstack([places, size])[variables],
         column_monomials=np.pad(monomials, (0, size - len(nodes))),
         squares=Squares(rows, weights[0], np.pad(scales[0], (0, len(terms.sites))), *split),
         products=Products(left, right, weights[1], scales[1]),

@@ -14,7 +14,7 @@ class Tables:
 
     def __init__(self, members: Ints, domains: Ints) -> None:
         self.members = members
-        self.lengths = np.append(domains, 1)[members]
+        self.lengths = np.hstack([domains, 1])[members]
         self.sizes = self.lengths.prod(axis=1)
         self.strides = self.sizes[:, None] // self.lengths.cumprod(axis=1)
         self.offsets = np.cumsum(self.sizes) - self.sizes
