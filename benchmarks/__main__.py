@@ -1,4 +1,4 @@
-"""python benchmarks [sampling] [scaling] [startup] [languages] [latent] [regressions] [populations]
+"""python benchmarks [sampling] [peers] [scaling] [startup] [languages] [latent] [regressions] [populations]
 
 Runs the comparisons of docs/performance.md, and prints its tables. Use an idle machine.
 The table beside a release has its own command: benchmarks/waits.py.
@@ -24,6 +24,7 @@ PEERS = {
 }
 NEEDS = {
     "sampling": ("JAGS", "stanli"),
+    "peers": ("JAGS",),
     "scaling": ("stanli",),
     "startup": ("CmdStan",),
     "languages": (),

@@ -8,7 +8,6 @@ A peer that is well behind by the clock is stopped, so leave a core idle. Its ra
 """
 
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from processes import cpu_seconds
 
 
 class Case(NamedTuple):
@@ -80,10 +80,6 @@ def simulated(rows: int) -> pd.DataFrame:
         "catch": is_active * rng.poisson(mean), "cost": is_active * rng.lognormal(eta, 0.7),
         "days": np.minimum(lifetime, followed), "died": 1 * (lifetime < followed),
     })  # fmt: skip
-
-
-def cpu_seconds() -> float:
-    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 
 
 def with_lacewing(table: pd.DataFrame, case: Case) -> list[float]:

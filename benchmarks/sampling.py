@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -48,7 +49,7 @@ def run_stanli(case: Case, draws: int) -> Result:
     return seconds, np.array([result.draws(label) for label in labels])
 
 
-def _as_r(values: dict) -> str:
+def as_r(values: dict) -> str:
     def literal(array: np.ndarray) -> str:
         numbers = f"c({', '.join('NA' if np.isnan(x) else repr(x) for x in array.ravel('F').tolist())})"
         return f"array({numbers}, c{array.shape})" if array.ndim > 1 else numbers
@@ -59,8 +60,8 @@ def _as_r(values: dict) -> str:
 def run_jags(use_glm: int, case: Case, draws: int) -> Result:
     with tempfile.TemporaryDirectory() as name:
         data, inits, output = (Path(name, part) for part in ("data.R", "inits.R", "draws-"))
-        data.write_text(_as_r(case.data))
-        inits.write_text(_as_r(case.inits))
+        data.write_text(as_r(case.data))
+        inits.write_text(as_r(case.inits))
         given = (
             Path(__file__).with_name("jags.R"),
             case.model,
@@ -76,14 +77,29 @@ def run_jags(use_glm: int, case: Case, draws: int) -> Result:
     return float(run.stdout), np.concatenate(values, 2).transpose(2, 0, 1)
 
 
-def measure(engine: Callable[[Case, int], Result], case: Case) -> tuple[float, np.ndarray, np.ndarray]:
-    """The rate, and each element's mean with its Monte Carlo error."""
+class Summary(NamedTuple):
+    least_ess: float
+    means: np.ndarray
+    errors: np.ndarray  # of Monte Carlo
+
+
+def summarised(values: np.ndarray) -> Summary:
+    sizes = np.array([array_stats.ess(element) for element in values])
+    return Summary(sizes.min(), values.mean(axis=(1, 2)), values.std(axis=(1, 2)) / np.sqrt(sizes))
+
+
+def check_agreement(name: str, ours: Summary, theirs: Summary) -> None:
+    if (np.abs(ours.means - theirs.means) > MOST_ERRORS_APART * np.hypot(ours.errors, theirs.errors)).any():
+        raise SystemExit(f"{name}: the means differ: {ours.means} and {theirs.means}")
+
+
+def measure(engine: Callable[[Case, int], Result], case: Case) -> tuple[float, Summary]:
+    """The rate comes first."""
     draws = 1000
     while (result := engine(case, draws))[0] < SECONDS and draws < MOST_DRAWS:
         draws = min(MOST_DRAWS, int(draws * max(2, 1.3 * SECONDS / result[0])))
-    seconds, values = result
-    sizes = np.array([array_stats.ess(element) for element in values])
-    return sizes.min() / seconds, values.mean(axis=(1, 2)), values.std(axis=(1, 2)) / np.sqrt(sizes)
+    seconds, summary = result[0], summarised(result[1])
+    return summary.least_ess / seconds, summary
 
 
 def draw_chart(rows: list[tuple[str, str, float]]) -> None:
@@ -111,10 +127,9 @@ def main() -> None:
     for case in make_cases():
         peer = "stanli" if case.model.suffix == ".stan" else "JAGS"
         engines = [run_stanli] if peer == "stanli" else [partial(run_jags, 0), partial(run_jags, 1)]
-        theirs, their_means, their_errors = max((measure(engine, case) for engine in engines), key=lambda m: m[0])
-        ours, means, errors = measure(partial(afresh, run_lacewing), case)
-        if (np.abs(means - their_means) > MOST_ERRORS_APART * np.hypot(errors, their_errors)).any():
-            raise SystemExit(f"{case.model.name}: the means differ: {means} and {their_means}")
+        theirs, their_summary = max((measure(engine, case) for engine in engines), key=lambda m: m[0])
+        ours, summary = measure(partial(afresh, run_lacewing), case)
+        check_agreement(case.model.name, summary, their_summary)
         rows.append((case.title, peer, ours / theirs))
         print(f"| {case.title} | {peer} | {theirs:,.0f} | {ours:,.0f} | {ours / theirs:.1f} |", flush=True)
     draw_chart(rows)
