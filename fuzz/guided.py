@@ -1,22 +1,27 @@
 """Coverage-guided fuzzing of the parsers and the data readers. Anything but a LacewingError is a finding.
 
-    python fuzz/guided.py bugs|stan|data -max_total_time=300
+    python fuzz/guided.py bugs|stan|data|formula|arguments|draws -max_total_time=300
 
 Other arguments go to libFuzzer, which saves an input that fails as crash-*, timeout-* or oom-*.
 """
 
+import io
 import random
 import re
 import sys
 import tempfile
 import warnings
-from contextlib import suppress
+from contextlib import chdir, redirect_stdout, suppress
 from pathlib import Path
 
 import atheris
+import numpy as np
+import pandas as pd
 
 with atheris.instrument_imports(include=["lacewing"]):
-    from lacewing import LacewingError
+    from lacewing import LacewingError, models
+    from lacewing.cli.cmdstan import arguments, executable, summaries
+    from lacewing.cli.cmdstan.scripts import Built
     from lacewing.common import limits
     from lacewing.common.errors import Source
     from lacewing.data import load_data
@@ -30,6 +35,14 @@ from mutation import mutated_text
 SEEDS = Path(__file__).with_name("seeds")
 SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".R")
 BUGS_DATA = [load_data(path.with_name("data.json")) for path in sorted(SEEDS.glob("models/*/*.bug"))]
+ROWS = np.arange(24)
+TABLE = pd.DataFrame({
+    "y": np.sin(ROWS), "x": np.cos(3 * ROWS), "z": 1 + ROWS / 7, "n": ROWS % 4, "d": ROWS % 2,
+    "g": [*"abc"] * 8, "h": [*"pq"] * 12,
+})  # fmt: skip
+PROGRAM = """parameters { real<lower=0> s; vector[2] m; } model { s ~ exponential(1); m ~ normal(1, 1 + s); }
+generated quantities { real t = normal_rng(m[1], s); }"""
+MOST_ASKED = 1000  # of anything in the arguments of a run, which may rightly take long with more
 
 
 def read_bugs(content: bytes, folder: Path) -> None:
@@ -51,6 +64,32 @@ def read_data(content: bytes, folder: Path) -> None:
             load_data(path)
 
 
+def read_formula(content: bytes, folder: Path) -> None:
+    text = content.decode(errors="replace")
+    (models.survival if "Surv" in text else models.regression)(text, TABLE)
+
+
+def read_arguments(content: bytes, folder: Path) -> None:
+    """Those of a built program, which then runs unless it could write outside the folder."""
+    text = content.decode(errors="replace").replace("\0", "")
+    arguments.read_arguments(text.split())
+    counts = map(float, re.findall(r"(?:num_\w+|draws|iters?)=(\S+)", text))
+    if "/" in text or "~" in text or max(counts, default=0) > MOST_ASKED:
+        return
+    with tempfile.TemporaryDirectory(dir=folder) as own, chdir(own), redirect_stdout(io.StringIO()), suppress(OSError):
+        Built("m_model", Source("m.stan", PROGRAM)).write(Path("m"), False)
+        Path("point.json").write_text('{"s": 1, "m": [1, 1]}')
+        Path("draws.csv").write_bytes((SEEDS / "draws" / "output.csv").read_bytes())
+        executable.run(["m", *text.split()])
+
+
+def read_draws(content: bytes, folder: Path) -> None:
+    (path := folder / "output.csv").write_bytes(content)
+    with redirect_stdout(io.StringIO()):
+        summaries.stansummary([str(path)])
+        summaries.diagnose([str(path)])
+
+
 def mutate(content: bytes, most: int, seed: int) -> bytes:
     """Changes of bytes seldom get past a parser, so half are changes of whole tokens."""
     generator = random.Random(seed)
@@ -63,6 +102,9 @@ TARGETS = {
     "bugs": (read_bugs, "models/*/*.bug"),
     "stan": (read_stan, "models/*/*.stan"),
     "data": (read_data, "data/*"),
+    "formula": (read_formula, "formulas/*"),
+    "arguments": (read_arguments, "arguments/*"),
+    "draws": (read_draws, "draws/*"),
 }
 
 
@@ -81,8 +123,8 @@ def main() -> None:
                 str(error)  # the excerpt can fail too
 
         seeds = ",".join(map(str, sorted(SEEDS.glob(pattern))))
-        arguments = [sys.argv[0], f"-seed_inputs={seeds}", "-timeout=30", "-max_len=2000", *sys.argv[2:]]
-        atheris.Setup(arguments, run, custom_mutator=mutate)
+        options = [sys.argv[0], f"-seed_inputs={seeds}", "-timeout=30", "-max_len=2000", *sys.argv[2:]]
+        atheris.Setup(options, run, custom_mutator=mutate)
         atheris.Fuzz()
 
 

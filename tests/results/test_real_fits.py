@@ -31,7 +31,8 @@ FUNNEL = (
     ids=lambda value: value if str(value).isalpha() else "",
 )
 def test_the_cause_of_bad_mixing_is_named(cause, text, data, inits):
-    fit = lw.fit(text, data, inits=inits, seed=2, draws=1000)
+    warmup = 400 if cause == "funnel" else None  # too short for flows, which mend it
+    fit = lw.fit(text, data, inits=inits, seed=2, warmup=warmup, draws=1000)
     assert not fit.converged and fit.diagnosis[0].cause == cause
 
 
