@@ -13,7 +13,7 @@ from lacewing.compiler.control import Variable, branches, loop, repeat_while
 from lacewing.compiler.derivatives import partial
 from lacewing.compiler.ir import Block, Memory, Node, Scalar, bounds_of
 from lacewing.compiler.passes import remove_dead_code, tabulate
-from lacewing.compiler.scatter import DeferredScatter, can_defer
+from lacewing.compiler.scatter import DeferredScatter, can_defer, finish_scatters
 from lacewing.compiler.tape import Frames, Tape
 from lacewing.compiler.verifier import verified
 
@@ -74,12 +74,8 @@ class _Differentiator:
                         self.fuse(inner)
             block.body.append(node)
             if node.op == "for":
-                self._finish_scatters(node.blocks[0])
+                finish_scatters(self.scatters.pop(node.blocks[0], ()))
         self.reverse(forward)
-
-    def _finish_scatters(self, body: Block) -> None:
-        for scatter in self.scatters.pop(body, ()):
-            scatter.finish()
 
     def reverse(self, nodes: list[Node]) -> None:
         primal = self.tape.primal
@@ -178,7 +174,7 @@ class _Differentiator:
             self.tape.positions[node] = position
             self.tape.recovered[node] = start + position
             self.reverse(node.blocks[0].body)
-        self._finish_scatters(step.blocks[0])
+        finish_scatters(self.scatters.pop(step.blocks[0], ()))
 
     def _reverse_if(self, node: Node) -> None:
         with branches(self.tape.primal(node.args[0])) as mirrors:

@@ -16,6 +16,7 @@ LARGEST_ON_STACK = 128  # words
 FEWEST_VECTOR_ITERATIONS = 4
 MOST_BRIEF_ITERATIONS = 8
 FEWEST_LONG_ITERATIONS = 128
+MOST_COPIED_LOOPS, FEWEST_COPIED_ITERATIONS = 30, 1000  # in a function with more loops, only longer ones are unrolled
 MALLOC = Symbol("python", "PyMem_RawMalloc")
 
 _SINGLE = '!{!"llvm.loop.interleave.count", i32 1}'
@@ -174,7 +175,7 @@ def _may_vectorise(loop: Node) -> bool:
     return is_long and not any(obstructs(node) or _is_in_arena(node) for node in loop.blocks[0].walk())
 
 
-def _hints(loop: Node, style: str | None) -> str:
+def _hints(loop: Node, style: str | None, is_crowded: bool) -> str:
     """A preamble costs more than a brief loop does. Copies of a body with `exp` and its kin take long to compile,
     which a short loop that runs once a call does not repay.
     """
@@ -185,8 +186,9 @@ def _hints(loop: Node, style: str | None) -> str:
         return f'!{{!"llvm.loop.vectorize.width", i32 {loop.args[1]}}}, {_SINGLE}, {_NO_COPIES}'
     if style == "lanes":
         return f"{_SCALAR}, {_NO_COPIES}"
-    is_bulky = is_short and loop.blocks[0].depth == 1 and any(node.op in ELEMENTARY for node in loop.blocks[0].body)
-    return f"{_SINGLE}, {_NO_COPIES}" if is_bulky else ""
+    is_bulky = is_short and any(node.op in ELEMENTARY for node in loop.blocks[0].body)
+    is_minor = is_crowded and not isinstance(loop.args[1], Node) and loop.args[1] < FEWEST_COPIED_ITERATIONS
+    return f"{_SINGLE}, {_NO_COPIES}" if loop.blocks[0].depth == 1 and (is_bulky or is_minor) else ""
 
 
 class _Printer:
@@ -198,9 +200,10 @@ class _Printer:
         self.positions: dict[Node, str] = {}
         self.count = 0
         self.label = "start"
-        self.in_vector_loop = False
+        self.in_vector_loop = self.is_crowded = False
 
     def function(self, name: str, root: Block) -> str:
+        self.is_crowded = sum(node.op == "for" for node in root.body) > MOST_COPIED_LOOPS
         self.lines.append(f"%mark = load i64, ptr {self.field(Field.ARENA_USED)}")
         self.block(root)
         self.set_field(Field.ARENA_USED, "i64 %mark")
@@ -414,7 +417,7 @@ class _Printer:
         self.iteration(node)
         self.lines += [f"br label %{label}.latch", f"{label}.latch:", f"%{label}.next = add nuw nsw i64 {position}, 1"]
         more = self.emit(f"icmp slt i64 %{label}.next, {stop}")
-        hints = f"{_SCALAR}, {_NO_COPIES}" if is_cold else _hints(node, self.style)
+        hints = f"{_SCALAR}, {_NO_COPIES}" if is_cold else _hints(node, self.style, self.is_crowded)
         hints = hints or (f"{_SINGLE}, {_NO_PREAMBLE}" if self.assembly.is_compact else "")
         hint = self.assembly.loop_mark(hints) if hints else ""
         self.lines.append(f"br i1 {more}, label %{label}.body, label %{label}.end{hint}")

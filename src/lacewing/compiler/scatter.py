@@ -4,6 +4,8 @@ Two iterations may hit one element, which would stop the loop from vectorising. 
 down, and a second loop adds them up.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lacewing.compiler import static
@@ -39,17 +41,19 @@ class DeferredScatter:
             self.first = builder.effect("share_start", attr=self.shares, type="int") if self.shares else 0
             self.terms = builder.allocate("float", int(np.diff(self.shares or (0, count)).max()), zeroed=False)
         builder.effect("store", self.terms, owner - start - self.first, term)
+        self.starts = np.flatnonzero(np.diff(self.indices, prepend=-1))
 
-    def finish(self) -> None:
-        """Build the second loop. Where the indices come in long runs, each run is summed in a register."""
-        builder, count = self.builder, len(self.indices)
-        starts = np.flatnonzero(np.diff(self.indices, prepend=-1))
-        if count < SHORTEST_MEAN_RUN * len(starts):
-            with loop(0, count) as i:
-                i.attr.shares = self.shares
-                index = Array.constant(self.indices).element([i])
-                builder.effect("accumulate", self.shadow, index, builder.load(self.terms, i - self.first))
-            return
+    @property
+    def has_long_runs(self) -> bool:
+        return len(self.indices) >= SHORTEST_MEAN_RUN * len(self.starts)
+
+    def add_term(self, i: Node) -> None:
+        index = Array.constant(self.indices).element([i])
+        self.builder.effect("accumulate", self.shadow, index, self.builder.load(self.terms, i - self.first))
+
+    def add_runs(self) -> None:
+        """Each is summed in a register."""
+        builder, count, starts = self.builder, len(self.indices), self.starts
         starts = np.union1d(starts, np.array(self.shares[:-1], int))
         edges, targets = Array.constant(np.append(starts, count)), Array.constant(self.indices[starts])
         with loop(0, len(starts)) as run:
@@ -58,3 +62,15 @@ class DeferredScatter:
             with loop(edges.element([run]), edges.element([run + 1])) as i:
                 total.add(builder.load(self.terms, i - self.first))
             builder.effect("accumulate", self.shadow, targets.element([run]), total.get())
+
+
+def finish_scatters(scatters: Sequence[DeferredScatter]) -> None:
+    """Build the second loops of one loop. Those with no long runs share one, which is quicker to compile and to run."""
+    for scatter in scatters:
+        if scatter.has_long_runs:
+            scatter.add_runs()
+    if others := [scatter for scatter in scatters if not scatter.has_long_runs]:
+        with loop(0, len(others[0].indices)) as i:
+            i.attr.shares = others[0].shares
+            for scatter in others:
+                scatter.add_term(i)
