@@ -52,6 +52,13 @@ def open_population(sites: int = 40, years: int = 5) -> Case:
     return _case("open_population", data, {"N": counts, "S": survivors, "R": recruits}, "lambda", "phi", "gamma", "p")
 
 
+def closed_population(individuals: int = 150) -> Case:
+    """Animals differ in how often they are caught, and the data are padded to twice their number."""
+    rng = np.random.default_rng(1)
+    caught = np.pad(rng.binomial(10, 1 / (1 + np.exp(rng.normal(1, 0.7, individuals)))), (0, individuals))
+    return _case("closed_population", {"caught": caught}, {"exists": np.ones(len(caught))}, "share", "mu", "sigma")
+
+
 def _case(name: str, data: dict, inits: dict, *judged: str) -> Case:
     return Case(title=name.replace("_", " "), model=MODELS / f"{name}.bug", data=data, judged=list(judged), inits=inits)
 
@@ -60,6 +67,7 @@ GROWTH = {
     two_stages: {"years": 200, "size": 600},
     epidemic: {"size": 50_000},
     open_population: {"sites": 400, "years": 50},
+    closed_population: {"individuals": 1500},
 }
 
 
