@@ -4,14 +4,15 @@
 
 A peer runs only where its variable is set: BRMS_RSCRIPT to an Rscript that has brms and cmdstanr, and BAMBI_PYTHON to a
 Python that has bambi and nutpie. Each fit is in a fresh process, on one core, and its CPU seconds count the compiler's.
-A peer that is well behind by the clock is stopped, so leave a core idle. Its ratio is then a lower bound.
+A peer that is well behind is stopped, and its ratio is then a lower bound. That needs psutil.
 """
 
 import os
-import signal
 import subprocess
 import sys
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,11 +42,7 @@ CASES = {
     "smooth": Case("wavy ~ s(z) + x + arm", "gaussian", "gaussian()", None),
     "cox": Case(f"Surv(days, died) ~ {TERMS}", "cox", "cox()", None),
 }  # fmt: skip
-PATIENCE = {
-    "brms": 12,
-    "bambi": 4,
-}  # a peer has this many times lacewing's seconds, and as many more as it may compile for
-COMPILING_SECONDS = 30
+PATIENCE = {"brms": (10, 50), "bambi": (3, 25)}  # a peer has so many times lacewing's seconds, and at least so many
 BEGUN = "begun"
 
 IN_R = """
@@ -111,6 +108,25 @@ def with_bambi(table: pd.DataFrame, case: Case) -> list[float]:
     return [spent, int(found["r_hat"].max() < 1.01 and found["ess_bulk"].min() >= 400)]
 
 
+def is_stopped(run: subprocess.Popen, limit: float) -> bool:
+    """Waits for the end, or for so many more CPU seconds. CmdStan leaves its process group, hence the tree."""
+    import psutil
+
+    root, first = psutil.Process(run.pid), None
+    while run.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            tree = [root, *root.children(recursive=True)]
+            spent = sum(sum(process.cpu_times()[:4]) for process in tree)
+            first = first or spent
+            if spent - first > limit:
+                for process in reversed(tree):
+                    process.kill()
+                run.wait()
+                return True
+        time.sleep(0.25)
+    return False
+
+
 def measured(engine: str, path: Path, name: str, limit: float | None = None) -> list[float] | None:
     """What the engine's function gives, or the limit alone where it ran past that."""
     case, program = CASES[name], {"brms": "BRMS_RSCRIPT", "bambi": "BAMBI_PYTHON"}.get(engine)
@@ -123,14 +139,11 @@ def measured(engine: str, path: Path, name: str, limit: float | None = None) -> 
         command = [os.environ[program] if program else sys.executable, __file__, "--one", engine, str(path), name]
     with tempfile.TemporaryDirectory() as cache:  # the peers keep their caches, and lacewing starts without
         environment = os.environ | {"LACEWING_CACHE_DIR": cache}
-        run = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment, start_new_session=True)
+        run = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
         next((line for line in run.stdout if line.strip() == BEGUN), None)  # imports do not count
-        try:
-            printed, _ = run.communicate(timeout=limit)
-        except subprocess.TimeoutExpired:
-            os.killpg(run.pid, signal.SIGKILL)
-            run.wait()
+        if limit and is_stopped(run, limit):
             return [limit]
+        printed, _ = run.communicate()
     if run.returncode:
         print(f"{engine} failed on {name}", file=sys.stderr)
         return None
@@ -160,7 +173,7 @@ def main(words: tuple[str, ...] = ()) -> None:
                 seconds, converged, *answers = measured("lacewing", path, name) or [np.nan] * 4
                 cells = [f"{seconds:.2f}{'' if converged else '*'}", *(f"{each:.2f}" for each in answers)]
                 for peer, own in ratios.items():
-                    if found := measured(peer, path, name, PATIENCE[peer] * seconds + COMPILING_SECONDS):
+                    if found := measured(peer, path, name, max(PATIENCE[peer][0] * seconds, PATIENCE[peer][1])):
                         own.append(found[0] / seconds)
                     cells += peer_cells(found, seconds)
                 print(f"| {name} | {rows:,} | {' | '.join(cells)} |", flush=True)
