@@ -185,6 +185,7 @@ def test_generated_quantities_follow_the_columns_by_name(run):
         ("sample data file=d.json init=-1", "", '"-1" is not a valid value for init'),
         ("sample data file=d.json thin=2", "", "thin=2 is either mistyped or misplaced"),
         ("data file=d.json", "", "A method must be specified"),
+        ("log_prob constrained_params=f.json sample", "", "method is given as both log_prob and sample"),
     ],
 )
 def test_faults_are_named(run, arguments, content, message):

@@ -122,6 +122,8 @@ def read_arguments(words: list[str]) -> Arguments:
                 mend = suggestion(text, grammar) or f"Choose from {', '.join(grammar)}."
                 raise LacewingError(f'"{text}" is not a valid value for {name}.', mend=mend)
             if values[name]["value"] != text:
+                if name in given:
+                    raise LacewingError(f"{name} is given as both {values[name]['value']} and {text}.")
                 values[name] = _chosen(grammar, text)
             groups.append((grammar[text], values[name].get(text, {})))
         elif isinstance(grammar, dict) == bool(is_valued):
