@@ -67,10 +67,13 @@ def coal() -> Published:
         given_last = x[0] * before + x[1] * (y.sum() - before) - m.exp(x[0]) * years - m.exp(x[1]) * (len(y) - years)
         return m.logsumexp(given_last) + _log_gamma(x, 1, 0.5, m).sum()
 
-    text = """for (t in 1:112) { y[t] ~ dpois(early + step(t - last - 1) * (late - early)) }
-        last ~ dcat(weight[1:111]) \n early ~ dgamma(1, 0.5) \n late ~ dgamma(1, 0.5)"""
-    data, inits = {"y": y, "weight": np.full(111, 1 / 111)}, {"last": 50, "early": 2, "late": 2}
-    return Published([text], data, inits, ["early", "late"], 2, density, lambda x: list(np.exp(x)))
+    priors = "\n last ~ dcat(weight[1:111]) \n early ~ dgamma(1, 0.5) \n late ~ dgamma(1, 0.5)"
+    printed = "for (t in 1:112) { y[t] ~ dpois(early + step(t - last - 1) * (late - early)) }"
+    by_totals = """for (t in 1:112) { totals[t] <- sum(y[1:t]) } \n k <- totals[last]
+        zero ~ dpois(1000 - k * log(early) - (totals[112] - k) * log(late) + early * last + late * (112 - last))"""
+    data, inits = {"y": y, "weight": np.full(111, 1 / 111), "zero": 0}, {"last": 50, "early": 2, "late": 2}
+    texts = [printed + priors, by_totals + priors]
+    return Published(texts, data, inits, ["early", "late"], 2, density, lambda x: list(np.exp(x)))
 
 
 def schools() -> Published:
