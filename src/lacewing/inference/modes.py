@@ -44,9 +44,8 @@ def log_mass(chain: Chain, log_densities: Floats, window: Floats) -> float:
     with np.errstate(all="ignore"):
         volume = 0.0
         if dimension := chain.target.dimension:
-            volume = fit_metric(
-                *centred([chain], window[None])[:, 0], chain.metric.scales[:dimension], 1e12
-            ).log_volume()
+            draws, gradients = centred([chain], window[None])[:, 0]
+            volume = fit_metric(draws, gradients, chain.metric.scales[:dimension], 1e12).log_volume()
         return float(log_densities.mean() + volume + stepped_volume(chain))
 
 
