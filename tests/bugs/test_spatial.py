@@ -87,7 +87,7 @@ def test_kriging(law, correlation):
       A[1:2] ~ spatial.pred(mu[1:2], u[], v[], S[])
       for (j in 1:2) {{ B[j] ~ spatial.unipred(1, u[j], v[j], S[]) }}
     }}"""
-    covariance = correlation(spatial.distance_matrix(points, points)) / 2
+    covariance = correlation(spatial.distance.cdist(points, points)) / 2
     shares = covariance[4:, :4] @ np.linalg.inv(covariance[:4, :4])
     sds = np.sqrt(np.diag(covariance[4:, 4:] - shares @ covariance[:4, 4:]))
     singly = stats.norm.logpdf(Y[4:], 1 + shares @ (seen - 1), sds).sum()
