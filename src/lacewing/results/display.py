@@ -176,7 +176,7 @@ def _cells(row: dict[str, float], sd: float, date_unit: str | None) -> list[str]
 
 def _date(years: float, unit: str) -> str:
     start, end = (np.datetime64(floor(years) - 1970 + k, "Y").astype(f"M8[{unit}]") for k in (0, 1))
-    return str(start + np.timedelta64(round(years % 1 * (end - start).astype(int)), "D"))
+    return str(start + np.round(years % 1 * (end - start).astype(int)).astype(f"m8[{unit}]"))
 
 
 def _rounded(value: float, sd: float) -> str:
