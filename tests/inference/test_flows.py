@@ -44,3 +44,9 @@ def test_a_funnel_that_the_planner_cannot_see_is_sampled_well(warmup):
     assert_follows(fit["x[1]"] / np.exp(fit["v"]), stats.norm())
     longer = lw.fit(FUNNEL, draws=1100, warmup=warmup, seed=1)
     np.testing.assert_array_equal(fit.extend(100)["v"], longer["v"])
+
+
+def test_a_saved_run_goes_on_with_its_flows(tmp_path):
+    model = lw.Model(FUNNEL)
+    model.sample(seed=1, draws=300).save(tmp_path / "fit.nc")
+    assert (lw.load(tmp_path / "fit.nc").extend(draws=400)["v"] == model.sample(seed=1, draws=400)["v"]).all()
