@@ -13,9 +13,7 @@ MOST_ROUNDS = 20
 MOST_FOR_HESSIAN = 1500
 SETTLED = 1e-9  # the gain that a Newton step still promises
 LEAST_FALL = 0.02  # over one standard error, where a quadratic falls by 0.5
-ALONE = (
-    0.95  # of a level direction in one coordinate, as where a variance is all but 0, which is then flat and not tied
-)
+ALONE = 0.95  # of a level direction in one coordinate, which is then flat and not tied, as is a variance near 0
 WIDEST_SCALE = 1e12
 
 _THREADS = ThreadpoolController()

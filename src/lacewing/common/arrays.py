@@ -13,7 +13,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 CACHED_VALUES = 2**17
 
 
-def blocks_of(count: int, width: int) -> Iterator[slice]:
-    """Rows of this width, so many at a time as stay in the processor's cache."""
-    step = max(1, CACHED_VALUES // max(1, width))
+def blocks_of(count: int, width: int, values: int = CACHED_VALUES) -> Iterator[slice]:
+    """Rows of this width, so many values at a time. By default they stay in the processor's cache."""
+    step = max(1, values // max(1, width))
     return (slice(start, start + step) for start in range(0, count, step))

@@ -106,16 +106,14 @@ def _nuts(
 ) -> float:
     """Gives the new log density. The present one is NaN where it, and the force, must be measured again."""
     density = lambda point, gradient: call_function(model.density, model.workspace, point, gradient)  # noqa: E731
-    if len(flows.rates) or not is_finite(log_density):
-        position, force = tree.positions[leapfrog.CANDIDATES], tree.forces[leapfrog.CANDIDATES]
+    position, force = tree.positions[leapfrog.CANDIDATES], tree.forces[leapfrog.CANDIDATES]
+    if len(flows.rates):
         spare = tree.positions[leapfrog.PROBE], tree.forces[leapfrog.PROBE]
-        if len(flows.rates):
-            log_density = follow(flows, density, rng, (position, tree.work), spare)
-            stats[STEPS] += len(flows.rates) + 1
-        else:
-            tree.work[:] = 0.0
-            log_density = density(position, tree.work)
+        log_density = follow(flows, density, rng, (position, tree.work), spare)
         metric.apply_transpose(tree.work, force)
+        stats[STEPS] += len(flows.rates) + 1
+    elif not is_finite(log_density):
+        log_density = leapfrog.measure_force(density, metric, position, force, tree.work)
     if model.dimension:
         step = controls.step * (1.0 + STEP_JITTER * (2.0 * rng.random() - 1.0))
         is_halved = controls.halved > 0 and rng.random() < controls.halved

@@ -7,9 +7,7 @@ from lacewing.target.target import Target
 FIRST_DRAWS = 1000
 FEWEST_DRAWS = 150
 FOR_CHANCE, IF_EXACT = 65, 35  # further draws for each factor of e in the quantities
-LEAST_COST = (
-    1e6  # of a gradient, times the fourth root of the dimension; with less, the usual draws take under a second
-)
+LEAST_COST = 1e6  # of a gradient, times the dimension's fourth root; with less, the usual draws take under a second
 
 
 def is_costly(target: Target) -> bool:

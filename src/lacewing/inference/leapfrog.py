@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lacewing.common.arrays import Floats
-from lacewing.compiler.intrinsics import is_finite
+from lacewing.compiler.intrinsics import Vector, is_finite
 from lacewing.compiler.kernels import kernel
 from lacewing.compiler.rounding import best_under_any_rounding
 from lacewing.target.metric import Metric
@@ -60,6 +60,15 @@ def copy_point(tree: Tree, source: int, row: int) -> None:
 
 
 @kernel(checked=False)
+def measure_force(density: Density, metric: Metric, position: Vector, force: Vector, work: Vector) -> float:
+    for i in range(len(work)):
+        work[i] = 0.0
+    log_density = density(position, work)
+    metric.apply_transpose(work, force)
+    return log_density
+
+
+@kernel(checked=False)
 def leapfrog(
     density: Density, metric: Metric, tree: Tree, point: int, source: int, row: int, step: float
 ) -> tuple[float, float]:
@@ -69,10 +78,7 @@ def leapfrog(
     for i in range(len(work)):
         work[i] = after[i] = before[i] + 0.5 * step * force[i]
     metric.apply(work, step, position)
-    for i in range(len(work)):
-        work[i] = 0.0
-    log_density = density(position, work)
-    metric.apply_transpose(work, force)
+    log_density = measure_force(density, metric, position, force, work)
     kinetic = 0.0
     for i in range(len(work)):
         momentum = after[i] + 0.5 * step * force[i]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lacewing.api.model import Fit
-from lacewing.common.arrays import Floats, Ints, Mask
+from lacewing.common.arrays import Floats, Ints, Mask, blocks_of
 from lacewing.common.errors import LacewingError
 from lacewing.models.columns import Columns
 from lacewing.models.predictor import Linear, Predictors
@@ -51,8 +51,8 @@ class Measure:
 
 
 def parts_of(predictors: list[Linear], count: int) -> Iterator[slice]:
-    step = max(FEWEST_ROWS, CELLS // max(1, len(predictors[0].coefficients)))
-    return (slice(start, start + step) for start in range(0, count, step))
+    draws = len(predictors[0].coefficients)
+    return blocks_of(count, draws, max(CELLS, FEWEST_ROWS * draws))
 
 
 class Representatives:

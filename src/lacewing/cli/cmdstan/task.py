@@ -13,7 +13,7 @@ import numpy as np
 from lacewing.cli.cmdstan.arguments import Arguments
 from lacewing.cli.cmdstan.scripts import Built
 from lacewing.cli.cmdstan.tools import in_one_line
-from lacewing.common.arrays import Floats, Ints
+from lacewing.common.arrays import Floats, Ints, blocks_of
 from lacewing.common.errors import LacewingError
 from lacewing.compiler.batches import call_rows
 from lacewing.compiler.jit import Compiled
@@ -155,8 +155,7 @@ class Deriver:
 
     def write(self, writer: stan_csv.Writer, leading: Floats, unknowns: Floats, chosen: Ints | None = None) -> None:
         chosen = self.task.all_columns[1] if chosen is None else chosen
-        step = 1 + BLOCK_VALUES // (1 + self.width + unknowns.shape[1])
-        for rows in (slice(start, start + step) for start in range(0, len(unknowns), step)):
+        for rows in blocks_of(len(unknowns), 1 + self.width + unknowns.shape[1], BLOCK_VALUES):
             whole = np.hstack([unknowns[rows], self._derived(unknowns[rows])])
             writer.rows(np.hstack([leading[rows], whole[:, chosen]]))
 
