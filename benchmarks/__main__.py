@@ -1,4 +1,4 @@
-"""python benchmarks [sampling] [peers] [scaling] [startup] [languages] [latent] [regressions] [populations]
+"""python benchmarks [sampling] [peers] [scaling] [startup] [languages] [latent] [regressions] [populations] [interfaces]
 
 Runs the comparisons of docs/performance.md, and prints its tables. Use an idle machine.
 The table beside a release has its own command: benchmarks/waits.py.
@@ -30,6 +30,7 @@ NEEDS = {
     "languages": (),
     "latent": (),
     "regressions": (),
+    "interfaces": (),
     "populations": ("JAGS",),
 }
 
