@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
+from matplotlib.text import Text
 from scipy import stats
 
 import lacewing as lw
@@ -68,7 +69,51 @@ def test_r2_is_arvizs():
         fit.r2().values.ravel(), array_stats.residual_r2(Y, fit.expected().values.reshape(-1, 40))
     )
     exact = array_stats.residual_r2(Y, np.outer(line()["b"], X))
-    assert line().r2().mean() == pytest.approx(exact.mean(), abs=0.005)
+    np.testing.assert_allclose(line().r2().values.ravel(), exact)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "model { b ~ dnorm(0, 1)\n for (i in 2:40) { y[i] ~ dnorm(b * y[i - 1], 1) } }",
+        """data { vector[40] y; } parameters { real b; }
+        model { b ~ std_normal(); for (i in 2:40) y[i] ~ normal(b * y[i - 1], 1); }""",
+    ],
+    ids=["bugs", "stan"],
+)
+def test_r2_of_a_series_is_of_each_value_given_the_last(text):
+    y = np.cumsum(Y)
+    fit = lw.fit(text, {"y": y}, **BRIEF)
+    np.testing.assert_allclose(fit.r2().values.ravel(), array_stats.residual_r2(y[1:], np.outer(fit["b"], y[:-1])))
+
+
+def test_r2_of_vectors_with_gaps():
+    y = np.where(np.arange(40) == 7, np.nan, Y).reshape(20, 2)
+    text = "model { b ~ dnorm(0, 1)\n for (i in 1:20) { y[i, 1:2] ~ dmnorm(b * x[i, ], P) } }"
+    fit, is_seen = lw.fit(text, {"y": y, "x": X.reshape(20, 2), "P": np.eye(2)}, **BRIEF), ~np.isnan(y.ravel())
+    exact = array_stats.residual_r2(Y[is_seen], np.outer(fit["b"], X[is_seen]))
+    np.testing.assert_allclose(fit.r2().values.ravel(), exact)
+
+
+def test_r2_of_a_law_with_no_stated_mean():
+    text = "model { b ~ dnorm(0, 1)\n for (i in 1:40) { y[i] ~ dnorm(b * x[i], 1) T(-4, ) } }"
+    fit = lw.fit(text, {"x": X, "y": np.maximum(Y, -3.9)}, **BRIEF)
+    centres = np.outer(fit["b"], X)
+    exact = array_stats.residual_r2(
+        np.maximum(Y, -3.9), centres + stats.norm.pdf(centres + 4) / stats.norm.cdf(centres + 4)
+    )
+    assert fit.r2().mean() == pytest.approx(exact.mean(), abs=0.005)
+
+
+def test_checks_need_no_room_for_all_replications(monkeypatch):
+    expected = line().predictive_check(seed=1).p_values
+    monkeypatch.setattr("lacewing.common.limits.DRAW_BYTES", 100_000)
+    monkeypatch.setattr("lacewing.analysis.replicating.MOST_CHECKED", 25)
+    assert line().predictive_check(seed=1).p_values == expected
+    with bare_figures():
+        for kind in ("intervals", "loo_pit"):
+            texts = line().plot.check(kind).findobj(Text)
+            assert any("These are 25 observations" in text.get_text() for text in texts)
 
 
 def test_sensitivity_tells_a_weak_prior_from_a_conflict():

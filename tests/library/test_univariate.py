@@ -30,6 +30,12 @@ def test_values_are_scipys(name):
             assert np.exp(values) == pytest.approx(np.exp(reference(points)), rel=1e-8, abs=1e-11), function
 
 
+def test_a_stated_mean_is_scipys(name):
+    for parameters, law, _ in cases(name) if DISTRIBUTIONS[name].mean else []:
+        expected = law.mean() if np.isfinite(law.mean()) else law.median()
+        assert DISTRIBUTIONS[name].mean(*parameters) == pytest.approx(expected, rel=1e-9, abs=1e-12)
+
+
 def test_plain_python_equals_compiled(name):
     parameters, _, points = cases(name)[0]
     for function in FUNCTIONS:

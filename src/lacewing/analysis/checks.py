@@ -1,17 +1,21 @@
 """Predictive checks: a statistic of the data, beside the same statistic of data that the model simulates."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lacewing.analysis import roles
-from lacewing.common.arrays import Floats
+from lacewing.analysis.posterior import Posterior
+from lacewing.analysis.prediction import replicator
+from lacewing.analysis.simulation import from_prior
+from lacewing.common.arrays import Floats, Ints
 from lacewing.common.errors import LacewingError
-from lacewing.common.options import names_among
+from lacewing.common.options import Chosen, names_among
 from lacewing.common.wording import listing
 from lacewing.planning.joint import Joint
+from lacewing.planning.program import GraphProgram
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,8 +81,12 @@ def outcome_to_check(joint: Joint, name: str | None) -> str:
     return (names_among(None if name is None else [name], outcomes, "an observed outcome") or list(outcomes))[0]
 
 
-def check(joint: Joint, name: str, replicates: Floats, statistics: Statistics) -> Check:
-    """Where the outcome has gaps, a statistic gets a vector of the elements that were observed."""
+def observed_positions(joint: Joint, name: str) -> Ints:
+    return np.flatnonzero(~np.isnan(joint.outcomes[name]))
+
+
+def check(joint: Joint, name: str, replicates: Iterable[Floats], statistics: Statistics) -> Check:
+    """Each replicate holds the observed elements. Where the outcome has gaps, a statistic gets a vector of those."""
     seen, notices = joint.outcomes[name], []
     if joint.censoring:
         notices.append("The data are censored and the simulated values are not, which alone can make a check fail.")
@@ -87,17 +95,38 @@ def check(joint: Joint, name: str, replicates: Floats, statistics: Statistics) -
     elif not isinstance(statistics, Mapping):
         statistics = {getattr(statistics, "__name__", "").removeprefix("<lambda>") or "statistic": statistics}
     if np.isnan(seen).any():
-        seen, replicates = seen[~np.isnan(seen)], replicates[:, ~np.isnan(seen)]
-    observed, replicated = {}, {}
-    for key, statistic in statistics.items():
-        if not callable(statistic):
-            raise LacewingError(f"a statistic is a function of the data, such as numpy.std, not {statistic!r}")
-        value = np.asarray(statistic(seen.copy()))
-        if value.size != 1 or value.dtype.kind not in "biuf" or not np.isfinite(value):
-            raise LacewingError(f"the {key} of {name} must be one finite number, but is {value}")
-        with np.errstate(all="ignore"):
-            observed[key] = float(value.item())
-            replicated[key] = np.array([statistic(own.copy()) for own in replicates], float).ravel()
-        if np.isnan(replicated[key]).all():
-            raise LacewingError(f"the {key} of {name} is undefined in every simulated data set")
+        seen = seen[~np.isnan(seen)]
+    observed = {key: _of_data(statistic, seen, f"the {key} of {name}") for key, statistic in statistics.items()}
+    with np.errstate(all="ignore"):
+        rows = [
+            [np.ravel(statistic(own.reshape(seen.shape).copy())) for statistic in statistics.values()]
+            for own in replicates
+        ]
+    replicated = dict(zip(statistics, np.array(rows, float).reshape(len(rows), -1).T, strict=True))
+    for key in (key for key, values in replicated.items() if np.isnan(values).all()):
+        raise LacewingError(f"the {key} of {name} is undefined in every simulated data set")
     return Check(name, observed, replicated, notices)
+
+
+def _of_data(statistic: Statistic, seen: Floats, title: str) -> float:
+    if not callable(statistic):
+        raise LacewingError(f"a statistic is a function of the data, such as numpy.std, not {statistic!r}")
+    value = np.asarray(statistic(seen.copy()))
+    if value.size != 1 or value.dtype.kind not in "biuf" or not np.isfinite(value):
+        raise LacewingError(f"{title} must be one finite number, but is {value}")
+    return float(value.item())
+
+
+def check_prior(program: GraphProgram, statistics: Statistics, name: str | None, draws: int, seed: int | None) -> Check:
+    name = outcome_to_check(program.joint, name)
+    drawn, positions = from_prior(program, [name], None, draws, seed)[name], observed_positions(program.joint, name)
+    return check(program.joint, name, (own.ravel()[positions] for own in drawn), statistics)
+
+
+def check_posterior(
+    fit: Posterior, statistics: Statistics, name: str | None, redraw: Chosen, seed: int | None
+) -> Check:
+    joint = fit.program.joint
+    name = outcome_to_check(joint, name)
+    drawn = replicator(fit, name, observed_positions(joint, name), redraw, seed)
+    return check(joint, name, (own for block in drawn.blocks for own in drawn.run(block)), statistics)

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from lacewing.analysis.checks import outcome_to_check
+from lacewing.analysis.checks import observed_positions, outcome_to_check
 from lacewing.analysis.posterior import Posterior
-from lacewing.analysis.prediction import generator_for, predict
+from lacewing.analysis.prediction import replicator
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 
-REPLICATIONS = 24
+REPLICATIONS = 24  # of each draw, where the outcome's law has no formula for its mean
 
 
 def r2_of_means(
@@ -30,17 +30,19 @@ def r2_of_means(
 
 
 def r2(fit: Posterior, name: str | None) -> Floats:
-    """A program does not say what its outcome's mean is, so in each draw that is found from replications."""
     joint = fit.program.joint
     if joint.censoring:
         raise LacewingError("R² needs every value of the outcome, and some are censored", joint.censoring[0].location)
     name = outcome_to_check(joint, name)
-    seen = joint.outcomes[name].ravel()
-    y, sums = seen[~np.isnan(seen)], np.zeros((2, 1, 1))
+    positions = observed_positions(joint, name)
+    y = joint.outcomes[name].ravel()[positions]
     if not np.ptp(y):
         raise LacewingError(f"{name} does not vary, so there is nothing to explain")
-    for seed in generator_for(fit.run, None).integers(2**62, size=REPLICATIONS).tolist():
-        drawn = predict(fit, None, [name], None, seed)[name].reshape(-1, len(seen))[:, ~np.isnan(seen)] - y.mean()
-        sums = sums + np.array([drawn, drawn**2]) / REPLICATIONS
-    noise = (sums[1] - sums[0] ** 2).mean(axis=1) / (REPLICATIONS - 1) * (1 - 1 / len(y))
-    return r2_of_means(y, np.ones(len(y)), [(slice(None), sums[0] + y.mean())], noise)
+    fitted, weights, shares = replicator(fit, name, positions, fitted=True), np.ones(len(y)), []
+    for block in fitted.blocks:
+        means, noise = fitted.run(block), np.zeros(1)
+        if fitted.is_random:
+            drawn = np.array([means, *(fitted.run(block) for _ in range(REPLICATIONS - 1))])
+            means, noise = drawn.mean(axis=0), drawn.var(axis=0, ddof=1).mean(axis=1) / REPLICATIONS * (1 - 1 / len(y))
+        shares.append(r2_of_means(y, weights, [(slice(None), means)], noise))
+    return np.concatenate(shares)

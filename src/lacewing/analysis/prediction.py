@@ -8,11 +8,12 @@ import numpy as np
 from lacewing.analysis import points, roles
 from lacewing.analysis.posterior import Posterior
 from lacewing.analysis.simulation import shapes_of, verify_room
-from lacewing.common.arrays import Floats
+from lacewing.common.arrays import Floats, Ints
 from lacewing.common.errors import LacewingError, suggestion
 from lacewing.common.options import Chosen, generator, names_among
 from lacewing.common.wording import listing
 from lacewing.data import Dataset, load_data
+from lacewing.graph.prediction import Simulator
 from lacewing.planning.program import GraphProgram
 from lacewing.results.record import RunRecord
 from lacewing.target.summaries import replaced
@@ -36,7 +37,7 @@ def predict(fit: Posterior, data: Any, names: Chosen, redraw: Chosen, seed: int 
         cause = "the model has no outcomes that can be told from its text"
         raise LacewingError(cause, mend="Draw them in the generated quantities, and name those.")
     verify_room(program, wanted, count)
-    fresh = names_among(redraw, unknowns, "an unknown that the data depend on")
+    fresh = _to_redraw(fit, redraw)
     forgotten = [name for name in wanted if name in joint.outcomes]
     if new is None:
         given = _draws(fit, set(unknowns) - {*forgotten, *(fresh or ())})
@@ -46,6 +47,21 @@ def predict(fit: Posterior, data: Any, names: Chosen, redraw: Chosen, seed: int 
             fitted = joint.simulate(sources, [], _draws(fit, unknowns), count, rng)
             given |= {name: fitted[source] for name, source in new.stand_ins.items()}
     return program.joint.simulate(wanted, forgotten, given, count, rng)
+
+
+def replicator(
+    fit: Posterior, name: str, positions: Ints, redraw: Chosen = None, seed: int | None = None, fitted: bool = False
+) -> Simulator:
+    """`Joint.replicator`, with a run for each draw of the fit."""
+    joint = fit.program.joint
+    is_imputed = fitted and name in fit.table.variables  # a mean may depend on a gap before it
+    forgotten = {*(_to_redraw(fit, redraw) or ()), *[name] * (not is_imputed)}
+    given = _draws(fit, set(joint.unknowns.elements.variables) - forgotten)
+    return joint.replicator(name, positions, given, points.draw_count(fit.table), generator_for(fit.run, seed), fitted)
+
+
+def _to_redraw(fit: Posterior, redraw: Chosen) -> list[str] | None:
+    return names_among(redraw, fit.program.joint.unknowns.elements.variables, "an unknown that the data depend on")
 
 
 def _draws(fit: Posterior, names: Collection[str]) -> dict[str, Floats]:

@@ -4,23 +4,26 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lacewing.analysis.checks import outcome_to_check
+from lacewing.analysis.checks import observed_positions, outcome_to_check
 from lacewing.analysis.criteria import importance_weights
 from lacewing.analysis.posterior import Posterior
-from lacewing.analysis.prediction import predict
+from lacewing.analysis.prediction import generator_for, replicator
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError, suggestion
-from lacewing.results.replications import Axis, Replications
+from lacewing.results.replications import MOST_CHECKED, Axis, Replications, sampled_remark
 
 
 def replications(fit: Posterior, name: str | None, redraw: Sequence[str], seed: int | None) -> Replications:
     joint = fit.program.joint
     name = outcome_to_check(joint, name)
-    seen = joint.outcomes[name].ravel()
-    positions = np.flatnonzero(~np.isnan(seen))
-    drawn = predict(fit, None, [name], list(redraw) or None, seed)[name].reshape(-1, len(seen))[:, positions]
-    remark = "The data are censored and the replications are not, so they may differ." if joint.censoring else ""
-    return Replications(name, seen[positions], drawn, name, positions, remark=remark)
+    positions, remarks = observed_positions(joint, name), []
+    if len(positions) > MOST_CHECKED:
+        positions = np.sort(generator_for(fit.run, seed).choice(positions, MOST_CHECKED, replace=False))
+        remarks.append(sampled_remark(MOST_CHECKED))
+    if joint.censoring:
+        remarks.append("The data are censored and the replications are not, so they may differ.")
+    drawn = replicator(fit, name, positions, list(redraw) or None, seed).whole()
+    return Replications(name, joint.outcomes[name].ravel()[positions], drawn, name, positions, remark=" ".join(remarks))
 
 
 def axis_in(fit: Posterior, name: str, found: Replications) -> Axis:

@@ -155,11 +155,9 @@ class Model(Problem):
         self, statistic: Statistics = None, name: str | None = None, *, draws: int = 1000, seed: int | None = None
     ) -> Check:
         """A statistic of an outcome, beside its distribution under the prior."""
-        from lacewing.analysis.checks import check, outcome_to_check
-        from lacewing.analysis.simulation import from_prior
+        from lacewing.analysis.checks import check_prior
 
-        name = outcome_to_check(self.program.joint, name)
-        return check(self.program.joint, name, from_prior(self.program, [name], None, draws, seed)[name], statistic)
+        return check_prior(self.program, statistic, name, draws, seed)
 
     def simulate(self, given: Any = None, *, names: Chosen = None, seed: int | None = None) -> Simulation:
         """One joint draw of the unknowns and the data. `given` fixes some unknowns; `names` are to count as data."""
@@ -433,12 +431,9 @@ class Fit(Results):
         self, statistic: Statistics = None, name: str | None = None, *, redraw: Chosen = None, seed: int | None = None
     ) -> Check:
         """Whether the fitted model reproduces a statistic of an outcome, or several by name."""
-        from lacewing.analysis.checks import check, outcome_to_check
-        from lacewing.analysis.prediction import predict
+        from lacewing.analysis.checks import check_posterior
 
-        name = outcome_to_check(self.model.program.joint, name)
-        drawn = predict(self._posterior, None, [name], redraw, seed)
-        return check(self.model.program.joint, name, drawn[name], statistic)
+        return check_posterior(self._posterior, statistic, name, redraw, seed)
 
     def impute(self, m: int = 5) -> list[Any]:
         """`m` copies of the data, in the form that they came in, each completed by one draw of the missing values."""

@@ -43,6 +43,7 @@ class Distribution:
     rank: int = 0  # of x
     parameter_ranks: tuple[int, ...] = ()  # empty where all are scalars
     constraint: str = "none"  # of a multivariate x: the name of one of `transforms`
+    mean: Kernel | None = None  # of `(*parameters)`, or the centre of a symmetric law; else it is found from draws
 
     def rank_of(self, position: int) -> int:
         return self.parameter_ranks[position] if self.parameter_ranks else 0

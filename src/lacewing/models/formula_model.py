@@ -20,13 +20,13 @@ from lacewing.models.predictor import Predictors
 from lacewing.models.ready import ReadyModel
 from lacewing.models.term_plots import plot_groups, plot_smooths
 from lacewing.models.write_up import Term, terms_of
-from lacewing.results.replications import Axis, Replications
+from lacewing.results.replications import MOST_CHECKED, Axis, Replications, sampled_remark
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
-MOST_CHECKED, MOST_REPORTED = 5_000, 8  # rows in a check, and covariates in a report
+MOST_REPORTED = 8  # covariates
 
 
 class FormulaModel(ReadyModel):
@@ -84,7 +84,7 @@ class FormulaModel(ReadyModel):
         is_counted = not (weights % 1).any()
         count = min(MOST_CHECKED, int(weights.sum()) if is_counted else np.count_nonzero(weights))
         if count != weights.sum() or not is_counted:
-            remark += f"These are {count:,} observations, sampled from all."
+            remark += sampled_remark(count)
         # Systematic sampling gives each row its share exactly, where that is whole.
         marks = (np.arange(count) + rng.uniform(0.01, 0.99)) * (weights.sum() / count)
         return np.searchsorted(np.cumsum(weights), marks), remark.strip()

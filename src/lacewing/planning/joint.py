@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lacewing.common.arrays import Floats
+from lacewing.common.arrays import Floats, Ints, Mask
 from lacewing.common.errors import LacewingError
 from lacewing.graph import prediction
 from lacewing.graph.expressions import is_constant
@@ -88,8 +88,21 @@ class Joint:
         An unknown is drawn from its distribution wherever `given` lacks it or holds NaN.
         """
         graph = self._forgetting([name for name in forgotten if name in self.outcomes])
-        censored = graph.slots.marking(*(graph.slots.variables[name].slots for name in {*self.outcomes, *forgotten}))
-        return prediction.simulate(graph, wanted, given, censored, count, rng)
+        return prediction.simulate(graph, wanted, given, self._censored(graph, forgotten), count, rng)
+
+    def replicator(
+        self, name: str, positions: Ints, given: Arrays, count: int, rng: np.random.Generator, fitted: bool = False
+    ) -> prediction.Simulator:
+        """Draws some observed elements of an outcome afresh, or works out their `fitted` means."""
+        graph = self._forgetting([name])
+        outputs = graph.slots.variables[name].slots[positions]
+        if fitted:
+            graph, outputs = prediction.with_fitted(graph, outputs, self.outcomes[name].ravel()[positions])
+        censored = self._censored(graph) | graph.slots.marking(outputs)
+        return prediction.Simulator(graph, outputs, given, censored, count, rng)
+
+    def _censored(self, graph: Graph, forgotten: Collection[str] = ()) -> Mask:
+        return graph.slots.marking(*(graph.slots.variables[name].slots for name in {*self.outcomes, *forgotten}))
 
     def _forgetting(self, names: list[str]) -> Graph:
         slots, blanked = self.graph.slots, {}

@@ -6,6 +6,12 @@ import numpy as np
 
 from lacewing.common.arrays import Floats, Ints, Mask
 
+MOST_CHECKED = 5000  # observations
+
+
+def sampled_remark(count: int) -> str:
+    return f"These are {count:,} observations, sampled from all."
+
 
 @dataclass(frozen=True)
 class Axis:

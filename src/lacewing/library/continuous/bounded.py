@@ -50,6 +50,7 @@ beta = dataclasses.replace(
         log_density=_beta_density,
         log_tail=lambda upper, x, a, b: log_beta_tail(upper, a, b, logit(x)),
         draw=_beta_draw,
+        mean=lambda a, b: a / (a + b),
     ),
     draw=_beta_draw,
 )

@@ -12,7 +12,9 @@ from lacewing.library.univariate import are_positive, univariate
 from lacewing.library.variates import log_gamma_variate, logit_beta_variate
 
 
-def _family(name: str, domain: str, log_density: Kernel, log_tail: Kernel, log_draw: Kernel) -> Distribution:
+def _family(
+    name: str, domain: str, log_density: Kernel, log_tail: Kernel, log_draw: Kernel, mean: Kernel | None = None
+) -> Distribution:
     @kernel
     def draw(rng: Rng, *parameters: float) -> float:
         """With exp outside the guard, the compiler still has the log of a draw that underflows."""
@@ -21,7 +23,7 @@ def _family(name: str, domain: str, log_density: Kernel, log_tail: Kernel, log_d
     guarded = univariate(
         name, domain, is_valid=are_positive, support=from_zero, log_density=log_density, log_tail=log_tail, draw=draw
     )
-    return dataclasses.replace(guarded, draw=draw)
+    return dataclasses.replace(guarded, draw=draw, mean=mean)
 
 
 @kernel
@@ -35,6 +37,7 @@ gamma = _family(
     log_density=_gamma_density,
     log_tail=lambda upper, x, shape, rate: log_gamma_tail(upper, shape, log(x) + log(rate)),
     log_draw=lambda rng, shape, rate: log_gamma_variate(rng, shape) - log(rate),
+    mean=lambda shape, rate: shape / rate,
 )
 
 chi_square = _family(

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from lacewing.compiler.intrinsics import exp, is_finite, log, log1p, sqrt
+from lacewing.compiler.intrinsics import exp, is_finite, lgamma, log, log1p, sqrt
 from lacewing.compiler.kernels import kernel
 from lacewing.library.distribution import from_zero
 from lacewing.library.links import (
@@ -40,6 +40,7 @@ exponential = univariate(
     log_tail=lambda upper, x, rate: -rate * x if upper else log_inverse_cloglog(log(rate) + log(x)),
     draw=lambda rng, rate: rng.standard_exponential() / rate,
     quantile=lambda p, rate: -log1p(-p) / rate,
+    mean=lambda rate: 1.0 / rate,
 )
 
 
@@ -57,6 +58,7 @@ weibull = univariate(
     log_tail=lambda upper, x, shape, scale: tail_from_log_hazard(upper, shape * (log(x) - log(scale))),
     draw=lambda rng, shape, scale: scale * exp(log(rng.standard_exponential()) / shape),
     quantile=lambda p, shape, scale: scale * exp(cloglog(p) / shape),
+    mean=lambda shape, scale: scale * exp(lgamma(1.0 + 1.0 / shape)),
 )
 
 # Its cumulative hazard is rate x^shape. The rate is exp(eta) in a regression, and only its log is used.
@@ -69,6 +71,7 @@ weibull_rate = univariate(
     log_tail=lambda upper, x, shape, rate: tail_from_log_hazard(upper, log(rate) + shape * log(x)),
     draw=lambda rng, shape, rate: exp((log(rng.standard_exponential()) - log(rate)) / shape),
     quantile=lambda p, shape, rate: exp((cloglog(p) - log(rate)) / shape),
+    mean=lambda shape, rate: exp(lgamma(1.0 + 1.0 / shape) - log(rate) / shape),
 )
 
 rayleigh = univariate(
@@ -116,6 +119,7 @@ lognormal = univariate(
     log_tail=lambda upper, x, mean, sd: log_normal_cdf((mean - log(x) if upper else log(x) - mean) * (1.0 / sd)),
     draw=lambda rng, mean, sd: exp(mean + sd * rng.standard_normal()),
     quantile=lambda p, mean, sd: exp(mean + sd * probit(p)),
+    mean=lambda mean, sd: exp(mean + 0.5 * sd * sd),
 )
 
 

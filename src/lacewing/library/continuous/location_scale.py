@@ -4,6 +4,8 @@ import dataclasses
 import math
 from math import inf, pi
 
+import numpy as np
+
 from lacewing.compiler.intrinsics import Rng, exp, log, log1p, with_partials
 from lacewing.compiler.kernels import kernel
 from lacewing.library.distribution import Distribution, Kernel
@@ -32,6 +34,7 @@ def _family(
     quantile: Kernel,
     draw: Kernel | None = None,
     parameters: tuple[str, str] = ("location", "scale"),
+    mean: float = 0.0,
 ) -> Distribution:
     """From functions of the standard law. Draws are by inversion, unless there is a better way."""
     standard_draw = draw or (lambda rng: quantile(rng.random()))
@@ -44,6 +47,7 @@ def _family(
         log_tail=lambda upper, x, location, scale: log_tail(upper, (x - location) * (1.0 / scale)),
         draw=lambda rng, location, scale: location + scale * standard_draw(rng),
         quantile=lambda p, location, scale: location + scale * quantile(p),
+        mean=lambda location, scale: location + scale * mean,
         location_scale=True,
     )
 
@@ -113,6 +117,7 @@ gumbel = _family(
     log_density=lambda z: -z - exp(-z),
     log_tail=lambda upper, z: log_inverse_cloglog(-z) if upper else -exp(-z),
     quantile=lambda p: -log(-log(p)),
+    mean=np.euler_gamma,
 )
 
 # The log of a Weibull lifetime.
@@ -121,6 +126,7 @@ gumbel_of_minima = _family(
     log_density=lambda z: z - exp(z),
     log_tail=lambda upper, z: -exp(z) if upper else log_inverse_cloglog(z),
     quantile=cloglog,
+    mean=-np.euler_gamma,
 )
 
 
@@ -152,6 +158,7 @@ student_t = univariate(
     log_density=_student_t_density,
     log_tail=_student_t_tail,
     draw=_student_t_draw,
+    mean=lambda df, location, scale: location,
     location_scale=True,
 )
 

@@ -28,6 +28,7 @@ poisson = univariate(
     log_density=poisson_density,
     log_tail=lambda upper, x, rate: log_gamma_tail(not upper, x + 1.0, log(rate)),
     draw=poisson_variate,
+    mean=lambda rate: rate,
     discrete=True,
 )
 
@@ -60,6 +61,7 @@ negative_binomial = univariate(
     log_density=_negative_binomial_density,
     log_tail=_negative_binomial_tail,
     draw=lambda rng, size, p: _failures_before(rng, size, logit(p)),
+    mean=lambda size, p: size * (1.0 - p) / p,
     discrete=True,
 )
 
@@ -92,6 +94,7 @@ negative_binomial_mean = univariate(
     log_density=_mean_form_density,
     log_tail=lambda upper, x, mean, dispersion: log_beta_tail(upper, dispersion, x + 1.0, log(dispersion) - log(mean)),
     draw=lambda rng, mean, dispersion: _failures_before(rng, dispersion, log(dispersion) - log(mean)),
+    mean=lambda mean, dispersion: mean,
     discrete=True,
 )
 

@@ -45,6 +45,7 @@ bernoulli = univariate(
     log_density=_bernoulli_density,
     log_tail=lambda upper, x, p: log(p) if upper else log1p(-p),
     draw=_bernoulli_draw,
+    mean=lambda p: p,
     discrete=True,
 )
 
@@ -62,6 +63,7 @@ binomial = univariate(
     log_density=binomial_density,
     log_tail=lambda upper, x, trials, p: log_beta_tail(not upper, x + 1.0, trials - x, logit(p)),
     draw=binomial_variate,
+    mean=lambda trials, p: trials * p,
     discrete=True,
 )
 
@@ -84,6 +86,7 @@ beta_binomial = univariate(
     log_density=_beta_binomial_density,
     log_tail=_beta_binomial_tail,
     draw=lambda rng, trials, a, b: binomial_variate(rng, trials, logistic(logit_beta_variate(rng, a, b))),
+    mean=lambda trials, a, b: trials * a / (a + b),
     discrete=True,
 )
 

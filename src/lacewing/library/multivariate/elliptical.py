@@ -74,7 +74,16 @@ def _normal(name: str, measure: Measure, stretch: Stretch, matrix: str) -> Distr
         return _draw(rng, mean, factor, stretch, 1.0)
 
     domain = f"a symmetric, positive definite {matrix}"
-    return Distribution(name, ("mean", "factor"), log_density, draw, domain=domain, rank=1, parameter_ranks=(1, 2))
+    return Distribution(
+        name,
+        ("mean", "factor"),
+        log_density,
+        draw,
+        domain=domain,
+        rank=1,
+        parameter_ranks=(1, 2),
+        mean=lambda mean, factor: copy(mean),
+    )
 
 
 def _student_t(name: str, measure: Measure, stretch: Stretch, matrix: str) -> Distribution:
