@@ -1,4 +1,6 @@
-"""python benchmarks [sampling] [peers] [scaling] [startup] [languages] [latent] [regressions] [populations] [interfaces]
+"""python benchmarks [PART...]
+
+The parts: sampling, peers, scaling, startup, languages, latent, regressions, populations and interfaces.
 
 Runs the comparisons of docs/performance.md, and prints its tables. Use an idle machine.
 The table beside a release has its own command: benchmarks/waits.py.

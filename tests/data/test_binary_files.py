@@ -52,6 +52,14 @@ def test_rds_frame():
     assert frame["label"].tolist() == ["u", "v"]
 
 
+def test_long_text_is_read_as_short_text_is(monkeypatch):
+    pytest.importorskip("rdata")
+    frame, workspace = read_table(FILES / "frame.rds"), load_data(FILES / "workspace.RData")
+    monkeypatch.setattr("lacewing.data.r_binary.LONG_TEXT", 0)
+    assert read_table(FILES / "frame.rds").equals(frame)
+    assert load_data(FILES / "workspace.RData").unreadable["label"].cause == workspace.unreadable["label"].cause
+
+
 def test_damaged_and_oversized_r_files(refusal, write):
     pytest.importorskip("rdata")
     assert "limit" in refusal(FILES / "long_sequence.rds").cause

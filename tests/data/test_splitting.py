@@ -39,10 +39,38 @@ def test_cells_are_stripped_of_every_space():
 
 @pytest.mark.parametrize(
     "last",
-    ["", "NA", "NAN", "nan", "1_0", "1e", "-", ".", "1e999", "-0", "+.5E-3", "1 2", "٣", "0x1", "1" * 40, "1e-400"],
+    [
+        "",
+        "NA",
+        "NAN",
+        "nan",
+        "1_0",
+        "1e",
+        "-",
+        ".",
+        "1e999",
+        "-0",
+        "+.5E-3",
+        "1 2",
+        "٣",
+        "0x1",
+        "1" * 40,
+        "1e-400",
+        "1.2.3",
+        "1-2",
+        "--1",
+    ],
 )
 def test_a_long_column_has_the_numbers_of_a_short_one(last):
     cells = [*map(repr, np.exp(np.random.default_rng(1).normal(0, 30, 200)).tolist()), last]
     column = Rows.of([cell] for cell in cells).column(0, np.arange(len(cells)))
     assert column.tolist() == cells
     np.testing.assert_array_equal(column.numbers(), plain_numbers(cells), strict=True)
+
+
+def test_decimals_are_the_nearest_doubles():
+    rng = random.Random(1)
+    cells = [f"{rng.gauss(0, 10 ** rng.uniform(-12, 17)):.{rng.randrange(26)}f}"[:32] for _ in range(40_000)]
+    cells += ["9007199254740993", "9007199254740991", "5.", "-.5", "-0.0", "007", f"0.{'0' * 22}1"]
+    numbers = Rows.of([cell] for cell in cells).column(0, np.arange(len(cells))).numbers()
+    assert numbers.tobytes() == np.array([float(cell) for cell in cells]).tobytes()

@@ -112,12 +112,12 @@ class Table:
 
     def _word(self, column: Column, cell: str) -> _NotNumbers:
         if (found := measure(cell)) and found.unit and are_quantities(column.cells):
-            cause = f"{column.name}[{column.cells.index(cell) + 1}] is {quoted(cell)}, a number with a unit"
+            cause = f"{column.name}[{column.first_with(cell) + 1}] is {quoted(cell)}, a number with a unit"
             return self._fault(column, cell, cause, "Write plain numbers, all in one unit.", _is_text(column))
         if _is_text(column):
             cause = f"{column.name} is a column of text, such as {quoted(cell)}, not of numbers"
             return self._fault(column, cell, cause, "Number its categories from 1.", is_text=True)
-        cause = f"{column.name}[{column.cells.index(cell) + 1}] is {quoted(cell)}, which is not a number"
+        cause = f"{column.name}[{column.first_with(cell) + 1}] is {quoted(cell)}, which is not a number"
         return self._fault(column, cell, cause, "Write a plain number, or NA for a missing value.")
 
     def _decimal_mark(self, column: Column) -> str | _NotNumbers:
@@ -146,7 +146,7 @@ class Table:
         return self._fault(column, doubtful, cause, mend)
 
     def _fault(self, column: Column, cell: str, cause: str, mend: str, is_text: bool = False) -> _NotNumbers:
-        row = column.rows[column.cells.index(cell)]
+        row = column.rows[column.first_with(cell)]
         return _NotNumbers(self.grid.fault(cause, row, column.position, mend), is_text)
 
 
@@ -171,7 +171,7 @@ def _as_series(column: Column, values: np.ndarray) -> Any:
 
 def _with_decimal_commas(column: Column) -> np.ndarray | None:
     """The quick way through the usual European column, where an early cell shows that its commas are decimal."""
-    early = (cell for cell in column.cells[:100] if "," in cell)
+    early = (cell for cell in column.places.take(slice(100)).tolist() if "," in cell)
     if all(local_number(cell, ".") is not None for cell in early) or "." in "".join(column.cells):
         return None
     return plain_numbers([cell.replace(",", ".") for cell in column.cells])

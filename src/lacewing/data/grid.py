@@ -48,9 +48,11 @@ class Column:
         return int(np.flatnonzero(self.places.lengths).max(initial=-1)) + 1
 
     @cached_property
-    def counts(self) -> Counter[str]:
-        """Of the distinct cells, in the order of their first rows."""
-        return Counter(self.cells)
+    def counts(self) -> dict[str, int]:
+        return self.places.counts()
+
+    def first_with(self, cell: str) -> int:
+        return int(self.places.equal(cell).argmax())
 
 
 def reach(row: Sequence[str]) -> int:

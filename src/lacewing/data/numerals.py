@@ -5,6 +5,8 @@ import re
 
 import numpy as np
 
+from lacewing.common.arrays import blocks_of
+
 UNSIGNED = r"(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 EXACT_BELOW = 2**53  # floating point holds every whole number up to here
 
@@ -22,6 +24,7 @@ _WORDS = {
 }
 _PLAIN = re.compile(f"[-+]?{UNSIGNED}")
 _PLAIN_CHARACTERS = b"-+0123456789.eE"
+_TENS = np.array([*(float(10**power) for power in range(23)), math.nan])  # those that are exact
 
 
 def _with_decimal_mark(mark: str, other: str) -> re.Pattern[str]:
@@ -49,16 +52,35 @@ def plain_numbers(cells: list[str]) -> np.ndarray | None:
 
 def plain_padded_numbers(codes: np.ndarray) -> np.ndarray | None:
     """As `plain_numbers`, for a row of bytes for each cell, filled out with zeros."""
-    cells = codes.view(f"S{codes.shape[1]}")[:, 0]
-    is_given, values = (cells != b"") & (cells != b"NA"), np.full(len(cells), math.nan)
+    values = np.concatenate([_short_decimals(codes[block]) for block in blocks_of(len(codes), 8)] or [[]])
+    cells = codes.view(f"S{codes.shape[1]}")[rest := np.flatnonzero(np.isnan(values)), 0]
+    is_given = (cells != b"") & (cells != b"NA")
     if (cells := cells[is_given]).tobytes().translate(None, _PLAIN_CHARACTERS + b"\0"):
         return None
     try:
         with np.errstate(all="ignore"):
-            values[is_given] = cells.astype(np.float64)
+            values[rest[is_given]] = cells.astype(np.float64)
     except ValueError:
         return None
     return values
+
+
+def _short_decimals(codes: np.ndarray) -> np.ndarray:
+    """Of cells such as -12.5, and NaN for the others. NumPy would make an object of each.
+
+    The digits and the power of ten are both exact, so their quotient is the nearest double (Clinger, 1990).
+    """
+    codes = np.ascontiguousarray(codes.T)
+    is_negative, digits, is_point = codes[0] == ord("-"), codes - np.uint8(ord("0")), codes == ord(".")
+    is_digit, whole = digits < 10, np.zeros(codes.shape[1])
+    for own, factor in zip(digits * is_digit, is_digit * np.uint8(9) + np.uint8(1), strict=True):
+        whole *= factor
+        whole += own
+    length, count, points = (each.sum(axis=0, dtype=np.uint8) for each in (codes > 0, is_digit, is_point))
+    before = (is_point * np.arange(1, len(codes) + 1, dtype=np.uint8)[:, None]).max(axis=0)
+    places = (length - before) * points
+    is_short = (count + points + is_negative == length) & (count > 0) & (points <= 1) & (whole < EXACT_BELOW)
+    return np.where(is_short, np.where(is_negative, -whole, whole), np.nan) / _TENS.take(places, mode="clip")
 
 
 def local_number(text: str, mark: str) -> float | None:

@@ -13,6 +13,8 @@ from lacewing.common.errors import LacewingError
 from lacewing.data.dataset import Collector, Dataset, check_shape
 from lacewing.data.objects import add_values, is_pandas
 
+LONG_TEXT = 1000  # strings
+
 _DATA = ("NILVALUE", "LGL", "INT", "REAL", "CPLX", "STR", "VEC")
 _NOT_DATA = {"CLO": "a function", "BUILTIN": "a function", "SPECIAL": "a function", "LANG": "a formula or call"}
 _NEEDED = ("names", "class", "dim", "levels", "row.names")
@@ -107,6 +109,7 @@ def _convert(stored: Any, description: str, frames: bool) -> Any:
     }
     with _guarded(description):
         _keep_data(stored.object)
+        _decode_long_text(stored)
         return conversion.convert(stored, classes)
 
 
@@ -118,6 +121,22 @@ def _keep_data(node: Any) -> None:
     for name, value in _attributes(node):
         if name not in _NEEDED:
             value.info.type, value.info.object, value.attributes = type(value.info.type).NILVALUE, False, None
+
+
+def _decode_long_text(stored: Any) -> None:
+    """rdata takes microseconds over each string, so it is given the distinct ones. It hands on an array as it is."""
+    from rdata import conversion
+
+    node = stored.object
+    if node.info.type.name == "VEC":
+        for item in node.value:
+            _decode_long_text(replace(stored, object=item))
+    elif node.info.type.name == "STR" and len(node.value) > LONG_TEXT:
+        keys = [(item.value, item.info.gp) for item in node.value]  # the second holds the encoding
+        distinct = dict(zip(keys, node.value, strict=True))
+        few = replace(node, info=replace(node.info, object=False), value=list(distinct.values()), attributes=None)
+        texts, codes = conversion.convert(replace(stored, object=few)), {key: k for k, key in enumerate(distinct)}
+        node.info.type, node.value = type(node.info.type).REAL, texts[[codes[key] for key in keys]]
 
 
 def _attributes(node: Any) -> Iterator[tuple[str, Any]]:

@@ -1,5 +1,6 @@
 """The cells of a table as places in its text, so that a large one is checked and read with no object for each cell."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,6 +35,13 @@ class Cells:
         codes = np.column_stack([padded, np.zeros(len(padded), np.uint8)])
         joined = codes[np.arange(codes.shape[1]) <= self.lengths[:, None]].tobytes()
         return joined.decode("utf-8", SURROGATES).split("\0")[:-1]
+
+    def counts(self) -> dict[str, int]:
+        """Of the distinct cells, in the order in which they first appear."""
+        if (padded := self._padded()) is None:
+            return Counter(self.tolist())
+        counts = Counter(padded.view(f"S{padded.shape[1]}")[:, 0].tolist())
+        return {cell.decode("utf-8", SURROGATES): count for cell, count in counts.items()}
 
     def numbers(self) -> np.ndarray | None:
         """As `plain_numbers`."""
