@@ -52,12 +52,10 @@ def test_rds_frame():
     assert frame["label"].tolist() == ["u", "v"]
 
 
-def test_long_text_is_read_as_short_text_is(monkeypatch):
+def test_text_keeps_its_encoding_gaps_and_shape(holds):
     pytest.importorskip("rdata")
-    frame, workspace = read_table(FILES / "frame.rds"), load_data(FILES / "workspace.RData")
-    monkeypatch.setattr("lacewing.data.r_binary.LONG_TEXT", 0)
-    assert read_table(FILES / "frame.rds").equals(frame)
-    assert load_data(FILES / "workspace.RData").unreadable["label"].cause == workspace.unreadable["label"].cause
+    assert read_table(FILES / "text.rds")["word"].fillna("?").tolist() == ["é", "?", "ü", "é"]
+    holds(FILES / "digits.rds", digits=[[1, 3, 5], [2, 4, 6]])
 
 
 def test_damaged_and_oversized_r_files(refusal, write):

@@ -13,8 +13,6 @@ from lacewing.common.errors import LacewingError
 from lacewing.data.dataset import Collector, Dataset, check_shape
 from lacewing.data.objects import add_values, is_pandas
 
-LONG_TEXT = 1000  # strings
-
 _DATA = ("NILVALUE", "LGL", "INT", "REAL", "CPLX", "STR", "VEC")
 _NOT_DATA = {"CLO": "a function", "BUILTIN": "a function", "SPECIAL": "a function", "LANG": "a formula or call"}
 _NEEDED = ("names", "class", "dim", "levels", "row.names")
@@ -109,7 +107,7 @@ def _convert(stored: Any, description: str, frames: bool) -> Any:
     }
     with _guarded(description):
         _keep_data(stored.object)
-        _decode_long_text(stored)
+        _decode_text(stored)
         return conversion.convert(stored, classes)
 
 
@@ -123,15 +121,17 @@ def _keep_data(node: Any) -> None:
             value.info.type, value.info.object, value.attributes = type(value.info.type).NILVALUE, False, None
 
 
-def _decode_long_text(stored: Any) -> None:
-    """rdata takes microseconds over each string, so it is given the distinct ones. It hands on an array as it is."""
+def _decode_text(stored: Any) -> None:
+    """rdata takes microseconds over each string, and drops a matrix's shape. So it decodes the distinct ones,
+    and is handed the whole as if it were numbers.
+    """
     from rdata import conversion
 
     node = stored.object
     if node.info.type.name == "VEC":
         for item in node.value:
-            _decode_long_text(replace(stored, object=item))
-    elif node.info.type.name == "STR" and len(node.value) > LONG_TEXT:
+            _decode_text(replace(stored, object=item))
+    elif node.info.type.name == "STR" and node.value:
         keys = [(item.value, item.info.gp) for item in node.value]  # the second holds the encoding
         distinct = dict(zip(keys, node.value, strict=True))
         few = replace(node, info=replace(node.info, object=False), value=list(distinct.values()), attributes=None)

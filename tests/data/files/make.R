@@ -18,3 +18,5 @@ tags <- structure(list(tag = structure(tag, class = "integer64")), class = "data
 saveRDS(tags, "tags.rds")
 saveRDS(1:1e12, "long_sequence.rds")
 saveRDS(list(n = 2, cuts = data.frame(low = c(1L, NA), high = c(3.5, 4))), "list.rds")
+saveRDS(data.frame(word = c("é", NA, iconv("ü", "UTF-8", "latin1"), "é"), y = 1:4), "text.rds")
+saveRDS(matrix(as.character(1:6), 2), "digits.rds")
