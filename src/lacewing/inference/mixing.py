@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lacewing.common.arrays import Floats
+from lacewing.common.arrays import Floats, blocks_of
 from lacewing.inference.autocorrelation import autocorrelation_times
 from lacewing.inference.ranks import normal_scores
 from lacewing.inference.spilling import in_slabs
@@ -39,14 +39,13 @@ class Mixing:
 def blocks(values: Floats) -> Iterator[tuple[slice, Floats]]:
     """Cut (chain, draw, column) values into contiguous blocks of series, each with the columns that it holds."""
     chains, length, _ = values.shape
-    step = max(1, BLOCK_VALUES // max(1, chains * length))
     if values.size > 4 * BLOCK_VALUES:
         np.empty(15 * BLOCK_VALUES)  # once it has freed so much, glibc keeps each block's temporaries for the next
     for first, slab in in_slabs(values):
-        for start in range(0, slab.shape[2], step):
+        for block in blocks_of(slab.shape[2], chains * length, BLOCK_VALUES):
             # Gathering before transposing reads each cache line of a wide table once.
-            series = np.ascontiguousarray(slab[:, :, start : start + step].astype(float).transpose(2, 0, 1))
-            yield slice(first + start, first + start + len(series)), series
+            series = np.ascontiguousarray(slab[:, :, block].astype(float).transpose(2, 0, 1))
+            yield slice(first + block.start, first + block.start + len(series)), series
 
 
 def measure(values: Floats, unknown: NDArray[np.bool_]) -> Mixing:

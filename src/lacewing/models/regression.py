@@ -12,7 +12,7 @@ from lacewing.analysis.explained import r2_of_means
 from lacewing.analysis.prediction import generator_for
 from lacewing.api.model import Fit
 from lacewing.api.report import Drawing
-from lacewing.common.arrays import Floats
+from lacewing.common.arrays import Floats, blocks_of
 from lacewing.common.errors import LacewingError
 from lacewing.models.categories import drawn_positions
 from lacewing.models.coefficients import Scale
@@ -212,9 +212,9 @@ class Regression(FormulaModel):
         etas = [own.at() for own in linear]
         known = self._outcome.known_at(Evaluator(rows, self._predictors.design.evaluator))
         shared, text = [name for name in law.parameters if name not in self._by_row], replace(law, with_states="")
-        return Response(
-            text.observed(self._by_row), "mu", law.link.inverse(etas[0]), shared, known, varying(self._predictors, etas)
-        )
+        for block in blocks_of(*etas[0].shape):  # in place, as there is a number for each draw and row
+            etas[0][block] = law.link.inverse(etas[0][block])
+        return Response(text.observed(self._by_row), "mu", etas[0], shared, known, varying(self._predictors, etas))
 
     def _in_own_terms(self, predicted: "xr.Dataset") -> "xr.Dataset":
         if not (categories := self._outcome.categories) or "y" not in predicted:

@@ -6,17 +6,21 @@ import numpy as np
 import pandas as pd
 
 from lacewing.common.arrays import Floats
-from lacewing.results.summary import interval_names, verify_interval
+from lacewing.inference.mixing import blocks, sorted_quantile
+from lacewing.results.summary import in_order, interval_names, verify_interval
 
 
 def estimates(draws: Floats, index: Any, level: float) -> pd.DataFrame:
     """A row for each column of draws."""
     verify_interval(level, "eti")
     low, high = interval_names(level, "eti")
+    table = np.empty((draws.shape[1], 5))
     with np.errstate(all="ignore"):
-        quantiles = np.quantile(draws, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0)
-        columns = {"mean": draws.mean(axis=0), "sd": draws.std(axis=0, ddof=1)}
-    return pd.DataFrame(columns | dict(zip((low, "q50", high), quantiles, strict=True)), index)
+        for columns, series in blocks(draws[None]):
+            ordered = in_order(series)
+            quantiles = (sorted_quantile(ordered, share) for share in ((1 - level) / 2, 0.5, (1 + level) / 2))
+            table[columns] = np.column_stack([ordered.mean(axis=1), ordered.std(axis=1, ddof=1), *quantiles])
+    return pd.DataFrame(table, index, ["mean", "sd", low, "q50", high])
 
 
 def for_print(table: pd.DataFrame) -> list[list[str]]:

@@ -18,8 +18,7 @@ def summarise(draws: Draws, level: float = 0.95, interval: str = "eti", classic:
     mean, sd, low, median, high, mcse, classic_r_hat = np.full((7, width), np.nan)
     with np.errstate(all="ignore"):
         for columns, series in blocks(draws.values) if length else ():
-            ordered = np.sort(series.reshape(len(series), -1))
-            ordered[np.isnan(ordered[:, -1])] = np.nan
+            ordered = in_order(series)
             median[columns] = sorted_quantile(ordered, 0.5)
             low[columns], high[columns] = (_highest_density if interval == "hdi" else _equal_tailed)(ordered, level)
 
@@ -43,6 +42,13 @@ def summarise(draws: Draws, level: float = 0.95, interval: str = "eti", classic:
     statistics = {"mean": mean, "sd": sd, low_name: low, "q50": median, high_name: high, "mcse_mean": mcse}
     statistics |= {"ess_bulk": mixing.ess_bulk, "ess_tail": mixing.ess_tail, "r_hat": mixing.r_hat}
     return statistics | {"r_hat_classic": classic_r_hat} if classic else statistics
+
+
+def in_order(series: Floats) -> Floats:
+    """Each column's draws of all chains, sorted. One NaN spoils them all."""
+    ordered = np.sort(series.reshape(len(series), -1))
+    ordered[np.isnan(ordered[:, -1])] = np.nan
+    return ordered
 
 
 def verify_interval(level: float, interval: str) -> None:
