@@ -1,7 +1,7 @@
 """A checked model with its data, in any language: what can be recorded, the plan, and the compiled target."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -89,8 +89,10 @@ class GraphProgram:
         compilation = self._compilation(recorded, sampler, widenings)
         target, evaluation = self._target(compilation), compilation.evaluation
         target.widenings = widenings
-        if target.latent:
-            target.widened = partial(self.target, recorded, sampler)
+        checks: list[Callable[[list[Workspace], Sequence[Floats]], int]] = []  # each gives the widenings that are due
+        if compilation.tree_flags is not None or isinstance(compilation, LinkedCompilation):
+            checks.append(lambda workspaces, _: _widenings_for(compilation, workspaces))
+            target.is_unfit = lambda workspaces: _widenings_for(compilation, workspaces) > 0
         if evaluation and evaluation.summed.is_cut.any():
             if evaluation.circuit.total_constant == -np.inf:
                 return self.target(recorded, sampler, widenings + 1)
@@ -101,22 +103,15 @@ class GraphProgram:
                 target.start,
                 lambda more: self._compilation(recorded, sampler, widenings + more),
             )
+            checks.append(limits.widenings_needed)
+            target.is_at_limit = limits.is_at_limit
 
-            def outgrown(workspaces: list[Workspace], positions: Sequence[Floats]) -> Target | None:
-                more = limits.widenings_needed(workspaces, positions)
-                return self.target(recorded, sampler, widenings + more) if more else None
+        def outgrown(workspaces: list[Workspace], positions: Sequence[Floats]) -> Target | None:
+            more = next(filter(None, (check(workspaces, positions) for check in checks)), 0)
+            return self.target(recorded, sampler, widenings + more) if more else None
 
-            target.outgrown, target.is_at_limit = outgrown, limits.is_at_limit
-            target.widened = partial(self.target, recorded, sampler)
-        if compilation.tree_flags is not None or isinstance(compilation, LinkedCompilation):
-            otherwise = target.outgrown
-
-            def unfit(workspaces: list[Workspace], positions: Sequence[Floats]) -> Target | None:
-                more = _widenings_for(compilation, workspaces)
-                return self.target(recorded, sampler, widenings + more) if more else otherwise(workspaces, positions)
-
-            target.outgrown, target.widened = unfit, partial(self.target, recorded, sampler)
-            target.is_unfit = lambda workspaces: _widenings_for(compilation, workspaces) > 0
+        if checks or target.latent:
+            target.outgrown, target.widened = outgrown, partial(self.target, recorded, sampler)
         return target
 
     def _compilation(self, recorded: list[Quantity], sampler: SamplerChoice, widenings: int) -> Compilation:
