@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lacewing.common.arrays import Floats, Ints, Mask, blocks_of
+from lacewing.common.arrays import CACHED_VALUES, Floats, Ints, Mask, blocks_of
 from lacewing.common.errors import LacewingError
 from lacewing.compiler.arrays import Array
 from lacewing.compiler.builder import Module
@@ -67,6 +67,8 @@ class Simulator:
         return call_by_row(self._compiled, "simulate", self._workspace, np.hstack(parts), self._width)
 
     def whole(self) -> Floats:
+        if len(self._runs) * sum(len(places) for _, places in self._given) <= CACHED_VALUES:
+            return self.run(slice(None))
         rows = np.empty((len(self._runs), self._width))
         for block in self.blocks:
             rows[block] = self.run(block)
