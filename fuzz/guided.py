@@ -73,7 +73,7 @@ def read_arguments(content: bytes, folder: Path) -> None:
     """Those of a built program, which then runs unless it could write outside the folder."""
     text = content.decode(errors="replace").replace("\0", "")
     arguments.read_arguments(text.split())
-    counts = map(float, re.findall(r"(?:num_\w+|draws|iters?)=(\S+)", text))
+    counts = map(float, re.findall(r"(?<!\S)(?:num_\w+|draws|iters?)=(\S+)", text))
     if "/" in text or "~" in text or max(counts, default=0) > MOST_ASKED:
         return
     with tempfile.TemporaryDirectory(dir=folder) as own, chdir(own), redirect_stdout(io.StringIO()), suppress(OSError):

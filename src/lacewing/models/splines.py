@@ -20,6 +20,7 @@ _USAGE = {
 _OPTIONS = {"bs": ("df", "degree", "knots"), "ns": ("df", "knots"), "poly": ("degree", "raw")}
 SPLINES = tuple(_USAGE)
 MOST_DEGREES_OF_FREEDOM, HIGHEST_DEGREE, CUBIC = 100, 9, 3
+LEAST_PIVOT = 1e-12  # below it, a column of poly() would be rounding error
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def read_spline(node: Node, x: Floats) -> Spline:
     degree = whole_option(given["degree"], f"the degree of {kind}", 1, HIGHEST_DEGREE) if "degree" in given else CUBIC
     if kind == "poly":
         _require_values(node, x, degree)
-        return Spline(args[0], partial(_powers, degree=degree) if raw == "TRUE" else _orthogonal(x, degree))
+        return Spline(args[0], partial(_powers, degree=degree) if raw == "TRUE" else _orthogonal(node, x, degree))
 
     without_knots = degree if kind == "bs" else 1
     if not knots:
@@ -92,8 +93,11 @@ def _powers(x: Floats, degree: int) -> Floats:
     return np.vander(x, degree + 1, increasing=True)[:, 1:]
 
 
-def _orthogonal(x: Floats, degree: int) -> Callable[[Floats], Floats]:
-    centre, spread = x.mean(), x.std()
+def _orthogonal(node: Node, x: Floats, degree: int) -> Callable[[Floats], Floats]:
+    centre, spread = x.mean(), np.ptp(x) / 2  # an sd would square the values, which may underflow
     triangle = np.asarray(np.linalg.qr(np.vander((x - centre) / spread, degree + 1, increasing=True), "r"))
+    if not np.abs(np.diag(triangle)).min() > LEAST_PIVOT * np.sqrt(len(x)):
+        cause = f"the columns of {text_of(node)} cannot be told apart, as some of its values all but coincide"
+        raise LacewingError(cause, mend="Ask for fewer columns, or transform the values.")
     weights = np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None])[:, 1:]
     return lambda new: np.vander((new - centre) / spread, degree + 1, increasing=True) @ weights
