@@ -19,7 +19,7 @@ install_lacewing <- function(package = NULL, python = NULL) {
     folders <- strsplit(before, ":")[[1]]
     Sys.setenv(LD_LIBRARY_PATH = paste(folders[!startsWith(folders, "/usr/lib")], collapse = ":"))
   }
-  python <- usable_python(python %||% c("python3", "python", paste0("python3.", 14:11)))
+  python <- usable_python(python %||% c("python3", "python", paste0("python3.", 15:11)))
   run(python, c("-m", "venv", "--clear", own_environment()), "On Debian and Ubuntu, install python3-venv first.")
   run(own_python(), c("-m", "pip", "install", "--quiet", path.expand(package %||% CLONE)), "Its output is above.")
   message("lacewing is installed in ", own_environment(), ".", if (reticulate::py_available()) " Restart R to use it.")

@@ -1,4 +1,4 @@
-"""Writes the files in this folder. Run it here, with lacewing 0.1.0."""
+"""Writes the files in a release's folder, such as saved_by_0_1_0. Run it there, with that release."""
 
 import gzip
 import shutil

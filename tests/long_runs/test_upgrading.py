@@ -1,4 +1,4 @@
-"""Fits that release 0.1.0 saved, with two chains of 150 draws. `saved_by_0_1_0/write.py` has their models."""
+"""Fits that releases saved, with two chains of 150 draws. `save_fits.py` has their models."""
 
 import gzip
 import shutil
@@ -25,8 +25,8 @@ NAMES = ["bugs", "stan", "regression"]
 
 @pytest.fixture
 def saved(tmp_path):
-    def unzipped(name):
-        (path := tmp_path / f"{name}.nc").write_bytes(gzip.decompress((FOLDER / f"{name}.nc.gz").read_bytes()))
+    def unzipped(name, folder=FOLDER):
+        (path := tmp_path / f"{name}.nc").write_bytes(gzip.decompress((folder / f"{name}.nc.gz").read_bytes()))
         return path
 
     return unzipped
@@ -50,10 +50,11 @@ def deviance_of(name, fit):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_it_opens_whole_and_scores_and_reports(name, saved, tmp_path):
-    fit = lw.load(path := saved(name))
+@pytest.mark.parametrize(("release", "format"), [("0_1_0", 1), ("0_2_0", 2)])
+def test_it_opens_whole_and_scores_and_reports(release, format, name, saved, tmp_path):
+    fit = lw.load(path := saved(name, FOLDER.with_name(f"saved_by_{release}")))
     with xr.open_datatree(path, engine="h5netcdf") as tree:
-        assert tree.attrs["lacewing_format"] == 1
+        assert tree.attrs["lacewing_format"] == format
         for group in ("posterior", "sample_stats", "observed_data"):
             xr.testing.assert_equal(fit.to_arviz()[group].to_dataset(), tree[group].to_dataset())
     assert fit.run.seed == 1 and fit.run.plan
@@ -63,6 +64,11 @@ def test_it_opens_whole_and_scores_and_reports(name, saved, tmp_path):
     assert deviance.mean() < -2 * fit.loo().elpd < deviance.mean() + 8
     fit.report(tmp_path / "report.html")
     assert all(label in (tmp_path / "report.html").read_text() for label in fit.table.labels)
+
+
+def test_a_ready_made_fit_of_0_2_0_predicts_for_a_table(saved):
+    fit = lw.load(saved("regression", FOLDER.with_name("saved_by_0_2_0")))
+    np.testing.assert_allclose(fit.expected({"g": ["b"]})[..., 0], fit["beta"].values.sum(axis=2))
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-VERSION = "0.2.0.dev0"  # the build reads it from here
+VERSION = "0.2.0"  # the build reads it from here
 CMDSTAN_VERSION = ("2", "39", "0")  # whose arguments and files lacewing follows
 
 
