@@ -1,9 +1,10 @@
 """The columns of a table as numbers or text, and the table as a dataset or a data frame."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from string import ascii_letters
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from lacewing.data.numerals import EXACT_BELOW, MISSING_MARKS, is_missing, is_nu
 from lacewing.data.text import quoted
 
 _MISSING_TEXT = {"", "NA", "#N/A", "<NA>", "NaN"}  # fewer than among numbers: "null" or "-" may be a category
+_OPENS_WORD = np.isin(np.arange(256), list(ascii_letters.encode().translate(None, b"Nn")))  # as NA and null do not
 _PADDED = re.compile(r"\n0\d++\n")
 
 
@@ -98,11 +100,9 @@ class Table:
             return plain
         if (with_commas := _with_decimal_commas(column)) is not None:
             return with_commas
-        distinct = column.counts
-        for cell in distinct:
-            if local_number(cell, ".") is None and local_number(cell, ",") is None:
-                return self._word(column, cell)
-        mark = self._decimal_mark(column)
+        if word := _first_word(column.early) or _first_word(column.counts):
+            return self._word(column, word)
+        distinct, mark = column.counts, self._decimal_mark(column)
         if isinstance(mark, _NotNumbers):
             return mark
         if marks := sorted(MISSING_MARKS & distinct.keys()):
@@ -171,14 +171,20 @@ def _as_series(column: Column, values: np.ndarray) -> Any:
 
 def _with_decimal_commas(column: Column) -> np.ndarray | None:
     """The quick way through the usual European column, where an early cell shows that its commas are decimal."""
-    early = (cell for cell in column.places.take(slice(100)).tolist() if "," in cell)
+    early = (cell for cell in column.early if "," in cell)
     if all(local_number(cell, ".") is not None for cell in early) or "." in "".join(column.cells):
         return None
     return plain_numbers([cell.replace(",", ".") for cell in column.cells])
 
 
+def _first_word(cells: Iterable[str]) -> str | None:
+    return next((cell for cell in cells if local_number(cell, ".") is None and local_number(cell, ",") is None), None)
+
+
 def _is_text(column: Column) -> bool:
-    """Whether words outnumber numbers."""
+    """Whether words outnumber numbers. Their initials usually show it."""
+    if 2 * np.count_nonzero(_OPENS_WORD[column.places.initials()]) > len(column.rows):
+        return True
     counts = column.counts
     return sum(-count if is_numeral(cell) else count for cell, count in counts.items() if not is_missing(cell)) > 0
 

@@ -44,6 +44,10 @@ class Column:
         return self.places.tolist()
 
     @property
+    def early(self) -> list[str]:
+        return self.places.take(slice(100)).tolist()
+
+    @property
     def reach(self) -> int:
         return int(np.flatnonzero(self.places.lengths).max(initial=-1)) + 1
 

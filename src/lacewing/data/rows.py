@@ -36,6 +36,10 @@ class Cells:
         joined = codes[np.arange(codes.shape[1]) <= self.lengths[:, None]].tobytes()
         return joined.decode("utf-8", SURROGATES).split("\0")[:-1]
 
+    def initials(self) -> Ints:
+        """The first byte of each cell, or 0."""
+        return np.frombuffer(self.text, np.uint8)[self.starts] * (self.lengths > 0)
+
     def counts(self) -> dict[str, int]:
         """Of the distinct cells, in the order in which they first appear."""
         if (padded := self._padded()) is None:
