@@ -40,6 +40,16 @@ def test_trace_puts_warmup_before_the_draws(fit):
     assert len(fit.plot.trace("a", warmup=False).axes[0].lines[0].get_xdata()) == 200
 
 
+@pytest.mark.parametrize("font", [10, 18])
+@pytest.mark.parametrize("kind", ["trace", "rank", "autocorrelation", "pairs"])
+def test_long_numbers_stay_on_the_figure(kind, font):
+    wide = fit_of({"big": 1e4 * A - 123_456, "tiny": 3e-5 * MU[..., 0] - 7e-4})
+    with pyplot.rc_context({"font.size": font}):
+        figure = getattr(wide.plot, kind)()
+        drawn = figure.get_tightbbox()
+    assert (drawn.min >= 0).all() and (drawn.max <= figure.get_size_inches()).all()
+
+
 def test_density_has_unit_area(fit):
     x, y = fit.plot.trace(7 * fit["a"]).axes[1].lines[0].get_data()
     assert np.trapezoid(y, x) == pytest.approx(1, abs=0.03)

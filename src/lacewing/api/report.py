@@ -14,6 +14,7 @@ from lacewing.common.errors import LacewingError
 from lacewing.inference.convergence import flags
 from lacewing.results.display import Row, overview
 from lacewing.results.files import atomically
+from lacewing.results.methods import how_sampled
 from lacewing.results.results import Results
 
 if TYPE_CHECKING:
@@ -81,8 +82,8 @@ def write_page(
     fit: Results,
     path: str | os.PathLike[str],
     force: bool,
-    methods: Callable[[], str],
-    findings: Callable[[], Findings | None],
+    methods: Callable[[], str] | None = None,
+    findings: Callable[[], Findings | None] = lambda: None,
 ) -> None:
     from lacewing.results.plots import bare_figures
 
@@ -97,7 +98,7 @@ def write_page(
             listings=_listings(fit) if view.omitted else [],
             pictures=_pictures(fit, not found),
             findings=found and _shown(found, left_out),
-            methods=_made([methods], left_out),
+            methods=_made([methods or partial(how_sampled, fit)], left_out),
             left_out=list(dict.fromkeys(left_out)),
         )
         scratch.write_text(html, encoding="utf-8", errors="replace")

@@ -270,9 +270,17 @@ def compare(
 @app.add
 def report(saved: FitFile, output: Annotated[Path, Option(metavar="FILE.html")], force: Force = False) -> None:
     """Write a saved fit as one self-contained HTML page."""
-    from lacewing.api.model import load
+    from lacewing.api.report import write_page
+    from lacewing.api.storage import read
+    from lacewing.results.results import Results
 
-    load(saved).report(output, force=force)
+    draws, run, verdict = read(saved)
+    if run.recipe is None:  # a Fit would import the planner, and add nothing
+        write_page(Results(draws, run, verdict), output, force)
+    else:
+        from lacewing.api.model import Fit
+
+        Fit(draws, run, verdict=verdict).report(output, force=force)
 
 
 app.add(answer_commands.predict)

@@ -84,6 +84,7 @@ def distribution(axes: Axes, series: Floats) -> None:
             elif len(values):
                 axes.axvline(values[0], color=chain_colour(chain))
         axes.set_ylim(bottom=0)
+        axes.locator_params(axis="x", nbins=3)  # more would run together where the numbers are long
     axes.set_yticks([])
 
 

@@ -14,8 +14,10 @@ from math import ceil
 from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.gridspec import GridSpec, SubplotSpec
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 
@@ -30,6 +32,8 @@ from lacewing.results.summary import interval_names, summarise
 from lacewing.results.table import Table, indices
 
 WIDTH = 9.0  # inches
+MARGINS = (7.5, 2, 4.5, 4.5)  # in ems: left, right, bottom and top
+POINTS_PER_INCH = 72
 SKEWED = 5  # ratio of the largest draw to the median
 # How many scalars a plot chooses by itself, and how many it shows at most when they are named.
 PANELS, FOREST_ROWS, PAIRS = (6, 36), (40, 200), (4, 8)
@@ -72,13 +76,14 @@ class Plots:
         table = self._choose(names, PANELS)
         kept = Table(self._fit.run.warmup, self._fit.run.labels) if warmup and self._fit.run.warmup else None
         early = {label: kept.draws.values[:, :, c] for c, label in enumerate(kept.labels)} if kept else {}
-        figure, grid = self._grid(table.width, 2, (WIDTH, 0.6 + 1.5 * table.width), width_ratios=[5, 2])
+        figure, grid = _grid(table.width, [5.4, 2.2], 1.0, (1.5, 4))
         diverged = divergent(table.draws)
-        for (left, right), (label, series) in zip(grid, _series(table), strict=True):
+        for row, (label, series) in enumerate(_series(table)):
+            left, right = _panel(figure, grid[row, 0]), _panel(figure, grid[row, 1])
             panels.trace(left, series, diverged, early.get(label))
             panels.distribution(right, series)
             left.set_title(literal(label), loc="left", fontsize="medium")
-        grid[-1, 0].set_xlabel("draw (warm-up shaded)" if early.keys() & set(table.labels) else "draw")
+        left.set_xlabel("draw (warm-up shaded)" if early.keys() & set(table.labels) else "draw")
         self._legend(figure, chains=True, divergences=bool(diverged.any()))
         return figure
 
@@ -115,8 +120,7 @@ class Plots:
     def forest(self, names: Names | None = None, *, level: float = 0.95, interval: str = "eti") -> Figure:
         """Medians, with 50% intervals thick and intervals at `level` thin."""
         table = self._choose(names, FOREST_ROWS)
-        figure, grid = self._grid(1, 1, (0.75 * WIDTH, 1 + 0.22 * table.width))
-        axes, rows = grid[0, 0], np.arange(table.width)
+        axes, rows = _single((0.75 * WIDTH, 1 + 0.22 * table.width)), np.arange(table.width)
         for share, thickness in [(level, 1.0), (0.5, 3.0)]:
             low, median, high = _interval(table, share, interval)
             axes.hlines(rows, low, high, color=MAIN, linewidth=thickness)
@@ -124,31 +128,30 @@ class Plots:
         axes.set_yticks(rows, [literal(label) for label in table.labels])
         axes.set(ylim=(table.width - 0.4, -0.6), xlabel=f"median, with 50% and {100 * level:g}% intervals")
         axes.grid(axis="x", alpha=0.3)
-        return figure
+        return axes.figure.figure
 
     def pairs(self, names: Names | None = None) -> Figure:
         """Each quantity against each other, with divergences in red. Skewed positive ones are shown as logs."""
         table = self._choose(names, PAIRS)
         if table.width < 2:
             raise LacewingError("A pairs plot needs at least two quantities.")
-        side = 1.5 + 1.7 * table.width
-        figure, grid = self._grid(table.width, table.width, (side, side), sharex="col")
+        side = 1.6 + 0.6 / table.width
+        figure, grid = _grid(table.width, [side] * table.width, side, (1.5, 1.5))
         values, labels, diverged = table.draws.values.copy(), list(table.labels), divergent(table.draws)
         for position, (label, series) in enumerate(_series(table)):
             # The neck of a funnel is too short to see on the scale of an sd.
             if series.min() > 0 and series.max() / SKEWED > np.median(series) and not is_whole(series):
                 values[:, :, position], labels[position] = np.log(series), f"log({label})"
-        for (row, column), axes in np.ndenumerate(grid):
-            if column > row:
-                axes.remove()
-            elif column == row:
+        diagonal: list[Axes] = []
+        for row, column in zip(*np.tril_indices(table.width), strict=True):
+            if column == row:
+                diagonal.append(axes := _panel(figure, grid[row, column]))
                 panels.distribution(axes, values[:, :, row].reshape(1, -1))
             else:
+                axes = _panel(figure, grid[row, column], sharex=diagonal[column])
                 panels.scatter(axes, values[:, :, column], values[:, :, row], diverged)
-                axes.tick_params(labelleft=column == 0)
-        for position, label in enumerate(labels):
-            grid[-1, position].set_xlabel(literal(label))
-            grid[position, 0].set_ylabel(literal(label) if position else "")
+            axes.set(xlabel=literal(labels[column]), ylabel=literal(labels[row]) if row else "")
+            axes.label_outer()
         self._legend(figure, divergences=bool(diverged.any()))
         return figure
 
@@ -179,7 +182,7 @@ class Plots:
         else:
             order = np.argsort(along, kind="stable")
 
-        axes = axes or self._grid(1, 1, (0.8 * WIDTH, 4))[1][0, 0]
+        axes = axes or _single((0.8 * WIDTH, 4))
         for share, opacity in [(level, 0.18), (0.5, 0.35)]:
             low, median, high = (bound[order] for bound in _interval(table, share, interval))
             label = f"{100 * share:g}% interval"
@@ -214,23 +217,12 @@ class Plots:
         warnings.warn(f"Showing {limits[1]} of {table.width:,} scalars; choose others as in r[41:50].", stacklevel=3)
         return table.take(table.leading(limits[1]))
 
-    def _grid(self, rows: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Figure, NDArray]:
-        figure = pyplot_figure(figsize=size, layout="constrained")
-        grid = figure.subplots(rows, columns, squeeze=False, **options)
-        for axes in grid.flat:
-            axes.spines[["top", "right"]].set_visible(False)
-            axes.tick_params(labelsize="small")
-        return figure, grid
-
     def _small_multiples(self, table: Table, draw: Callable[[Axes, Floats], None]) -> Figure:
         columns = 2 if table.width == 4 else min(3, table.width)
-        rows = ceil(table.width / columns)
-        figure, grid = self._grid(rows, columns, (min(WIDTH, 1.5 + 3 * columns), 0.5 + 2.2 * rows))
-        for axes, (label, series) in zip(grid.flat, _series(table), strict=False):
-            draw(axes, series)
+        figure, grid = _grid(ceil(table.width / columns), [2.3 if columns == 3 else 2.8] * columns, 1.6, (5.5, 5))
+        for k, (label, series) in enumerate(_series(table)):
+            draw(axes := _panel(figure, grid[k]), series)
             axes.set_title(literal(label), loc="left", fontsize="medium")
-        for axes in grid.flat[table.width :]:
-            axes.remove()
         return figure
 
     def _legend(self, figure: Figure, chains: bool = False, divergences: bool = False) -> None:
@@ -240,7 +232,30 @@ class Plots:
         if divergences:
             handles.append(Line2D([], [], color=panels.ALARM, marker=".", linestyle="", label="divergence"))
         if handles:
-            figure.legend(handles=handles, loc="outside upper right", ncols=5, frameon=False, fontsize="small")
+            figure.legend(handles=handles, loc="upper right", ncols=5, frameon=False, fontsize="small")
+
+
+def _grid(rows: int, widths: list[float], height: float, gaps: tuple[float, float]) -> tuple[Figure, GridSpec]:
+    """Panels are in inches, and gaps in ems. They are fixed, as measuring every tick takes as long as drawing it."""
+    left, right, bottom, top, beside, between = np.array([*MARGINS, *gaps]) * rcParams["font.size"] / POINTS_PER_INCH
+    wide = left + sum(widths) + (len(widths) - 1) * beside + right
+    high = bottom + rows * height + (rows - 1) * between + top
+    figure = pyplot_figure(figsize=(wide, high), layout="none")
+    edges = {"left": left / wide, "right": 1 - right / wide, "bottom": bottom / high, "top": 1 - top / high}
+    spaces = {"wspace": beside / np.mean(widths), "hspace": between / height}
+    return figure, figure.add_gridspec(rows, len(widths), width_ratios=widths, **edges, **spaces)
+
+
+def _panel(figure: Figure, place: SubplotSpec, **options: Any) -> Axes:
+    axes = figure.add_subplot(place, **options)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize="small")
+    return axes
+
+
+def _single(size: tuple[float, float]) -> Axes:
+    figure = pyplot_figure(figsize=size, layout="constrained")
+    return _panel(figure, figure.add_gridspec()[0])
 
 
 def _series(table: Table) -> Iterator[tuple[str, Floats]]:
