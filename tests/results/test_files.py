@@ -56,6 +56,10 @@ def test_the_whole_fit_round_trips(tmp_path):
         np.testing.assert_equal(asdict(getattr(loaded, part)), asdict(getattr(fit, part)))
     assert str(loaded) == str(fit)
     assert loaded["scattered"].shape == (2, 20, 110)
+    with xr.open_datatree(tmp_path / "fit.nc", engine="h5netcdf") as tree:
+        for name, group in fit.to_arviz().children.items():
+            xr.testing.assert_identical(tree[name].to_dataset(), group.to_dataset())
+            assert {key: own.dtype for key, own in tree[name].items()} == {key: own.dtype for key, own in group.items()}
 
 
 def test_a_fit_with_no_draws_round_trips(tmp_path):

@@ -445,7 +445,7 @@ class Fit(Results):
         """Of each observation in each draw, with latent states and observation-level effects integrated out."""
         import xarray as xr
 
-        from lacewing.results.arrays import sample_coords
+        from lacewing.results.groups import sample_coords
 
         pointwise = self._posterior.pointwise(names, integrate)
         coords = {**sample_coords(self.table), "observation": pointwise.labels}
@@ -501,14 +501,11 @@ class Fit(Results):
 
     def r2(self, name: str | None = None) -> xr.DataArray:
         """Draws of the Bayesian R² of the outcome `name`: the share of its variance that its fitted means have."""
-        import xarray as xr
-
         from lacewing.analysis.explained import r2
-        from lacewing.results.arrays import SAMPLE_DIMS, sample_coords
+        from lacewing.results.arrays import by_draw
 
         own = self._ready._r2(self) if self._ready and name in (None, "y") else None
-        values = r2(self._posterior, name) if own is None else own
-        return xr.DataArray(values.reshape(self.draws.values.shape[:2]), sample_coords(self.table), SAMPLE_DIMS, "r2")
+        return by_draw(self.table, r2(self._posterior, name) if own is None else own, "r2")
 
     def sensitivity(self, names: Names | None = None) -> pd.DataFrame:
         """How far each quantity follows the `prior` and the `likelihood`, by power scaling. Under 0.05 is little."""
@@ -529,12 +526,9 @@ class Fit(Results):
 
     def deviance(self) -> xr.DataArray:
         """-2 times the log likelihood in each draw, given all unknowns. A censored value adds its mass."""
-        import xarray as xr
+        from lacewing.results.arrays import by_draw
 
-        from lacewing.results.arrays import SAMPLE_DIMS, sample_coords
-
-        values = self._posterior.likelihood.deviance.copy()
-        return xr.DataArray(values, sample_coords(self.table), SAMPLE_DIMS, "deviance")
+        return by_draw(self.table, self._posterior.likelihood.deviance.copy(), "deviance")
 
     def dic(self) -> Dic:
         """The deviance information criterion. Lower is better."""

@@ -5,10 +5,8 @@ import json
 import os
 import platform
 import shutil
-import sys
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Mapping
 from dataclasses import asdict, fields
 from io import BytesIO
 from math import prod
@@ -25,15 +23,15 @@ from lacewing.inference import spilling
 from lacewing.inference.convergence import Verdict, flags
 from lacewing.inference.draws import Draws
 from lacewing.results.files import atomically, has_checkpoint
+from lacewing.results.groups import Group, Labelled, groups_of
 from lacewing.results.layout import SAMPLE_DIMS, Grid, tree_names
 from lacewing.results.record import RunRecord, without_paths
-from lacewing.results.table import Pick, Table
+from lacewing.results.table import Table
 from lacewing.target.quantities import Quantity
 
 FORMAT = 2
 FORMAT_ATTRIBUTE = "lacewing_format"
 PACKAGES = ("lacewing", "llvmlite", "numpy", "scipy", "xarray", "arviz-stats")
-CHUNK_VALUES = 2**16
 WARMUP = "warmup_"
 PACKED = ("state", "recipe")
 APART = ("data", "warmup", *PACKED, "loaded_from")  # the fields of a record that hold arrays, or are not saved
@@ -43,46 +41,26 @@ DAMAGE = (OSError, RuntimeError, ValueError, LookupError, TypeError, AttributeEr
 
 
 def write(path: str | os.PathLike[str], draws: Draws, run: RunRecord, verdict: Verdict, force: bool) -> None:
-    import xarray as xr
+    import h5netcdf
 
-    from lacewing.results.arrays import to_tree
+    from lacewing.api.netcdf import write_group
 
-    run, is_streamed = without_paths(run), spilling.is_spilled(draws.values) and draws.length
+    run = without_paths(run)
     # The file that a fit was loaded from may be replaced, since the new one holds all that it did.
     with atomically(path, force, run.inputs) as scratch:
-        tree = to_tree(Table(draws, run.labels), run, with_draws=not is_streamed)
-        tree.attrs = {FORMAT_ATTRIBUTE: FORMAT, "versions": json.dumps(versions())}
-        record: dict[str, Any] = {
-            "run": {item.name: getattr(run, item.name) for item in fields(run) if item.name not in APART},
-            "verdict": asdict(verdict),
-            "data": list(run.data),
-            "seams": draws.seams,
-        }
-        arrays: dict[str, tuple[str, np.ndarray]] = {}
-        for prefix, part in [("", draws), (WARMUP, run.warmup)]:
-            if part is not None:
-                record[f"{prefix}quantities"] = [[q.name, q.shape, len(q.elements), q.named] for q in part.quantities]
-                arrays |= _element_arrays(part, prefix)
-        # As bytes, unlike an attribute, the record has no limit on its size and gets a checksum.
-        arrays["record"] = ("record_byte", np.frombuffer(json.dumps(record, default=_plain).encode(), np.uint8))
-        for name in PACKED:
-            if (value := getattr(run, name)) is not None:
-                arrays[name] = (f"{name}_byte", np.frombuffer(pack(value), np.uint8))
-        tree["lacewing"] = xr.Dataset(arrays)
-        checksums = {
-            node.path: {
-                name: {"fletcher32": True} for name, array in node.data_vars.items() if array.ndim and array.size
-            }
-            for node in tree.children.values()
-        }
+        groups = groups_of(Table(draws, run.labels), run) | {"lacewing": _own_group(draws, run, verdict)}
+        streamed = groups.pop("posterior") if spilling.is_spilled(draws.values) else None
         # HDF5 crashes the process when its own write meets a full disk, so it writes to memory.
-        image = BytesIO()
-        with _without_cluster():
-            tree.to_netcdf(image, engine="h5netcdf", encoding=checksums)
-        with image.getbuffer() as content:  # released even if the write fails
-            scratch.write_bytes(content)
-        if is_streamed:
-            _stream_posterior(scratch, Table(draws, run.labels))
+        with h5netcdf.File(image := BytesIO(), "w") as root:
+            root.attrs.update({FORMAT_ATTRIBUTE: [FORMAT], "versions": json.dumps(versions())})
+            for name, content in groups.items():
+                write_group(root, name, content)
+        with image.getbuffer() as buffer:  # released even if the write fails
+            scratch.write_bytes(buffer)
+        if streamed is not None:
+            _verify_room(scratch.parent, draws)
+            with h5netcdf.File(scratch, "a") as root:
+                write_group(root, "posterior", streamed)
 
 
 def read(path: str | os.PathLike[str]) -> tuple[Draws, RunRecord, Verdict]:
@@ -119,10 +97,24 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {package: version_of(package) for package in PACKAGES}
 
 
-def _without_cluster() -> AbstractContextManager[Any]:
-    """Where a Dask client is open, xarray would ask its scheduler for a lock on the image, which fails."""
-    dask = sys.modules.get("dask")
-    return dask.config.set(scheduler="synchronous") if dask else nullcontext()
+def _own_group(draws: Draws, run: RunRecord, verdict: Verdict) -> Group:
+    record: dict[str, Any] = {
+        "run": {item.name: getattr(run, item.name) for item in fields(run) if item.name not in APART},
+        "verdict": asdict(verdict),
+        "data": list(run.data),
+        "seams": draws.seams,
+    }
+    arrays: dict[str, tuple[str, np.ndarray]] = {}
+    for prefix, part in [("", draws), (WARMUP, run.warmup)]:
+        if part is not None:
+            record[f"{prefix}quantities"] = [[q.name, q.shape, len(q.elements), q.named] for q in part.quantities]
+            arrays |= _element_arrays(part, prefix)
+    # As bytes, unlike an attribute, the record has no limit on its size and gets a checksum.
+    arrays["record"] = ("record_byte", np.frombuffer(json.dumps(record, default=_plain).encode(), np.uint8))
+    for name in PACKED:
+        if (value := getattr(run, name)) is not None:
+            arrays[name] = (f"{name}_byte", np.frombuffer(pack(value), np.uint8))
+    return Group({name: Labelled(values, {dim: range(len(values))}) for name, (dim, values) in arrays.items()}, {})
 
 
 def _plain(value: Any) -> Any:
@@ -143,46 +135,13 @@ def _element_arrays(draws: Draws, prefix: str) -> dict[str, tuple[str, np.ndarra
     return {prefix + name: (f"{prefix}column", values) for name, values in arrays.items()}
 
 
-def _stream_posterior(path: Path, table: Table) -> None:
-    """Add the draws, a slice at a time, to a file that has all else."""
-    import h5netcdf
-
-    from lacewing.results.arrays import to_array
-
-    draws, variables = table.draws, table.variables
+def _verify_room(folder: Path, draws: Draws) -> None:
     cells = sum(prod(Grid.of(quantity).shape) for quantity in draws.quantities)
-    if 0 < shutil.disk_usage(path.parent).free < 1.02 * 8 * prod(draws.values.shape[:2]) * cells + 2**24:
+    if 0 < shutil.disk_usage(folder).free < 1.02 * 8 * prod(draws.values.shape[:2]) * cells + 2**24:
         raise OSError(errno.ENOSPC, "")
-    with h5netcdf.File(path, "a") as root:
-        for name, stored in tree_names(variables).items():
-            pick = variables[name]
-
-            def arrays(pick: Pick = pick, stored: str = stored) -> Iterator[tuple[slice, Any]]:
-                own = draws.values[:, :, pick.columns[0] : pick.columns[-1] + 1] if len(pick.columns) else draws.values
-                for some in spilling.in_slices(own):
-                    part = Table(Draws(draws.quantities, draws.values[:, some]), table.levels)
-                    yield some, to_array(part, pick, stored)
-
-            is_integer = pick.quantity.discrete.all() and all(array.dtype.kind == "i" for _, array in arrays())
-            for some, array in arrays():
-                if not some.start:
-                    options = {"fletcher32": True, "chunks": _chunks(array.shape)} if array.size else {}
-                    kind, fill = ("i8", None) if is_integer else ("f8", np.nan)
-                    variable = root["posterior"].create_variable(stored, array.dims, kind, fillvalue=fill, **options)
-                variable[:, some] = array.values
-
-
-def _chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Whole draws of one chain where they are small, so that a slice of draws fills whole chunks."""
-    extents, room = [], CHUNK_VALUES
-    for extent in shape[:0:-1]:
-        extents.append(min(extent, room))
-        room = max(1, room // extents[-1])
-    return (1, *extents[::-1])
 
 
 def _values(variable: h5py.Dataset) -> np.ndarray:
-    """netCDF has no truth values, so xarray marks the bytes that stand for them."""
     return variable[...].astype(bool) if variable.attrs.get("dtype") in ("bool", b"bool") else variable[...]
 
 

@@ -52,7 +52,7 @@ def plain_numbers(cells: list[str]) -> np.ndarray | None:
 
 def plain_padded_numbers(codes: np.ndarray) -> np.ndarray | None:
     """As `plain_numbers`, for a row of bytes for each cell, filled out with zeros."""
-    values = np.concatenate([_short_decimals(codes[block]) for block in blocks_of(len(codes), 8)] or [[]])
+    values = np.concatenate([np.zeros(0), *(_short_decimals(codes[block]) for block in blocks_of(len(codes), 8))])
     cells = codes.view(f"S{codes.shape[1]}")[rest := np.flatnonzero(np.isnan(values)), 0]
     is_given = (cells != b"") & (cells != b"NA")
     if (cells := cells[is_given]).tobytes().translate(None, _PLAIN_CHARACTERS + b"\0"):

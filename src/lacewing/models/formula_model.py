@@ -82,7 +82,7 @@ class FormulaModel(ReadyModel):
             raise LacewingError("no row has both its response and all its covariates")
         remark = "Rows with a missing covariate are left out. " * bool((is_seen & ~self._predictors.is_complete).any())
         is_counted = not (weights % 1).any()
-        count = min(MOST_CHECKED, int(weights.sum()) if is_counted else np.count_nonzero(weights))
+        count = min(MOST_CHECKED, int(weights.sum() if is_counted else np.count_nonzero(weights)))
         if count != weights.sum() or not is_counted:
             remark += sampled_remark(count)
         # Systematic sampling gives each row its share exactly, where that is whole.

@@ -7,7 +7,8 @@ import numpy as np
 import xarray as xr
 
 from lacewing.common.errors import LacewingError
-from lacewing.results.arrays import SAMPLE_DIMS, to_array
+from lacewing.results.arrays import to_array
+from lacewing.results.layout import SAMPLE_DIMS
 from lacewing.results.table import NotRecorded, Table
 from lacewing.target.quantities import Quantity
 

@@ -143,7 +143,7 @@ class Plots:
             if series.min() > 0 and series.max() / SKEWED > np.median(series) and not is_whole(series):
                 values[:, :, position], labels[position] = np.log(series), f"log({label})"
         diagonal: list[Axes] = []
-        for row, column in zip(*np.tril_indices(table.width), strict=True):
+        for row, column in np.argwhere(np.tri(table.width)).tolist():
             if column == row:
                 diagonal.append(axes := _panel(figure, grid[row, column]))
                 panels.distribution(axes, values[:, :, row].reshape(1, -1))
