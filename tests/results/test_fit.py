@@ -22,16 +22,16 @@ def fit():
     return fit_of(arrays, derived=["c"], discrete=["k"])
 
 
-def test_building_a_fit_imports_nothing_heavy():
+def test_building_and_saving_a_fit_import_nothing_heavy(tmp_path):
     code = """
 import sys, numpy as np
 from lacewing.inference.draws import Draws
 from lacewing.api.model import Fit
 from lacewing.results.record import RunRecord
-Fit(Draws([], np.zeros((4, 10, 0))), RunRecord("m", "", "jags", {}, [], 1, "", {}, [], 0.0))
+Fit(Draws([], np.zeros((4, 10, 0))), RunRecord("m", "", "jags", {}, [], 1, "", {}, [], 0.0)).save(sys.argv[1])
 assert not {"xarray", "pandas", "arviz_stats", "matplotlib", "jinja2"} & set(sys.modules)
 """
-    subprocess.run([sys.executable, "-c", code], check=True)
+    subprocess.run([sys.executable, "-c", code, tmp_path / "fit.nc"], check=True)
 
 
 def test_a_given_verdict_is_used(fit):
