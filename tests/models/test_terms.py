@@ -64,6 +64,8 @@ def test_an_order_is_not_guessed(levels):
         ("y ~ s(x, k)", {}, "cannot read"),
         ("y ~ ns(x)", {}, "cannot read"),
         ("y ~ poly(k, 4)", {}, "more distinct values"),
+        ("I(y * 1e300) ~ x", {}, "too large"),
+        ("y ~ poly(I(x * 1e90), 5, raw=TRUE)", {}, "too large"),
         ("y ~ poly(exp(-100 * k), 2)", {}, "cannot be told apart"),
         ("y ~ bs(x, knots=c(-9, 0))", {}, "not inside its values"),
         ("Surv(y, I(y / 2), died) ~ x", {}, "must be later than y"),

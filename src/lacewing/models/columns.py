@@ -18,6 +18,8 @@ from lacewing.data.measures import are_quantities
 from lacewing.data.numerals import EXACT_BELOW, is_missing, without_rounding_error
 from lacewing.models.cells import are_dates, in_years, read_amounts, read_dates, written
 
+LARGEST = 1e100
+
 _SPACES = re.compile(r"[^\S\n]+")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 
@@ -62,6 +64,11 @@ def level_name(value: object) -> str:
     if isinstance(value, float):
         return f"{value:z.0f}" if value.is_integer() and abs(value) < EXACT_BELOW else f"{value:.15g}"
     return _SPACES.sub(" ", unicodedata.normalize("NFC", _INVISIBLE.sub("", str(value)))).strip()
+
+
+def verify_magnitude(name: str, values: Floats) -> None:
+    """Scales and priors come from sums of squares."""
+    refuse_rows(np.abs(values) > LARGEST, name, "that is too large to compute with, so change its unit", values)
 
 
 def refuse_rows(faulty: Mask, name: str, fault: str, values: Floats | None = None, mend: str | None = None) -> None:
@@ -198,6 +205,7 @@ class Columns:
                 self.notices.append(f"{name} is read as numbers, in {unit}. For categories, write factor({name}).")
         values = series.to_numpy(np.float64, na_value=np.nan, copy=True)
         refuse_rows(np.isinf(values), name, "it must be finite", values)
+        verify_magnitude(name, values)
         return without_rounding_error(values)
 
 

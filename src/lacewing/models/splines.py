@@ -9,7 +9,7 @@ import numpy as np
 
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
-from lacewing.models.columns import verify_count
+from lacewing.models.columns import verify_count, verify_magnitude
 from lacewing.models.syntax import Node, constant, listed, split_call, text_of
 
 _USAGE = {
@@ -48,7 +48,7 @@ def read_spline(node: Node, x: Floats) -> Spline:
     degree = whole_option(given["degree"], f"the degree of {kind}", 1, HIGHEST_DEGREE) if "degree" in given else CUBIC
     if kind == "poly":
         _require_values(node, x, degree)
-        return Spline(args[0], partial(_powers, degree=degree) if raw == "TRUE" else _orthogonal(node, x, degree))
+        return Spline(args[0], partial(_powers, node, degree) if raw == "TRUE" else _orthogonal(node, x, degree))
 
     without_knots = degree if kind == "bs" else 1
     if not knots:
@@ -89,8 +89,11 @@ def _continued(spline: Any, low: float, high: float, x: Floats) -> Floats:
     return spline(inside) + (x - inside)[:, None] * spline(inside, 1)
 
 
-def _powers(x: Floats, degree: int) -> Floats:
-    return np.vander(x, degree + 1, increasing=True)[:, 1:]
+def _powers(node: Node, degree: int, x: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        powers = np.vander(x, degree + 1, increasing=True)[:, 1:]
+    verify_magnitude(text_of(node), powers[:, -1])
+    return powers
 
 
 def _orthogonal(node: Node, x: Floats, degree: int) -> Callable[[Floats], Floats]:

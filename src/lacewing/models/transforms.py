@@ -9,7 +9,7 @@ import numpy as np
 from lacewing.common.arrays import Floats
 from lacewing.common.errors import LacewingError
 from lacewing.common.wording import listing
-from lacewing.models.columns import Columns, Factor, level_name, refuse_rows
+from lacewing.models.columns import Columns, Factor, level_name, refuse_rows, verify_magnitude
 from lacewing.models.syntax import (
     Binary,
     Brackets,
@@ -101,6 +101,7 @@ class Evaluator:
             result = np.where(missing, np.nan, function(*inputs))
         fault = f"{text_of(node)} has no finite value there"
         refuse_rows(~np.isfinite(result) & ~missing, text_of(operands[0]), fault, inputs[0])
+        verify_magnitude(text_of(node), result)
         return result
 
     def _operation(self, node: Node) -> tuple[Callable[..., Any], list[Node]]:
