@@ -50,7 +50,10 @@ start_python <- function(python) {
   on.exit(if (is.na(before)) Sys.unsetenv("RETICULATE_PYTHON") else Sys.setenv(RETICULATE_PYTHON = before))
   Sys.setenv(RETICULATE_PYTHON = path)
   tryCatch(reticulate::py_config(), error = function(error) {
-    fail("R cannot start ", path, ": ", conditionMessage(error), "\nIt needs Python 3.11 or later, and libpython.")
+    fail(
+      "R cannot start ", path, ": ", conditionMessage(error), "\nIt needs Python 3.11 or later, and libpython. A new ",
+      "Python also needs a new reticulate, and yours is ", format(utils::packageVersion("reticulate")), "."
+    )
   })
 }
 
