@@ -91,7 +91,8 @@ class Evaluator:
         if isinstance(node, Brackets):
             return self.numbers(node.inner)
         if isinstance(node, Literal) and not isinstance(node.value, str):
-            return np.full(len(self.table), node.value)
+            verify_magnitude(text_of(node), values := np.full(len(self.table), node.value))
+            return values
         if isinstance(node, Binary) and isinstance(getattr(node.right, "value", None), str):
             return self._compared_with_level(node)
         function, operands = self._operation(node)
