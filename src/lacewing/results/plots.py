@@ -241,9 +241,9 @@ def _grid(rows: int, widths: list[float], height: float, gaps: tuple[float, floa
     wide = left + sum(widths) + (len(widths) - 1) * beside + right
     high = bottom + rows * height + (rows - 1) * between + top
     figure = pyplot_figure(figsize=(wide, high), layout="none")
-    edges = {"left": left / wide, "right": 1 - right / wide, "bottom": bottom / high, "top": 1 - top / high}
-    spaces = {"wspace": beside / np.mean(widths), "hspace": between / height}
-    return figure, figure.add_gridspec(rows, len(widths), width_ratios=widths, **edges, **spaces)
+    spaces = beside / np.mean(widths), between / height
+    figure.subplots_adjust(left / wide, bottom / high, 1 - right / wide, 1 - top / high, *spaces)
+    return figure, figure.add_gridspec(rows, len(widths), width_ratios=widths)
 
 
 def _panel(figure: Figure, place: SubplotSpec, **options: Any) -> Axes:
