@@ -150,3 +150,9 @@ def test_a_table_file_is_imputed_as_a_frame(tmp_path):
 def test_a_prior_that_overwhelms_the_data_is_noticed(text, expected):
     notices = lw.fit(text, {"y": [18.5, 21, 20.2, 19.9]}, seed=1, draws=500).run.notices
     assert [expected in notice for notice in notices if "overwhelms" in notice] == ([True] if expected else [])
+
+
+def test_two_modes_are_no_conflict_with_the_prior():
+    inits = [{"m": m} for m in (1.5, 1.5, 1.5, -1)]
+    fit = lw.fit("model { m ~ dnorm(0, 1)  y ~ dnorm(m^2 - m / 2, 400) }", {"y": 1.5}, inits=inits, seed=1, draws=500)
+    assert fit["m"].min() < 0 and not any("overwhelms" in notice for notice in fit.run.notices)

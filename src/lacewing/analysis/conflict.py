@@ -14,6 +14,7 @@ from lacewing.target.joint import Elements, FixedPrior
 FAR = 3.5  # in standard deviations of the difference between the prior and the data
 LEAST_PULL = 0.5  # in posterior standard deviations
 LEAST_LEARNED = 0.1  # of the prior's variance; below that, Monte Carlo error hides what the data say
+MOST_R_HAT = 1.1  # chains in different modes are far from one normal distribution
 FLAT = 0.1  # the range of the log prior over the middle of the posterior; the least pull makes it about 1
 MOST_EXAMINED = 20  # elements of one variable
 MOST_NOTICES = 3
@@ -32,7 +33,8 @@ def overwhelming_priors(joint: Joint, table: Table, language: str) -> list[str]:
         for k in np.flatnonzero(columns >= 0)[:MOST_EXAMINED].tolist():
             draws = table.draws.values[:, :, columns[k]]
             arguments = [np.float64(values[k]) for values in prior.arguments]
-            if draws.size >= 400 and _is_held_back(prior, arguments, draws):
+            is_sound = draws.size >= 400 and not table.draws.mixing.r_hat[columns[k]] > MOST_R_HAT
+            if is_sound and _is_held_back(prior, arguments, draws):
                 notices.append(_worded(prior, arguments, table.labels[columns[k]], float(np.median(draws)), language))
                 break
     return notices[:MOST_NOTICES]
