@@ -68,7 +68,7 @@ def plain_padded_numbers(codes: np.ndarray) -> np.ndarray | None:
 def _short_decimals(codes: np.ndarray) -> np.ndarray:
     """Of cells such as -12.5, and NaN for the others. NumPy would make an object of each.
 
-    The digits and the power of ten are both exact, so their quotient is the nearest double (Clinger, 1990).
+    The digits and the power of ten are both exact, so their quotient is the nearest double.
     """
     codes = np.ascontiguousarray(codes.T)
     is_negative, digits, is_point = codes[0] == ord("-"), codes - np.uint8(ord("0")), codes == ord(".")

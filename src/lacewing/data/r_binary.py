@@ -122,8 +122,9 @@ def _keep_data(node: Any) -> None:
 
 
 def _decode_text(stored: Any) -> None:
-    """rdata takes microseconds over each string, and drops a matrix's shape. So it decodes the distinct ones,
-    and is handed the whole as if it were numbers.
+    """rdata is slow over each string, and drops a matrix's shape.
+
+    So it decodes only the distinct strings, and is then handed the whole array as if it were numbers.
     """
     from rdata import conversion
 
