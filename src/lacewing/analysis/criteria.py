@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from lacewing.analysis import psis
@@ -19,6 +19,9 @@ from lacewing.common.errors import LacewingError
 from lacewing.common.wording import listing
 from lacewing.target.scales import log_jacobian
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 FEWEST_DRAWS = 100
 SAME_DATA = "Compare fits of the same data. Where a model has several outcomes, choose one with names."
 NARROW = -0.5  # the log density at the peak of a normal whose sd is 2/3
@@ -30,16 +33,33 @@ class Score:
     """An expected log predictive density. Higher is better; -2 × `elpd` is on the scale of a deviance."""
 
     criterion: str
-    elpd: float
-    se: float
-    p: float  # the effective number of parameters
-    pointwise: pd.DataFrame = field(repr=False)  # elpd and p, and for LOO pareto_k
+    _labels: list[str]
+    _columns: dict[str, np.ndarray]  # elpd and p; for LOO pareto_k, and for refits fold and any group
     unreliable: list[str]  # observations
     notices: list[str]
 
+    @property
+    def elpd(self) -> float:
+        return float(self._columns["elpd"].sum())
+
+    @property
+    def se(self) -> float:
+        return error_of_sum(self._columns["elpd"], self._columns.get("group"))
+
+    @property
+    def p(self) -> float:
+        """The effective number of parameters."""
+        return float(self._columns["p"].sum())
+
+    @cached_property
+    def pointwise(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self._columns, index=self._labels)
+
     def __repr__(self) -> str:
         head = f"elpd_{self.criterion} {self.elpd:.1f} (se {self.se:.1f}), p_{self.criterion} {self.p:.1f}"
-        return "\n".join([f"{head}, from {len(self.pointwise):,} terms", *(f"Note: {text}" for text in self.notices)])
+        return "\n".join([f"{head}, from {len(self._labels):,} terms", *(f"Note: {text}" for text in self.notices)])
 
 
 @dataclass(frozen=True)
@@ -105,10 +125,9 @@ def _by_block(pointwise: Pointwise, statistics: Callable[[Floats], tuple[Floats,
 def _score(
     name: str, pointwise: Pointwise, fitted: Floats, elpd: Floats, doubtful: Mask, advice: str, **more: Floats
 ) -> Score:
-    table = pd.DataFrame({"elpd": elpd, "p": fitted - elpd, **more}, index=pointwise.labels)
     unreliable = [pointwise.labels[k] for k in np.flatnonzero(doubtful)]
     notices = [*pointwise.notices, *([advice.format(listing(unreliable))] if unreliable else [])]
-    return Score(name, float(elpd.sum()), error_of_sum(elpd), float(table["p"].sum()), table, unreliable, notices)
+    return Score(name, pointwise.labels, {"elpd": elpd, "p": fitted - elpd, **more}, unreliable, notices)
 
 
 def error_of_sum(terms: Floats, groups: Any = None) -> float:
@@ -119,7 +138,9 @@ def error_of_sum(terms: Floats, groups: Any = None) -> float:
 
 def compare(
     fits: Mapping[str, Posterior], parts: dict[str, Pointwise], score_of: Callable[[Pointwise], Score]
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
+    import pandas as pd
+
     parts = _on_common_blocks(parts, fits)
     scores = {name: score_of(part) for name, part in parts.items()}
     _verify_masses(scores, parts, fits)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lacewing.analysis import psis
-from lacewing.analysis.criteria import Score, error_of_sum
+from lacewing.analysis.criteria import Score
 from lacewing.analysis.pointwise import Pointwise
 from lacewing.analysis.posterior import Posterior
 from lacewing.common.arrays import Floats, Ints
@@ -72,11 +72,10 @@ class Folds:
     def score(self, both: Pointwise) -> Score:
         """Of what `held_out` gave."""
         (elpd, fitted), folds = both.whole()[0], self.of(both)
-        table = pd.DataFrame({"elpd": elpd, "p": fitted - elpd, "fold": folds + 1}, index=both.labels)
+        columns = {"elpd": elpd, "p": fitted - elpd, "fold": folds + 1}
         if self.groups is not None:
-            table["group"] = self.groups_of(both) + 1
-        error = error_of_sum(elpd, table.get("group"))
-        return Score("kfold", float(elpd.sum()), error, float(table["p"].sum()), table, [], both.notices)
+            columns["group"] = self.groups_of(both) + 1
+        return Score("kfold", both.labels, columns, [], both.notices)
 
 
 def held_out(fit: Posterior, folds: Folds, names: Chosen, refit: Callable[[Elements, int], Results]) -> Pointwise:
