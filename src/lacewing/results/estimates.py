@@ -7,7 +7,7 @@ import pandas as pd
 
 from lacewing.common.arrays import Floats
 from lacewing.inference.mixing import blocks, sorted_quantile
-from lacewing.results.summary import in_order, interval_names, verify_interval
+from lacewing.results.summary import equal_tailed, in_order, interval_names, verify_interval
 
 
 def estimates(draws: Floats, index: Any, level: float) -> pd.DataFrame:
@@ -18,8 +18,9 @@ def estimates(draws: Floats, index: Any, level: float) -> pd.DataFrame:
     with np.errstate(all="ignore"):
         for columns, series in blocks(draws[None]):
             ordered = in_order(series)
-            quantiles = (sorted_quantile(ordered, share) for share in ((1 - level) / 2, 0.5, (1 + level) / 2))
-            table[columns] = np.column_stack([ordered.mean(axis=1), ordered.std(axis=1, ddof=1), *quantiles])
+            lower, upper = equal_tailed(ordered, level)
+            moments = ordered.mean(axis=1), ordered.std(axis=1, ddof=1)
+            table[columns] = np.column_stack([*moments, lower, sorted_quantile(ordered, 0.5), upper])
     return pd.DataFrame(table, index, ["mean", "sd", low, "q50", high])
 
 

@@ -20,7 +20,7 @@ def summarise(draws: Draws, level: float = 0.95, interval: str = "eti", classic:
         for columns, series in blocks(draws.values) if length else ():
             ordered = in_order(series)
             median[columns] = sorted_quantile(ordered, 0.5)
-            low[columns], high[columns] = (_highest_density if interval == "hdi" else _equal_tailed)(ordered, level)
+            low[columns], high[columns] = (_highest_density if interval == "hdi" else equal_tailed)(ordered, level)
 
             # Scaling by a power of two is exact, and keeps the squares of extreme values in range.
             scale = np.ldexp(1.0, np.frexp(np.maximum(-ordered[:, 0], ordered[:, -1]))[1] - 1)
@@ -64,7 +64,7 @@ def interval_names(level: float, interval: str) -> tuple[str, str]:
     return f"q{50 * (1 - level):.8g}", f"q{50 * (1 + level):.8g}"
 
 
-def _equal_tailed(ordered: Floats, level: float) -> tuple[Floats, Floats]:
+def equal_tailed(ordered: Floats, level: float) -> tuple[Floats, Floats]:
     return sorted_quantile(ordered, (1 - level) / 2), sorted_quantile(ordered, (1 + level) / 2)
 
 
