@@ -33,8 +33,9 @@ def overwhelming_priors(joint: Joint, table: Table, language: str) -> list[str]:
         for k in np.flatnonzero(columns >= 0)[:MOST_EXAMINED].tolist():
             draws = table.draws.values[:, :, columns[k]]
             arguments = [np.float64(values[k]) for values in prior.arguments]
-            is_sound = draws.size >= 400 and not table.draws.mixing.r_hat[columns[k]] > MOST_R_HAT
-            if is_sound and _is_held_back(prior, arguments, draws):
+            is_held_back = draws.size >= 400 and _is_held_back(prior, arguments, draws)
+            # R-hat comes last, since it is measured for every recorded quantity at once.
+            if is_held_back and not table.draws.mixing.r_hat[columns[k]] > MOST_R_HAT:
                 notices.append(_worded(prior, arguments, table.labels[columns[k]], float(np.median(draws)), language))
                 break
     return notices[:MOST_NOTICES]
